@@ -1,0 +1,13 @@
+export default {
+  roots: ['<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
+  moduleNameMapper: {
+    '^nestjs-task-lock$': '<rootDir>/lib/index.ts',
+    '^nestjs-task-lock/redis$': '<rootDir>/lib/stores/redis/index.ts',
+    '^nestjs-task-lock/(dashboard|testing)$': '<rootDir>/lib/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+  testTimeout: 120_000,
+};

@@ -1,0 +1,40 @@
+/** Later releases may add codes. */
+export type TaskLockErrorCode =
+  | 'LOCK_LOST'
+  | 'TIMED_OUT'
+  | 'CANCELLED'
+  | 'SHUTTING_DOWN'
+  | 'STORE_UNAVAILABLE'
+  | 'HELD'
+  | 'PAUSED'
+  | 'INVALID_KEY'
+  | 'INVALID_OPTION'
+  | 'INVALID_SCHEDULE'
+  | 'INPUT_TOO_LARGE'
+  | 'UNKNOWN_TASK'
+  | 'TRIGGER_PENDING'
+  | 'NO_RUN'
+  | 'NOT_WIRED'
+  | 'BAD_SCHEMA'
+  | 'UNSUPPORTED'
+  | 'QUEUE_FULL'
+  | 'ITEMS_FAILED';
+
+/** Every error that this library raises. Tell them apart by `code`. */
+export class TaskLockError extends Error {
+  override readonly name: string = 'TaskLockError';
+
+  constructor(
+    readonly code: TaskLockErrorCode,
+    message: string,
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+  }
+}
+
+/** Goes by name, because an app can load both the ESM and the CJS copy of the class. */
+export function isTaskLockError(error: unknown, code?: TaskLockErrorCode): error is TaskLockError {
+  const candidate = error as Partial<TaskLockError> | null | undefined;
+  return candidate?.name === 'TaskLockError' && (code === undefined || candidate.code === code);
+}

@@ -1,0 +1,138 @@
+// The stored format. Every time is epoch milliseconds on the store's clock. `TaskState` and `StoredRecord`
+// are kept as JSON, so a field may be added here but never renamed or given a new meaning.
+import type { CatchUp, ItemCounts, RunError, RunStatus, SkipReason } from './task.types.js';
+
+export const FORMAT_VERSION = 1;
+
+export type ResolvedSchedule = { cron: string; timeZone: string } | { everyMs: number };
+
+/** What the code says about a task. */
+export interface Declaration {
+  schedule?: ResolvedSchedule;
+  catchUp: CatchUp;
+  retries: number;
+  retryDelayMs: number;
+  maxSuccessAgeMs?: number;
+  description?: string;
+}
+
+/** An instance that has the task's code. */
+export interface Host {
+  /** Random for each boot, unlike the `instanceId` label. */
+  bootId: string;
+  since: number;
+  /** A digest of the declaration that it stands by. */
+  digest: string;
+}
+
+/** What a run is for. Its retries inherit it. */
+export interface Work {
+  origin: 'tick' | 'trigger' | 'call';
+  attempt: number;
+  scheduledAt?: number;
+  /** A trigger's input, as JSON text. */
+  input?: string;
+}
+
+export interface Holder extends Work {
+  /** Proves ownership. The claimant chose it before asking. */
+  claimId: string;
+  runId: string;
+  token: number;
+  instanceId: string;
+  startedAt: number;
+  leaseUntil: number;
+  timeoutAt: number;
+  minHoldUntil?: number;
+  /** Set before the run's first transaction. See `fenceToken`. */
+  fenced?: true;
+  cancel?: 'asked' | 'told';
+}
+
+export interface PendingRun extends Work {
+  notBefore: number;
+  /** A trigger's id, which becomes its run's. */
+  runId?: string;
+  /** The run that this one retries. */
+  retryOf?: string;
+}
+
+export interface StoredRecord {
+  id: string;
+  key: string;
+  /** Orders a key's records. Unique within the key, fixed for an id, and under 2^53. */
+  sequence: number;
+  status: RunStatus;
+  scheduledAt?: number;
+  startedAt: number;
+  finishedAt?: number;
+  attempt: number;
+  instanceId: string;
+  error?: RunError;
+  items?: ItemCounts;
+  reason?: SkipReason;
+  count?: number;
+  until?: number;
+}
+
+/** The state machine's own part of a row. `{}` is a new task. Stores keep it whole, unknown fields included. */
+export interface TaskState {
+  /** The last number given out as a fencing token or a record's sequence. */
+  sequence?: number;
+  /** The row was there before us, so it is never pruned. */
+  adopted?: true;
+  usedAt?: number;
+  declaration?: Declaration;
+  declaredAt?: number;
+  hosts?: Host[];
+  override?: ResolvedSchedule;
+  /** Why the text in `cronOverride` is not in force. */
+  overrideProblem?: string;
+  nextTickAt?: number;
+  /** Ticks that have passed and may still start, oldest first. */
+  dueTicks?: number[];
+  trigger?: PendingRun;
+  retries?: PendingRun[];
+  holder?: Holder;
+  /** The key stays taken until then, although its run has ended. */
+  minHoldUntil?: number;
+  /** When to see whether the Java scheduler has let go. */
+  recheckAt?: number;
+  /** The newest gap, until a run starts. */
+  gap?: StoredRecord;
+  overdue?: true;
+  lastRun?: StoredRecord;
+  lastSuccessAt?: number;
+  recentStatuses?: RunStatus[];
+  /** Ids of the latest operator commands, so that one sent twice acts once. */
+  commandIds?: string[];
+  /** Records written since the history was last trimmed. */
+  untrimmed?: number;
+}
+
+/** The two settings that an operator may also edit in SQL, as `yn` and `cron_override`. */
+export interface Controls {
+  paused: boolean;
+  cronOverride?: string;
+}
+
+export interface TaskRow {
+  key: string;
+  /** As they stand in the store. */
+  controls: Controls;
+  /** As the state machine last wrote them. They differ from `controls` after an edit in SQL. */
+  applied: Controls;
+  /** Read only: the Java scheduler marked the key as running at this time, and the mark still stands. */
+  foreignSince?: number;
+  state: TaskState;
+}
+
+/** The row that a store creates for a new key. */
+export function newRow(key: string): TaskRow {
+  return { key, controls: { paused: false }, applied: { paused: false }, state: {} };
+}
+
+/** The only token under which `run.transaction` may commit, or 0 for none. */
+export function fenceToken(state: TaskState): number {
+  return state.holder?.fenced ? state.holder.token : 0;
+}

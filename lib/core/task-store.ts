@@ -1,0 +1,112 @@
+import type { EntityManager } from 'typeorm';
+import type { Clock } from './clock.js';
+import type { TaskLockError } from './task-lock.error.js';
+import type { Controls, StoredRecord, TaskRow, TaskState } from './task-row.js';
+
+/** Where tasks are kept. Opaque: pass one of this package's stores, and do not implement it. */
+export interface TaskStore {
+  readonly storeKind: string;
+  /**
+   * Checks the server and the format. Each app gets a connection of its own.
+   * @internal
+   */
+  connect(settings: StoreSettings): Promise<StoreConnection>;
+}
+
+export interface StoreSettings {
+  /** Bounds every call, and how long a frozen client can keep a row locked. Well under a lease. */
+  deadlineMs: number;
+  /** The app's clock, for a store that has none of its own. */
+  clock: Clock;
+  warn(message: string): void;
+}
+
+/** When a row next needs looking at. */
+export interface WakeTimes {
+  /** By an instance that has the task, or holds it. Never after `tidyAt`. Indexed. */
+  wakeAt?: number;
+  /** By any instance. */
+  tidyAt?: number;
+}
+
+export interface RowWrite extends WakeTimes {
+  /** Stored as both `controls` and `applied`. */
+  controls: Controls;
+  state: TaskState;
+  /** Each replaces the record with its id, or is added. No id comes twice. */
+  records: StoredRecord[];
+}
+
+/**
+ * Pure, and leaves `row` untouched. `now` is the store's time, read during this call of `change` and no
+ * earlier than the row's last write. `undefined` writes nothing. `'delete'` forgets the row, but not its history.
+ */
+export type Decide = (row: TaskRow, now: number) => RowWrite | 'delete' | undefined;
+
+export interface ChangeTarget {
+  key: string;
+  /** Makes a `newRow` if there is none, or adopts a row that is not yet ours. Otherwise both are `'missing'`. */
+  create: boolean;
+}
+
+/**
+ * `'done'`: what `decide` last returned for the key is durable. `'busy'`: someone else is changing the row and
+ * nothing was written. An error: this store cannot keep the key.
+ */
+export type ChangeStatus = 'done' | 'busy' | 'missing' | TaskLockError;
+
+export interface RowsAt<Row> {
+  now: number;
+  rows: Row[];
+}
+
+export interface Fence {
+  key: string;
+  token: number;
+  /** Throws if the holder knows that it has lost the key. Called just before the commit. */
+  assertHeld(): void;
+}
+
+/**
+ * A store decides nothing: it applies the state machine atomically, and reads. Every call but `transaction`
+ * settles in bounded time, and a failure is a `TaskLockError` with the code `STORE_UNAVAILABLE`.
+ */
+export interface StoreConnection {
+  /**
+   * Reads, decides and writes each of up to 200 distinct keys atomically, together with its records, and never
+   * waits for a row. May call `decide` again for a key, but not once it has settled. Statuses come in the order of
+   * `targets`. A rejection leaves the outcome unknown; a write that lands after it lands only on an unchanged row.
+   */
+  change(targets: ChangeTarget[], decide: Decide): Promise<ChangeStatus[]>;
+  /** In one round trip, the rows whose `wakeAt` is at most `withinMs` ahead. */
+  poll(withinMs: number): Promise<RowsAt<WakeTimes & { key: string }>>;
+  /** In one round trip, the keys whose `controls` differ from `applied`. */
+  findEdited(): Promise<string[]>;
+  /** The row with exactly this key, or all rows. Only ours. */
+  read(key?: string): Promise<RowsAt<TaskRow>>;
+
+  /** Newest first, by `sequence`. */
+  history(key: string, limit: number, beforeSequence?: number): Promise<StoredRecord[]>;
+  findRecord(id: string): Promise<StoredRecord | undefined>;
+  /** Deletes up to `limit` of the key's records beyond its newest `keep`, and says how many. */
+  trimHistory(key: string, keep: number, limit: number): Promise<number>;
+  /** Deletes up to `limit` records whose `finishedAt`, or else `startedAt`, is before `time`, and says how many. */
+  pruneHistory(time: number, limit: number): Promise<number>;
+
+  /** Marks the instance live for `forMs`. False if it was not live until now. Usually one round trip. */
+  heartbeat(bootId: string, forMs: number): Promise<boolean>;
+  /** Forgets the instance, and any other that is no longer live. */
+  leave(bootId: string): Promise<void>;
+  /** The boot ids of live instances. `now` is read no later than they are. */
+  liveInstances(): Promise<RowsAt<string>>;
+
+  /**
+   * Commits only while `fenceToken` of the key's state equals `fence.token`, and otherwise rejects with
+   * `LOCK_LOST`. A change of that token is `'busy'` between the check and the commit. Absent where the store
+   * cannot give this.
+   */
+  transaction?<T>(fence: Fence, work: (manager: EntityManager) => Promise<T>): Promise<T>;
+
+  /** Leaves no timer and no connection of its own. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,46 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { TaskLockError } from '../core/task-lock.error.js';
+import type { ItemCounts, TaskRun } from '../core/task.types.js';
+
+/** A run as the rest of the library sees it. Users get only its `view`. */
+export interface RunScope {
+  readonly view: TaskRun;
+  /** The job and all its work have settled. */
+  readonly ended: boolean;
+  /** Stored with the run. Pools add to it in place. */
+  readonly items: ItemCounts;
+  /**
+   * Why nothing new may start, if so. Cheap, and right even when a blocked event loop has kept the timers back.
+   * Once it has given a reason the run cannot count as a success, so ask only with work in hand.
+   */
+  stopReason(): TaskLockError | undefined;
+  /** Calls back once if the run is told to stop. Returns a function that removes the listener. */
+  onStop(listener: () => void): () => void;
+  /** Keeps the run open, and its lock held, until the returned function is called. */
+  keepOpen(): () => void;
+  /** Fails the run with an error that the job never saw. The job's own error comes first. */
+  fail(error: unknown): void;
+}
+
+// On the global object, because an app can load both the ESM and the CJS copy of this file.
+const SHARED = Symbol.for('nestjs-task-lock:run-context');
+const shared = globalThis as { [SHARED]?: AsyncLocalStorage<RunScope | undefined> };
+
+export const runContext: AsyncLocalStorage<RunScope | undefined> = (shared[SHARED] ??=
+  new AsyncLocalStorage());
+
+/** The run that the calling code belongs to, or `undefined` outside one. */
+export function tryCurrentRun(): TaskRun | undefined {
+  return runContext.getStore()?.view;
+}
+
+/** The run that the calling code belongs to. Throws outside one. */
+export function currentRun(): TaskRun {
+  const run = tryCurrentRun();
+  if (run) return run;
+  throw new TaskLockError(
+    'NO_RUN',
+    'currentRun() was called outside a run. Call it from an @ExclusiveCron method or inside runExclusive(), ' +
+      'or use tryCurrentRun().',
+  );
+}

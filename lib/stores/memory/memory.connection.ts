@@ -1,0 +1,120 @@
+import type { Clock } from '../../core/clock.js';
+import { newRow, type StoredRecord, type TaskRow } from '../../core/task-row.js';
+import type {
+  ChangeStatus,
+  ChangeTarget,
+  Decide,
+  RowsAt,
+  StoreConnection,
+  WakeTimes,
+} from '../../core/task-store.js';
+
+/** Through JSON, so that values change shape exactly as they do in a real store. */
+const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
+
+/** The reference for the conformance suite: the plainest thing that keeps the store's contract. */
+export class MemoryConnection implements StoreConnection {
+  private readonly rows = new Map<string, WakeTimes & { row: TaskRow }>();
+  private readonly records = new Map<string, StoredRecord>();
+  private readonly liveUntil = new Map<string, number>();
+  /** Tokens outgrow a deleted row's because time passes, and under a manual clock it may not. */
+  private deletedSequence?: number;
+
+  constructor(private readonly clock: Clock) {}
+
+  async change(targets: ChangeTarget[], decide: Decide): Promise<ChangeStatus[]> {
+    return targets.map(({ key, create }) => {
+      const row = this.rows.get(key)?.row ?? (create ? this.createRow(key) : undefined);
+      if (!row) return 'missing';
+      const write = decide(row, this.now());
+      if (write === 'delete') {
+        this.deletedSequence = Math.max(this.deletedSequence ?? 0, row.state.sequence ?? 0);
+        this.rows.delete(key);
+      } else if (write) {
+        const { controls, state, records, wakeAt, tidyAt } = copy(write);
+        this.rows.set(key, { row: { key, controls, applied: controls, state }, wakeAt, tidyAt });
+        for (const record of records) this.records.set(record.id, record);
+      }
+      return 'done';
+    });
+  }
+
+  async poll(withinMs: number): Promise<RowsAt<WakeTimes & { key: string }>> {
+    const now = this.now();
+    const rows = [];
+    for (const [key, { wakeAt, tidyAt }] of this.rows) {
+      if (wakeAt !== undefined && wakeAt <= now + withinMs) rows.push({ key, wakeAt, tidyAt });
+    }
+    return { now, rows };
+  }
+
+  async findEdited(): Promise<string[]> {
+    return [];
+  }
+
+  async read(key?: string): Promise<RowsAt<TaskRow>> {
+    const entries = key === undefined ? [...this.rows.values()] : [this.rows.get(key)];
+    return { now: this.now(), rows: entries.flatMap((entry) => (entry ? [copy(entry.row)] : [])) };
+  }
+
+  async history(key: string, limit: number, beforeSequence = Infinity): Promise<StoredRecord[]> {
+    const older = this.newestFirst(key).filter((record) => record.sequence < beforeSequence);
+    return copy(older.slice(0, limit));
+  }
+
+  async findRecord(id: string): Promise<StoredRecord | undefined> {
+    const record = this.records.get(id);
+    return record && copy(record);
+  }
+
+  async trimHistory(key: string, keep: number, limit: number): Promise<number> {
+    return this.forget(this.newestFirst(key).slice(keep).slice(-limit));
+  }
+
+  async pruneHistory(time: number, limit: number): Promise<number> {
+    const old = [...this.records.values()].filter((record) => (record.finishedAt ?? record.startedAt) < time);
+    return this.forget(old.slice(0, limit));
+  }
+
+  async heartbeat(bootId: string, forMs: number): Promise<boolean> {
+    const wasLive = (this.liveUntil.get(bootId) ?? -Infinity) > this.now();
+    this.liveUntil.set(bootId, this.now() + forMs);
+    return wasLive;
+  }
+
+  async leave(bootId: string): Promise<void> {
+    for (const [id, until] of this.liveUntil) {
+      if (id === bootId || until <= this.now()) this.liveUntil.delete(id);
+    }
+  }
+
+  async liveInstances(): Promise<RowsAt<string>> {
+    const now = this.now();
+    return { now, rows: [...this.liveUntil].filter(([, until]) => until > now).map(([id]) => id) };
+  }
+
+  async close(): Promise<void> {
+    // The data outlives the app, as a server's would.
+  }
+
+  private now(): number {
+    return Math.floor(this.clock.now());
+  }
+
+  private createRow(key: string): TaskRow {
+    const row = newRow(key);
+    if (this.deletedSequence !== undefined) row.state.sequence = this.deletedSequence;
+    this.rows.set(key, { row });
+    return row;
+  }
+
+  private newestFirst(key: string): StoredRecord[] {
+    const records = [...this.records.values()].filter((record) => record.key === key);
+    return records.sort((a, b) => b.sequence - a.sequence);
+  }
+
+  private forget(records: StoredRecord[]): number {
+    for (const { id } of records) this.records.delete(id);
+    return records.length;
+  }
+}
