@@ -9,5 +9,9 @@ export default {
     '^nestjs-task-lock/(dashboard|testing)$': '<rootDir>/lib/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
+  globalSetup: '<rootDir>/test/support/global-setup.mjs',
+  globalTeardown: '<rootDir>/test/support/global-teardown.mjs',
   testTimeout: 120_000,
+  // The slow files mostly wait for ticks and leases, so they overlap well even on two cores.
+  maxWorkers: 3,
 };

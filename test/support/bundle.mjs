@@ -1,0 +1,49 @@
+// Turns a TypeScript entry into one file that plain Node can run, for child processes and scripts.
+import { createHash } from 'node:crypto';
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { join, parse, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const CACHE = join(ROOT, 'node_modules/.cache/task-lock-bundles');
+
+/**
+ * Takes lib/ from source and leaves npm packages outside. No parameter types are emitted, so inject with
+ * `@Inject(...)`. Run the file with `--enable-source-maps` for stacks that point at the source.
+ *
+ * @param {string | URL} entry a file URL, or a path from the repository's root
+ * @returns {Promise<string>} the path of the bundle
+ */
+export async function bundle(entry) {
+  const path = String(entry).startsWith('file:') ? fileURLToPath(String(entry)) : resolve(ROOT, entry);
+  const { outputFiles } = await build({
+    entryPoints: [path],
+    absWorkingDir: ROOT,
+    outdir: CACHE,
+    write: false,
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    keepNames: true,
+    sourcemap: 'inline',
+    sourcesContent: false,
+    tsconfig: 'test/tsconfig.json',
+    alias: {
+      'nestjs-task-lock': './lib/index.ts',
+      'nestjs-task-lock/redis': './lib/stores/redis/index.ts',
+      'nestjs-task-lock/dashboard': './lib/dashboard/index.ts',
+      'nestjs-task-lock/testing': './lib/testing/index.ts',
+    },
+  });
+  // Named after its content and moved into place whole, so that parallel runs cannot disturb each other.
+  const { text } = outputFiles[0];
+  const digest = createHash('sha256').update(text).digest('hex').slice(0, 16);
+  const file = join(CACHE, `${parse(path).name}-${digest}.mjs`);
+  mkdirSync(CACHE, { recursive: true });
+  writeFileSync(`${file}.${process.pid}`, text);
+  renameSync(`${file}.${process.pid}`, file);
+  return file;
+}
