@@ -78,7 +78,7 @@ export async function createDatabaseAt(type, serverUrl) {
   return {
     url,
     options: connectionOptions(type, url),
-    drop: async () => void (await runSql(serverUrl, `DROP DATABASE IF EXISTS ${database}${force}`)),
+    drop: () => runSql(serverUrl, `DROP DATABASE IF EXISTS ${database}${force}`),
   };
 }
 

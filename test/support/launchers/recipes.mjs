@@ -85,7 +85,12 @@ const postgres = {
 
 const redis = {
   args: ({ folder, port, durable }) => [
-    ...['--port', String(port), '--bind', '127.0.0.1', '--dir', folder, '--save', ''],
+    ...Object.entries({
+      '--port': String(port),
+      '--bind': '127.0.0.1',
+      '--dir': folder,
+      '--save': '',
+    }).flat(),
     ...(durable ? ['--appendonly', 'yes', '--appendfsync', 'always'] : []),
   ],
   url: (port) => `redis://127.0.0.1:${port}`,
