@@ -1,0 +1,27 @@
+import { afterAll, beforeAll, describe } from '@jest/globals';
+import { Harness, type StoreFixture } from './harness.js';
+import { historyRules } from './history.rules.js';
+import { livenessRules } from './liveness.rules.js';
+import { raceRules } from './races.rules.js';
+import { rowRules } from './rows.rules.js';
+
+export type { StoreFixture } from './harness.js';
+
+/**
+ * The contract in lib/core/task-store.ts, as tests that every store must pass. What needs a store's own means
+ * (a failing server, an edit in SQL, `transaction`) is tested beside that store.
+ *
+ * @param createFixture gives a new, empty place each time
+ */
+export function describeStore(name: string, createFixture: () => StoreFixture | Promise<StoreFixture>) {
+  describe(`${name} keeps the store contract`, () => {
+    const harness = new Harness();
+    beforeAll(async () => harness.open(await createFixture()));
+    afterAll(() => harness.close());
+
+    describe('rows', () => rowRules(harness));
+    describe('races', () => raceRules(harness));
+    describe('history', () => historyRules(harness));
+    describe('liveness', () => livenessRules(harness));
+  });
+}

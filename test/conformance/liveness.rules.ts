@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import { expect, it } from '@jest/globals';
+import { waitFor } from '../support/wait.js';
+import type { Harness } from './harness.js';
+
+const HOUR = 3_600_000;
+
+export function livenessRules(harness: Harness) {
+  const live = async () => (await harness.other.liveInstances()).rows;
+
+  async function letLapse(bootId: string) {
+    await harness.store.heartbeat(bootId, 1);
+    const beat = await harness.now();
+    await waitFor(async () => (await harness.now()) > beat + 1, 'the heartbeat to lapse');
+  }
+
+  it('tells an instance whether it was live until this heartbeat', async () => {
+    const bootId = randomUUID();
+    expect(await live()).not.toContain(bootId);
+    expect(await harness.store.heartbeat(bootId, HOUR)).toBe(false);
+    expect(await harness.store.heartbeat(bootId, HOUR)).toBe(true);
+    expect((await live()).filter((id) => id === bootId)).toEqual([bootId]);
+  });
+
+  it('counts an instance as live only for as long as its last heartbeat said', async () => {
+    const bootId = randomUUID();
+    await harness.store.heartbeat(bootId, HOUR);
+    await letLapse(bootId);
+    expect(await live()).not.toContain(bootId);
+    expect(await harness.store.heartbeat(bootId, HOUR)).toBe(false);
+    expect(await live()).toContain(bootId);
+  });
+
+  it('forgets an instance that leaves, and no other that is live', async () => {
+    const [leaving, staying, lapsed] = [randomUUID(), randomUUID(), randomUUID()];
+    await harness.store.heartbeat(leaving, HOUR);
+    await harness.other.heartbeat(staying, HOUR);
+    await letLapse(lapsed);
+    await harness.store.leave(leaving);
+    await harness.store.leave(randomUUID());
+
+    expect((await live()).filter((id) => [leaving, staying, lapsed].includes(id as never))).toEqual([
+      staying,
+    ]);
+    expect(await harness.store.heartbeat(leaving, HOUR)).toBe(false);
+  });
+
+  it('does not show an instance as a task', async () => {
+    const before = (await harness.other.read()).rows.length;
+    await harness.store.heartbeat(randomUUID(), HOUR);
+    expect((await harness.other.read()).rows).toHaveLength(before);
+  });
+}
