@@ -1,0 +1,62 @@
+// Holds the store's history of a key against the ledger. Pure, apart from `settledHistory`.
+import { waitFor } from '../../support/wait-for.mjs';
+
+const PAGE_SIZE = 100;
+/** A run with any other status has ended by itself, so its job must have started. */
+const MAY_NOT_HAVE_STARTED = ['lost', 'timed-out', 'interrupted'];
+
+/** Pauses the key, waits until it is free, and gives its whole history, oldest first. */
+export async function settledHistory(manager, key) {
+  await manager.pause(key);
+  await waitFor(async () => !(await manager.get(key)).running, `the last run of ${key} to end`);
+  const records = [];
+  for (;;) {
+    const page = await manager.history(key, { limit: PAGE_SIZE, before: records.at(-1)?.id });
+    records.push(...page);
+    if (page.length < PAGE_SIZE) return records.reverse();
+  }
+}
+
+function range(first, last, step) {
+  return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => first + index * step);
+}
+
+export function repeated(values) {
+  const seen = new Set();
+  return values.filter((value) => seen.has(value) || !seen.add(value));
+}
+
+/**
+ * For a task that ticks at every multiple of `everyMs`. Each list is empty when all is well.
+ *
+ * @param starts the key's `start` entries in the ledger
+ * @param history the key's records, oldest first
+ */
+export function auditTicks(starts, history, everyMs) {
+  const runs = history.filter(({ status }) => status !== 'skipped');
+  const gaps = history.filter(({ status }) => status === 'skipped');
+  const skipped = gaps.flatMap((gap) => range(+gap.scheduledAt, +gap.until, everyMs));
+  const explained = new Set([...runs.map((run) => +run.scheduledAt), ...skipped]);
+  const known = [...explained, ...starts.map(({ tick }) => tick)].sort((a, b) => a - b);
+  const runsById = new Map(runs.map((run) => [run.id, run]));
+  const startedIds = new Set(starts.map(({ runId }) => runId));
+  const startedTicks = new Set(starts.map(({ tick }) => tick));
+  const isRecorded = ({ runId, tick, attempt, instance }) => {
+    const run = runsById.get(runId);
+    return +run?.scheduledAt === tick && run.attempt === attempt && run.instanceId === instance;
+  };
+
+  return {
+    startedTwice: repeated(starts.map(({ tick, attempt }) => `${tick}, attempt ${attempt}`)),
+    unaccountedFor: range(known[0], known.at(-1), everyMs).filter((tick) => !explained.has(tick)),
+    /** Where the history and the ledger, or the history and the schedule, tell different stories. */
+    misrecorded: [
+      ...starts.filter((start) => !isRecorded(start)),
+      ...runs.filter(({ id, status }) => !startedIds.has(id) && !MAY_NOT_HAVE_STARTED.includes(status)),
+      ...runs.filter((run) => run.scheduledAt % everyMs !== 0 || run.startedAt < run.scheduledAt),
+      ...gaps.filter((gap) => !gap.reason || gap.count !== (gap.until - gap.scheduledAt) / everyMs + 1),
+      ...skipped.filter((tick) => startedTicks.has(tick)),
+      ...repeated(skipped),
+    ],
+  };
+}
