@@ -1,0 +1,63 @@
+// What is stored in Redis. The set of keys is fixed, however many tasks there are: every script can name all of
+// them, as Redis Cluster asks, and a task's key is only ever a field or a member.
+import type { Controls, StoredRecord, TaskRow, TaskState } from '../../core/task-row.js';
+import type { RowWrite } from '../../core/task-store.js';
+
+export const KEY_NAMES = [
+  /** Hash: `format`, `createdAt`, and `deletions`, which counts the rows ever deleted. */
+  'meta',
+  /** Hash: task key → a version, a space, and the JSON of controls and state. */
+  'rows',
+  /** Sorted set: task key by `wakeAt`. */
+  'wake',
+  /** Hash: task key → `tidyAt`. */
+  'tidy',
+  /** Hash: record id → the record's JSON. */
+  'records',
+  /** Sorted set, all of score 0 and so in text order: one entry for each record. See `historyEntry`. */
+  'history',
+  /** Sorted set: the same entries, by the time that pruning goes by. */
+  'ages',
+  /** Sorted set: boot id by the time until which the instance is live. */
+  'instances',
+] as const;
+
+const SEQUENCE_DIGITS = String(Number.MAX_SAFE_INTEGER).length;
+
+/** The braces put all the keys in one cluster slot. */
+export function redisKeys(prefix: string): string[] {
+  return KEY_NAMES.map((name) => `${prefix}{task-lock}:${name}`);
+}
+
+export function encodeRow(version: string, { controls, state }: RowWrite): string {
+  return `${version} ${JSON.stringify({ controls, state })}`;
+}
+
+export function versionOf(stored: string): string {
+  return stored.slice(0, stored.indexOf(' '));
+}
+
+/** A missing row comes as an empty string, or as a version with nothing after its space. */
+export function decodeRow(key: string, stored: string): TaskRow | undefined {
+  const json = stored.slice(stored.indexOf(' ') + 1);
+  if (!json) return undefined;
+  const { controls, state } = JSON.parse(json) as { controls: Controls; state: TaskState };
+  // Unlike in SQL, nobody edits the controls behind the state machine's back.
+  return { key, controls, applied: controls, state };
+}
+
+/** Three lines: key, sequence and id. The key is quoted, so that it holds no line break of its own. */
+export function historyEntry({ key, sequence, id }: StoredRecord): string {
+  return `${positionOf(key, sequence)}\n${id}`;
+}
+
+/** The bounds, lower first, of a key's entries for `ZRANGEBYLEX`. */
+export function historyRange(key: string, beforeSequence?: number): [string, string] {
+  // A colon sorts just after the digits.
+  const end = beforeSequence === undefined ? `${JSON.stringify(key)}\n:` : positionOf(key, beforeSequence);
+  return [`[${positionOf(key, 0)}`, `(${end}`];
+}
+
+function positionOf(key: string, sequence: number): string {
+  return `${JSON.stringify(key)}\n${String(sequence).padStart(SEQUENCE_DIGITS, '0')}`;
+}

@@ -1,0 +1,150 @@
+// Every request is one of these scripts. They move text that they never parse: rows and records are decided and
+// encoded in JavaScript. Each replies with the server's time, a verdict (`ok`, `late` or `other-format`), and
+// then a flat list of values.
+import { createHash } from 'node:crypto';
+import { FORMAT_VERSION } from '../../core/task-row.js';
+import { KEY_NAMES } from './redis-format.js';
+
+export interface Script {
+  source: string;
+  sha: string;
+}
+
+// ARGV[1] is the request's deadline on the server's clock. A client may hold a command back while it is offline
+// and deliver it long after its caller has given up, and it must then do nothing.
+const PRELUDE = `
+local ${KEY_NAMES.join(', ')} = unpack(KEYS)
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+if now >= tonumber(ARGV[1]) then return { now, 'late' } end
+
+local format, createdAt, deletions = unpack(redis.call('HMGET', meta, 'format', 'createdAt', 'deletions'))
+if format and format ~= '${FORMAT_VERSION}' then return { now, 'other-format', format } end
+
+local input = cjson.decode(ARGV[2])
+local reply = { now, 'ok' }
+local function answer(value) reply[#reply + 1] = value or '' end
+`;
+
+// Not only at boot, because Redis can come back from a restart empty.
+const STAMP = `
+if not format then
+  createdAt = now
+  redis.call('HSET', meta, 'format', '${FORMAT_VERSION}', 'createdAt', createdAt)
+end
+`;
+
+// A missing row has a version too, which changes with each deletion. Otherwise a row that came and went would
+// look unchanged, and a decision made before it could hand out a lower fencing token than it did.
+const CURRENT_ROW = `
+local function currentRow(key)
+  return redis.call('HGET', rows, key) or ('missing-' .. (deletions or 0) .. ' ')
+end
+`;
+
+const ENTRIES = `
+local function idOf(entry) return string.match(entry, '^.*\\n(.*)$') end
+local function forget(entries)
+  for _, entry in ipairs(entries) do
+    redis.call('HDEL', records, idOf(entry))
+    redis.call('ZREM', history, entry)
+    redis.call('ZREM', ages, entry)
+  end
+  answer(#entries)
+end
+`;
+
+function script(body: string): Script {
+  const source = `${PRELUDE}${body}\nreturn reply`;
+  return { source, sha: createHash('sha1').update(source).digest('hex') };
+}
+
+/** Asks for the policy in a script, because that reaches the one cluster node that has our keys. */
+export const OPEN = script(`${STAMP}
+answer(createdAt)
+local info = redis.pcall('INFO', 'memory')
+answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))`);
+
+export const LOAD_FOR_CHANGE = script(`${CURRENT_ROW}
+-- Deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held.
+redis.call('HDEL', meta, '')
+for _, key in ipairs(input) do answer(currentRow(key)) end`);
+
+/**
+ * Answers nothing for a row that it wrote, and the current row for one that has changed since it was loaded.
+ * Redis refuses a script for want of memory only before its first write, so no row is left without its records.
+ */
+export const COMPARE_AND_SET = script(`${STAMP}${CURRENT_ROW}
+local function apply(change)
+  local key = change.key
+  if change.row then
+    redis.call('HSET', rows, key, change.row)
+  else
+    redis.call('HINCRBY', meta, 'deletions', 1)
+    redis.call('HDEL', rows, key)
+  end
+  if change.wakeAt then redis.call('ZADD', wake, change.wakeAt, key) else redis.call('ZREM', wake, key) end
+  if change.tidyAt then redis.call('HSET', tidy, key, change.tidyAt) else redis.call('HDEL', tidy, key) end
+  for _, record in ipairs(change.records) do
+    redis.call('HSET', records, record.id, record.json)
+    redis.call('ZADD', history, 0, record.entry)
+    redis.call('ZADD', ages, record.age, record.entry)
+  end
+end
+
+for _, change in ipairs(input) do
+  local current = currentRow(change.key)
+  if string.match(current, '^%S+') == change.expected then
+    apply(change)
+    answer()
+  elseif current == change.row then
+    -- ioredis sends a command again when a lost connection took the reply.
+    answer()
+  else
+    answer(current)
+  end
+end`);
+
+export const POLL = script(`
+local due = redis.call('ZRANGEBYSCORE', wake, '-inf', now + input.withinMs, 'WITHSCORES')
+for index = 1, #due, 2 do
+  answer(due[index])
+  answer(due[index + 1])
+  answer(redis.call('HGET', tidy, due[index]))
+end`);
+
+export const LIST_KEYS = script(`
+for _, key in ipairs(redis.call('HKEYS', rows)) do answer(key) end`);
+
+export const READ_ROWS = script(`
+for _, key in ipairs(input) do answer(redis.call('HGET', rows, key)) end`);
+
+export const READ_HISTORY = script(`${ENTRIES}
+local entries = redis.call('ZREVRANGEBYLEX', history, input.to, input.from, 'LIMIT', 0, input.limit)
+for _, entry in ipairs(entries) do answer(redis.call('HGET', records, idOf(entry))) end`);
+
+export const FIND_RECORD = script(`
+answer(redis.call('HGET', records, input.id))`);
+
+export const TRIM_HISTORY = script(`${ENTRIES}
+local surplus = redis.call('ZLEXCOUNT', history, input.from, input.to) - input.keep
+local count = math.max(0, math.min(surplus, input.limit))
+forget(redis.call('ZRANGEBYLEX', history, input.from, input.to, 'LIMIT', 0, count))`);
+
+export const PRUNE_HISTORY = script(`${ENTRIES}
+forget(redis.call('ZRANGEBYSCORE', ages, '-inf', input.before, 'LIMIT', 0, input.limit))`);
+
+/** Also sweeps, because instances that crash never leave. */
+export const HEARTBEAT = script(`${STAMP}
+local liveUntil = tonumber(redis.call('ZSCORE', instances, input.bootId)) or 0
+redis.call('ZADD', instances, now + input.forMs, input.bootId)
+redis.call('ZREMRANGEBYSCORE', instances, '-inf', now)
+answer(liveUntil > now and 'was-live')
+answer(createdAt)`);
+
+export const LEAVE = script(`
+redis.call('ZREM', instances, input.bootId)
+redis.call('ZREMRANGEBYSCORE', instances, '-inf', now)`);
+
+export const LIVE_INSTANCES = script(`
+for _, bootId in ipairs(redis.call('ZRANGEBYSCORE', instances, now + 1, '+inf')) do answer(bootId) end`);

@@ -1,0 +1,76 @@
+import { TaskLockError } from '../../core/task-lock.error.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-store.js';
+import { quote } from '../../core/text.js';
+import { type Evaluator, evaluatorFor, type RedisClient } from './redis-client.js';
+import { redisKeys } from './redis-format.js';
+import { OPEN } from './redis-scripts.js';
+import { RedisConnection } from './redis.connection.js';
+import { asBootError, ScriptRunner } from './script-runner.js';
+
+export interface RedisTaskStoreOptions {
+  /** Goes before the name of each key, as in `'billing:'`, and separates apps that share a Redis. Default: none. */
+  prefix?: string;
+}
+
+/** Keeps tasks in Redis, standalone or cluster. `run.transaction` is not available on it. */
+export class RedisTaskStore implements TaskStore {
+  readonly storeKind: string = 'redis';
+  private readonly evaluator: Evaluator;
+  private readonly keys: string[];
+
+  /** @param client The app's own ioredis or node-redis client. The app connects it, and closes it. */
+  constructor(client: RedisClient, options: RedisTaskStoreOptions = {}) {
+    this.evaluator = evaluatorFor(client);
+    this.keys = redisKeys(prefixIn(options));
+  }
+
+  /** @internal */
+  async connect(settings: StoreSettings): Promise<StoreConnection> {
+    const runner = new ScriptRunner(this.evaluator, this.keys, settings.deadlineMs);
+    try {
+      const [createdAt, policy] = (await runner.withDeadline((run) => run(OPEN))).values;
+      const risk = evictionRisk(policy);
+      if (risk) settings.warn(risk);
+      return new RedisConnection(runner, settings, createdAt);
+    } catch (error) {
+      throw asBootError(error);
+    }
+  }
+}
+
+function prefixIn(options: RedisTaskStoreOptions): string {
+  if (typeof options !== 'object' || options === null) {
+    throw invalid(`options must be an object such as { prefix: 'billing:' }, not ${quote(options)}.`);
+  }
+  const { prefix = '', ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) throw invalid(`there is no option ${quote(unknown)}. The only one is "prefix".`);
+  if (typeof prefix !== 'string') {
+    throw invalid(`prefix must be a string such as 'billing:', not ${quote(prefix)}.`);
+  }
+  if (/^[^{]*\{\}/.test(prefix)) {
+    throw invalid(
+      `the empty braces in prefix ${quote(prefix)} would scatter the keys over a cluster. Remove them.`,
+    );
+  }
+  return prefix;
+}
+
+function invalid(problem: string): TaskLockError {
+  return new TaskLockError('INVALID_OPTION', `RedisTaskStore: ${problem}`);
+}
+
+/** Our keys never expire, so the `volatile-*` policies leave them alone. */
+function evictionRisk(policy: string | undefined): string | undefined {
+  if (!policy) {
+    return (
+      'Could not read the maxmemory-policy of Redis, because INFO was refused. Allow INFO, or make sure that ' +
+      'the policy is noeviction or volatile-*: any other can drop a lock that is held.'
+    );
+  }
+  if (!policy.startsWith('allkeys')) return undefined;
+  return (
+    `The maxmemory-policy of Redis is ${quote(policy)}. When memory runs short it can drop a lock that is held, ` +
+    'and a job can then run twice. Set it to noeviction or a volatile-* policy, or use a Redis that is no cache.'
+  );
+}

@@ -1,0 +1,125 @@
+import { performance } from 'node:perf_hooks';
+import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
+import { FORMAT_VERSION } from '../../core/task-row.js';
+import { quote, toRunError } from '../../core/text.js';
+import type { Evaluator } from './redis-client.js';
+import type { Script } from './redis-scripts.js';
+
+export interface Reply {
+  /** The server's time when the script began. */
+  now: number;
+  /** An empty string stands for nothing. */
+  values: string[];
+}
+
+export type RunScript = (script: Script, input?: object) => Promise<Reply>;
+
+const REMEDIES: [symptom: RegExp, remedy: string][] = [
+  [/READONLY/, 'Point the client at the primary.'],
+  [/\bOOM\b/, 'Free some memory or raise maxmemory. The history option limits what tasks use.'],
+  [/client is closed/, 'Connect the client before the app starts, and close it after the app has stopped.'],
+  [/NOPERM|\bACL\b/, 'Let the Redis user run scripts, TIME, and hash and sorted-set commands on our keys.'],
+];
+
+/** Runs scripts under a deadline that both sides keep: we stop waiting at it, and the server refuses after it. */
+export class ScriptRunner {
+  private readonly pending = new Set<Promise<unknown>>();
+  /**
+   * The server's clock minus our monotonic one. Taken when a reply arrives, so it errs low, and the server's
+   * deadline never falls after ours. Until the first reply it makes every request late.
+   */
+  private serverOffset = -Number.MAX_SAFE_INTEGER;
+
+  constructor(
+    private readonly evaluator: Evaluator,
+    private readonly keys: string[],
+    private readonly deadlineMs: number,
+  ) {}
+
+  /** One deadline covers all that `work` runs. Once it has passed, `run` neither sends nor resolves. */
+  async withDeadline<T>(work: (run: RunScript) => Promise<T>): Promise<T> {
+    const call = { deadline: performance.now() + this.deadlineMs, abandoned: false };
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise<never>((_, reject) => {
+      const abandon = (): void => {
+        call.abandoned = true;
+        reject(this.timedOut());
+      };
+      // After a blocked event loop the reply may be waiting in the socket, which is read before immediates.
+      timer = setTimeout(() => setImmediate(abandon), this.deadlineMs);
+    });
+    const result = Promise.race([work((script, input = {}) => this.run(script, input, call)), timeout]);
+    this.pending.add(result);
+    try {
+      return await result;
+    } finally {
+      clearTimeout(timer);
+      this.pending.delete(result);
+    }
+  }
+
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.pending);
+  }
+
+  private async run(
+    script: Script,
+    input: object,
+    call: { deadline: number; abandoned: boolean },
+  ): Promise<Reply> {
+    const json = JSON.stringify(input);
+    // A request that is late by the server's clock but not by ours had a stale offset, which its reply corrects.
+    while (performance.now() < call.deadline) {
+      const serverDeadline = Math.floor(call.deadline + this.serverOffset);
+      const [time, verdict, ...values] = await this.evaluate(script, [String(serverDeadline), json]);
+      if (call.abandoned) break;
+      const now = Number(time);
+      this.serverOffset = now - performance.now();
+      if (verdict === 'ok') return { now, values };
+      if (verdict === 'other-format') throw this.otherFormat(values[0]);
+    }
+    throw this.timedOut();
+  }
+
+  private async evaluate(script: Script, args: string[]): Promise<string[]> {
+    try {
+      const reply = await this.evaluator.bySha(script.sha, this.keys, args).catch((error: unknown) => {
+        // A restart, a failover and SCRIPT FLUSH all empty the server's cache. Sending the source fills it.
+        if (!toRunError(error).message.startsWith('NOSCRIPT')) throw error;
+        return this.evaluator.bySource(script.source, this.keys, args);
+      });
+      // Whether the client is set to give numbers, strings or buffers.
+      return (reply as unknown[]).map(String);
+    } catch (cause) {
+      const { name, message } = toRunError(cause);
+      const remedy = REMEDIES.find(([symptom]) => symptom.test(message))?.[1];
+      throw new TaskLockError(
+        'STORE_UNAVAILABLE',
+        `Redis failed with ${quote(message || name)}. ${remedy ?? 'Check the server and the connection to it.'}`,
+        { cause },
+      );
+    }
+  }
+
+  private timedOut(): TaskLockError {
+    return new TaskLockError(
+      'STORE_UNAVAILABLE',
+      `Redis did not answer within ${this.deadlineMs} ms. Check that it is up, and that the client is connected ` +
+        'and is not used for blocking commands.',
+    );
+  }
+
+  private otherFormat(found: string | undefined): TaskLockError {
+    const message =
+      `The tasks at ${quote(this.keys[0])} in Redis are in format ${quote(found)}, and this release reads only ` +
+      `format ${FORMAT_VERSION}. Upgrade nestjs-task-lock, or give RedisTaskStore another prefix.`;
+    return new TaskLockError('STORE_UNAVAILABLE', message, {
+      cause: new TaskLockError('BAD_SCHEMA', message),
+    });
+  }
+}
+
+/** At boot, a format that we cannot read is not an outage to wait out. */
+export function asBootError(error: unknown): unknown {
+  return isTaskLockError(error) && isTaskLockError(error.cause, 'BAD_SCHEMA') ? error.cause : error;
+}
