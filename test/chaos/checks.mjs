@@ -1,0 +1,74 @@
+// Judges what a chaos run left behind. Pure, so that checks.test.ts can show each check failing.
+import { auditTicks } from '../e2e/harness/audit.mjs';
+
+/**
+ * @typedef {object} Evidence about one key
+ * @property {object[]} entries from the ledger
+ * @property {object[]} history from the store, oldest first
+ * @property {number[]} writes the token of each row that `run.transaction` committed
+ * @property {number} everyMs
+ * @property {number} leaseMs
+ */
+
+const ofKind = (entries, kind) => entries.filter(({ event }) => event === kind);
+const pairs = (list) => list.slice(1).map((later, index) => [list[index], later]);
+
+/** Writes that appeared after a later holder had counted them, or although the holder was refused. */
+function staleWrites({ entries, writes }) {
+  const countBelow = (token) => writes.filter((written) => written < token).length;
+  return [
+    ...ofKind(entries, 'count').filter(({ token, earlierWrites }) => countBelow(token) > earlierWrites),
+    ...ofKind(entries, 'end').filter(({ code, token }) => code === 'LOCK_LOST' && writes.includes(token)),
+  ];
+}
+
+/** Runs that began while the one before was still going, and could not yet have lost its lease. */
+function earlyTakeovers({ entries, history, leaseMs }) {
+  const startedAt = new Map(history.map((record) => [record.id, +record.startedAt]));
+  const endPositions = new Map(ofKind(entries, 'end').map(({ runId, position }) => [runId, position]));
+  const starts = ofKind(entries, 'start').sort((a, b) => a.token - b.token);
+  return pairs(starts).filter(([earlier, later]) => {
+    const overlapped = (endPositions.get(earlier.runId) ?? Infinity) > later.position;
+    return overlapped && startedAt.get(later.runId) - startedAt.get(earlier.runId) < leaseMs;
+  });
+}
+
+/** Ticks are claimed in order, so their tokens must grow. On Redis this is all that fences a stale holder. */
+function tokensOutOfOrder({ entries }) {
+  const starts = ofKind(entries, 'start').sort((a, b) => a.tick - b.tick);
+  return pairs(starts).filter(([earlier, later]) => later.token <= earlier.token);
+}
+
+/**
+ * Each list is empty when all is well.
+ * @param {Evidence} evidence
+ */
+export function findViolations(evidence) {
+  const { entries, history, everyMs } = evidence;
+  return {
+    ...auditTicks(ofKind(entries, 'start'), history, everyMs),
+    staleWrites: staleWrites(evidence),
+    earlyTakeovers: earlyTakeovers(evidence),
+    tokensOutOfOrder: tokensOutOfOrder(evidence),
+  };
+}
+
+/**
+ * How much there was to get wrong.
+ * @param {Evidence} evidence
+ */
+export function countActivity({ entries, history, writes }) {
+  const ends = ofKind(entries, 'end');
+  const startedIds = new Set(ofKind(entries, 'start').map(({ runId }) => runId));
+  const outageGaps = history.filter(({ status, reason }) => status === 'skipped' && reason !== 'paused');
+  return {
+    ticksStarted: startedIds.size,
+    ticksSkipped: outageGaps.reduce((sum, gap) => sum + gap.count, 0),
+    claimsNeverStarted: history.filter(({ id, status }) => status !== 'skipped' && !startedIds.has(id))
+      .length,
+    runsLost: history.filter(({ status }) => status === 'lost').length,
+    staleHoldersTold: ends.filter(({ wasTold }) => wasTold).length,
+    writesCommitted: writes.length,
+    writesRefused: ends.filter(({ code }) => code === 'LOCK_LOST').length,
+  };
+}
