@@ -1,0 +1,200 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { creating, range, record, write } from '../conformance/harness.js';
+import { describeOnPrivate, type PrivateServer, runRedis, startPrivateServer } from '../support/servers.js';
+import { CLIENT_NAMES, newPrefix, openClient } from './clients.js';
+import { connect, count, countOf, eventually, UNAVAILABLE, useCleanUp } from './set-up.js';
+
+const cleanUp = useCleanUp();
+
+describeOnPrivate(['redis'], () => {
+  let server: PrivateServer;
+  const admin = (...command: (string | number)[]) => runRedis(server.url, ...command) as Promise<any>;
+
+  beforeAll(async () => void (server = await startPrivateServer('redis')));
+  afterAll(() => server.dispose());
+
+  async function configure(setting: string, value: string) {
+    const [, before] = await admin('CONFIG', 'GET', setting);
+    await admin('CONFIG', 'SET', setting, value);
+    const restore = () => admin('CONFIG', 'SET', setting, before);
+    cleanUp(restore);
+    return restore;
+  }
+
+  describe.each(CLIENT_NAMES)('%s', (name) => {
+    async function open({ url = server.url, prefix = newPrefix(), deadlineMs = undefined } = {}) {
+      // The ready check of ioredis complains on the console when it may not run INFO.
+      const { client, close } = await openClient(name, url, { enableReadyCheck: false });
+      cleanUp(close);
+      return eventually(() => connect(client, prefix, deadlineMs));
+    }
+
+    async function userWith(...rules: string[]) {
+      await admin('ACL', 'SETUSER', 'app', 'reset', 'on', '>secret', ...rules);
+      return server.url.replace('//', '//app:secret@');
+    }
+
+    it('goes on after SCRIPT FLUSH', async () => {
+      const store = await open();
+      await count(store);
+      await admin('SCRIPT', 'FLUSH');
+      expect(await count(store)).toEqual(['done']);
+      expect(await countOf(store)).toBe(2);
+    });
+
+    it('keeps everything over a crash with appendonly on', async () => {
+      const durable = await startPrivateServer('redis', { durable: true });
+      cleanUp(() => durable.dispose());
+      const store = await open({ url: durable.url });
+      await count(store);
+      await store.heartbeat('me', 600_000);
+      await durable.kill();
+      await durable.start();
+
+      expect(await eventually(() => store.heartbeat('me', 600_000))).toBe(true);
+      expect(await countOf(store)).toBe(1);
+      expect((await store.poll(0)).rows).toEqual([{ key: 'job', wakeAt: 1, tidyAt: 2 }]);
+      expect(await store.history('job', 10)).toHaveLength(1);
+      expect(store.warnings).toEqual([]);
+    });
+
+    it('works on after a restart that lost everything, and each instance says so once', async () => {
+      const prefix = newPrefix();
+      const stores = [await open({ prefix }), await open({ prefix })];
+      await count(stores[0]);
+      await stores[0].heartbeat('0', 600_000);
+      await server.kill();
+      await server.start();
+
+      expect(await eventually(() => countOf(stores[0]))).toBe(0);
+      expect(await count(stores[0])).toEqual(['done']);
+      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('1');
+      for (const [index, store] of stores.entries()) {
+        expect(await eventually(() => store.heartbeat(String(index), 600_000))).toBe(false);
+        await store.heartbeat(String(index), 600_000);
+        expect(store.warnings).toEqual([expect.stringContaining('Redis has lost the data')]);
+      }
+    });
+
+    it('gives up on a frozen server, and works again when it wakes', async () => {
+      const store = await open({ deadlineMs: 250 });
+      process.kill(server.pid, 'SIGSTOP');
+      try {
+        await expect(count(store)).rejects.toMatchObject(UNAVAILABLE);
+      } finally {
+        process.kill(server.pid, 'SIGCONT');
+      }
+      expect(await eventually(() => countOf(store))).toBe(0);
+    });
+
+    it('fails on a replica, even for a change that would write nothing', async () => {
+      const primary = await startPrivateServer('redis');
+      cleanUp(() => primary.dispose());
+      const store = await open();
+      await count(store);
+      // It never gets to copy the primary, so it keeps its own rows, as a replica that is cut off does.
+      await runRedis(primary.url, 'CONFIG', 'SET', 'requirepass', 'secret');
+      await admin('REPLICAOF', '127.0.0.1', primary.port);
+      cleanUp(() => admin('REPLICAOF', 'NO', 'ONE'));
+
+      const refusal = { ...UNAVAILABLE, message: expect.stringMatching(/READONLY.*the primary/) };
+      await expect(count(store)).rejects.toMatchObject(refusal);
+      await expect(store.change(creating(['job']), () => undefined)).rejects.toMatchObject(refusal);
+      await admin('REPLICAOF', 'NO', 'ONE');
+      await count(store);
+      expect(await countOf(store)).toBe(2);
+    });
+
+    it('writes nothing when Redis is out of memory, but can still delete history', async () => {
+      const store = await open();
+      await count(store);
+      const restore = await configure('maxmemory', '1');
+
+      const error = await count(store).catch((thrown) => thrown);
+      expect(error).toMatchObject({ ...UNAVAILABLE, message: expect.stringMatching(/OOM.*raise maxmemory/) });
+      expect(error.cause.message).toContain('OOM');
+      expect([await countOf(store), await store.trimHistory('job', 0, 10)]).toEqual([1, 1]);
+      await restore();
+      expect(await count(store)).toEqual(['done']);
+    });
+
+    it.each([
+      ['allkeys-lru', [expect.stringMatching(/"allkeys-lru".*noeviction/)]],
+      ['allkeys-random', [expect.stringContaining('"allkeys-random"')]],
+      ['volatile-lru', []],
+      ['noeviction', []],
+    ])('warns at boot only if the eviction policy can drop its keys: %s', async (policy, warnings) => {
+      await configure('maxmemory-policy', policy);
+      expect((await open()).warnings).toEqual(warnings);
+    });
+
+    it('needs only the rights that the docs list, so neither KEYS nor SCAN', async () => {
+      const rights = '+eval +evalsha +time +info +@hash +@sortedset +@connection'.split(' ');
+      const store = await open({ url: await userWith('~billing:*', ...rights), prefix: `billing:${name}:` });
+      await count(store);
+      await store.heartbeat('me', 600_000);
+      const [{ id }] = await store.history('job', 1);
+      const reads = [store.read(), store.poll(0), store.liveInstances()];
+      expect((await Promise.all(reads)).map(({ rows }) => rows.length)).toEqual([1, 1, 1]);
+      expect(await store.findRecord(id)).toBeDefined();
+      expect([await store.trimHistory('job', 0, 1), await store.pruneHistory(1, 1)]).toEqual([1, 0]);
+      expect(await store.change(creating(['job']), () => 'delete')).toEqual(['done']);
+      await store.leave('me');
+      expect(store.warnings).toEqual([]);
+    });
+
+    it('boots with a warning if it may not ask for the eviction policy', async () => {
+      const store = await open({ url: await userWith('~*', '+@all', '-info') });
+      expect(store.warnings).toEqual([expect.stringContaining('INFO was refused')]);
+    });
+
+    it('leaves nothing behind of deleted rows, forgotten records and crashed instances', async () => {
+      const prefix = newPrefix();
+      const store = await open({ prefix });
+      const keys = range(50).map((index) => `job-${index}`);
+      await store.change(creating(keys), ({ key }) =>
+        write({ records: [record(key, 1), record(key, 2)], wakeAt: 1, tidyAt: 2 }),
+      );
+      await store.heartbeat('crashed', 0);
+      const stored = await admin('KEYS', `${prefix}*`);
+      expect(await Promise.all(stored.map((key) => admin('TTL', key)))).toEqual(range(7).map(() => -1));
+
+      await store.change(creating(keys), () => 'delete');
+      for (const key of keys) await store.trimHistory(key, 1, 10);
+      await store.pruneHistory(Number.MAX_SAFE_INTEGER, 100);
+      await store.change(creating(['only-looked-at']), () => undefined);
+      expect(await admin('KEYS', `${prefix}*`)).toEqual([`${prefix}{task-lock}:meta`]);
+    });
+
+    it('refuses a format that it does not know, at boot and afterwards, and leaves it alone', async () => {
+      const prefix = newPrefix();
+      const store = await open({ prefix });
+      await admin('HSET', `${prefix}{task-lock}:meta`, 'format', 2);
+      const { client, close } = await openClient(name, server.url);
+      cleanUp(close);
+
+      const message = expect.stringMatching(/format "2".*Upgrade nestjs-task-lock/);
+      await expect(connect(client, prefix)).rejects.toMatchObject({ code: 'BAD_SCHEMA', message });
+      await expect(count(store)).rejects.toMatchObject({ ...UNAVAILABLE, message });
+      expect(await admin('KEYS', `${prefix}*`)).toHaveLength(1);
+      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('2');
+    });
+
+    it('sends two commands for a batch that writes, and one for a poll or a heartbeat', async () => {
+      const store = await open();
+      const commandsFor = async (step: () => Promise<unknown>) => {
+        await step();
+        await admin('CONFIG', 'RESETSTAT');
+        await step();
+        const calls = (await admin('INFO', 'commandstats')).matchAll(/cmdstat_eval(?:sha)?:calls=(\d+)/g);
+        return [...calls].reduce((sum, [, times]) => sum + Number(times), 0);
+      };
+      const batch = creating(range(200).map(String));
+      expect(await commandsFor(() => store.change(batch, () => write()))).toBe(2);
+      expect(await commandsFor(() => store.change(batch, () => undefined))).toBe(1);
+      expect(await commandsFor(() => store.poll(0))).toBe(1);
+      expect(await commandsFor(() => store.heartbeat('me', 1000))).toBe(1);
+      expect(await commandsFor(() => store.findEdited())).toBe(0);
+    });
+  });
+});

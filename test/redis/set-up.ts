@@ -1,0 +1,51 @@
+import { afterEach, expect } from '@jest/globals';
+import type { StoreConnection } from '../../lib/core/task-store.js';
+import { systemClock } from '../../lib/engine/system-clock.js';
+import { RedisTaskStore } from '../../lib/stores/redis/index.js';
+import { creating, record, write } from '../conformance/harness.js';
+import { waitFor } from '../support/wait.js';
+
+type Client = ConstructorParameters<typeof RedisTaskStore>[0];
+
+export const UNAVAILABLE = { name: 'TaskLockError', code: 'STORE_UNAVAILABLE' };
+
+/** Gives a function that registers a step for the end of the current test. Steps run last first. */
+export function useCleanUp() {
+  const steps: (() => unknown)[] = [];
+  afterEach(async () => {
+    for (const step of steps.splice(0).reverse()) await step();
+  });
+  return (step: () => unknown) => void steps.push(step);
+}
+
+/** `settings.deadlineMs` is long unless a test waits for it. */
+export async function connect(client: Client, prefix: string, deadlineMs = 20_000) {
+  const warnings: string[] = [];
+  const settings = { deadlineMs, clock: systemClock, warn: (text: string) => void warnings.push(text) };
+  const store = await new RedisTaskStore(client, { prefix }).connect(settings);
+  return Object.assign(store, { warnings });
+}
+
+/** For a step that has to get through, under a deadline so short that a busy machine can miss it. */
+export async function eventually<T>(step: () => Promise<T>): Promise<T> {
+  const attempt = async () => {
+    try {
+      return { value: await step() };
+    } catch (error) {
+      expect(error).toMatchObject(UNAVAILABLE);
+    }
+  };
+  return (await waitFor(attempt, 'Redis to answer')).value;
+}
+
+/** Writes to every key that a run would: the row, its wake times and a record. */
+export function count(store: StoreConnection, key = 'job') {
+  return store.change(creating([key]), ({ state }) => {
+    const sequence = (state.sequence ?? 0) + 1;
+    return write({ state: { sequence }, records: [record(key, sequence)], wakeAt: 1, tidyAt: 2 });
+  });
+}
+
+export async function countOf(store: StoreConnection, key = 'job') {
+  return (await store.read(key)).rows[0]?.state.sequence ?? 0;
+}
