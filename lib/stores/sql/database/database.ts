@@ -1,0 +1,53 @@
+import { DataSource, type DataSourceOptions } from 'typeorm';
+import { isTaskLockError, TaskLockError } from '../../../core/task-lock.error.js';
+import { cut, toRunError } from '../../../core/text.js';
+import type { Script } from '../script.js';
+
+/** The store's own way to the database, apart from the app's connections. */
+export interface Database {
+  /** For building SQL text. */
+  readonly dataSource: DataSource;
+  /**
+   * Runs a script on one connection, within the deadline. On a failure its open transaction is rolled back and it
+   * is not resumed. `start` may be called again after a try that found the database locked.
+   */
+  run<T>(start: () => Script<T>, deadlineMs?: number): Promise<T>;
+  /** Whether `run` failed only because someone else held a lock. */
+  isContention(error: unknown): boolean;
+  close(): Promise<void>;
+}
+
+export function unavailable(cause: unknown): TaskLockError {
+  if (isTaskLockError(cause)) return cause;
+  // A refused connection to a host with several addresses has a code and no message.
+  const { message, code } = (cause ?? {}) as { message?: string; code?: string };
+  const reason = cut(message || code || toRunError(cause).message, 500);
+  return new TaskLockError('STORE_UNAVAILABLE', `The task store's database is unavailable: ${reason}`, {
+    cause,
+  });
+}
+
+/** The driver's own error behind a failure of `run`. */
+export function driverError(error: unknown): { code?: string; errno?: number } {
+  return (error as Error | undefined)?.cause ?? {};
+}
+
+/** Reaches the same primary as the app's, and has none of its entities, hooks, cache or logging. */
+export function cloneDataSource(app: DataSource, overrides: object): DataSource {
+  const { replication } = app.options as { replication?: { master: object } };
+  return new DataSource({
+    ...app.options,
+    // With `replication`, TypeORM ignores a `url` beside it.
+    ...(replication && { url: undefined, ...replication.master, replication: undefined }),
+    entities: [],
+    subscribers: [],
+    migrations: [],
+    synchronize: false,
+    migrationsRun: false,
+    dropSchema: false,
+    cache: false,
+    logging: false,
+    logger: undefined,
+    ...overrides,
+  } as DataSourceOptions);
+}

@@ -1,0 +1,62 @@
+import type { Table } from '../tables.js';
+
+/** The SQL that differs by server. Arguments that stand for values are SQL already, unless named `text`. */
+export interface Dialect {
+  product: string;
+  oldestVersion: string;
+
+  identifier: (name: string) => string;
+  /** A literal that means `text` under every setting of the server. */
+  literal: (text: string) => string;
+  /** The server's clock in epoch milliseconds, fixed for the statement so that an index can use it. */
+  now: string;
+
+  /** What an UPDATE or DELETE names to reach rows by primary key without locking others on the way. */
+  updateByKey(table: Table): string;
+  deleteByKey(table: Table): string;
+  /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
+  onDuplicate(key: string, columns: string[]): string;
+  /** False where a transaction locks the whole database instead. */
+  hasRowLocks: boolean;
+  /** Ends a SELECT. Keeps writers off its rows, and sees the latest commit whatever the isolation level. */
+  shareLock: string;
+
+  /** The `time` column as `YYYY-MM-DD HH:MM:SS`. */
+  timeAsText: string;
+  /** The `time` column in epoch seconds, by the session's zone. Of a repeated hour, the later instant. */
+  timeAsSeconds: string;
+  timeFromSeconds(seconds: number, columnType: string): string;
+
+  /** Keeps the server from waiting on a frozen client inside a transaction on one of the app's connections. */
+  limitIdleTime?(ms: number): { set: string; restore?: string };
+
+  ddl: DialectDdl;
+}
+
+export interface DialectDdl {
+  /** Compared exactly: case, accents and trailing spaces all count. */
+  exactString(length: number): string;
+  longText: string;
+  dateTime: string;
+  tableOptions: string;
+  altersColumnsTogether: boolean;
+  /**
+   * A row for each column, and none if there is no such table: `name`, `type`, `width`, `charset`, `engine`, and
+   * as 1 or 0 `in_key` (the primary key) and `required` (an INSERT must give it).
+   */
+  describeColumns(table: Table): string;
+  /** A row with the `name` of each index. */
+  listIndexes(table: Table): string;
+  /** Inside a transaction, gives `locked` as 1 to one booting instance at a time. */
+  tryLock(table: Table): string;
+  unlock(table: Table): string[];
+}
+
+export function doubleQuote(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+export function onConflict(key: string, columns: string[]): string {
+  const assignments = columns.map((column) => `${column} = excluded.${column}`).join(', ');
+  return `ON CONFLICT (${key}) DO ${assignments ? `UPDATE SET ${assignments}` : 'NOTHING'}`;
+}

@@ -1,0 +1,80 @@
+import type { Table } from '../tables.js';
+import type { Dialect, DialectDdl } from './dialect.js';
+
+/** Hexadecimal, because what a backslash means between quotes depends on `sql_mode`. */
+const literal = (text: string): string => `_utf8mb4 X'${Buffer.from(text).toString('hex')}'`;
+
+// Table names hold only letters, digits and underscores.
+const isTable = (table: Table): string => `table_schema = DATABASE() AND table_name = '${table.name}'`;
+
+/** Named locks are shared by all databases on the server, and a name has at most 64 characters. */
+const lockName = (table: Table): string => `LEFT(CONCAT('${table.name}.', DATABASE()), 64)`;
+
+function ddl(exactCollation: string): DialectDdl {
+  const exact = `CHARACTER SET utf8mb4 COLLATE ${exactCollation}`;
+  return {
+    exactString: (length) => `varchar(${length}) ${exact}`,
+    longText: `mediumtext ${exact}`,
+    dateTime: 'datetime',
+    tableOptions: 'ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4',
+    altersColumnsTogether: true,
+    describeColumns: (table) => `
+      SELECT LOWER(column_name) AS name, data_type AS type, character_maximum_length AS width,
+        character_set_name AS charset,
+        (SELECT engine FROM information_schema.tables WHERE ${isTable(table)}) AS engine,
+        column_name IN (
+          SELECT column_name FROM information_schema.statistics WHERE ${isTable(table)} AND index_name = 'PRIMARY'
+        ) AS in_key,
+        is_nullable = 'NO' AND column_default IS NULL
+          AND COALESCE(extra, ' ') NOT REGEXP 'auto_increment|GENERATED' AS required
+      FROM information_schema.columns WHERE ${isTable(table)}`,
+    listIndexes: (table) =>
+      `SELECT index_name AS name FROM information_schema.statistics WHERE ${isTable(table)}`,
+    tryLock: (table) => `SELECT GET_LOCK(${lockName(table)}, 0) AS locked`,
+    unlock: (table) => [`DO RELEASE_LOCK(${lockName(table)})`],
+  };
+}
+
+export const mysqlDialect: Dialect = {
+  product: 'MySQL',
+  // The first with a collation that tells 'job' from 'job '.
+  oldestVersion: '8.0.17',
+
+  identifier: (name) => `\`${name}\``,
+  literal,
+  now: `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`,
+
+  // Without the hint a small table is scanned, and the scan locks or waits for unrelated rows.
+  updateByKey: (table) => `UPDATE ${table.sql} FORCE INDEX (PRIMARY)`,
+  deleteByKey: (table) => `DELETE ${table.sql} FROM ${table.sql} FORCE INDEX (PRIMARY)`,
+  onDuplicate(key, columns) {
+    const assignments = columns.map((column) => `${column} = VALUES(${column})`).join(', ');
+    // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
+    return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
+  },
+  hasRowLocks: true,
+  shareLock: 'LOCK IN SHARE MODE',
+
+  timeAsText: `DATE_FORMAT(time, '%Y-%m-%d %H:%i:%s')`,
+  // UNIX_TIMESTAMP alone takes the earlier instant.
+  timeAsSeconds: 'GREATEST(UNIX_TIMESTAMP(time), UNIX_TIMESTAMP(time + INTERVAL 1 HOUR) - 3600)',
+  timeFromSeconds: (seconds) => `FROM_UNIXTIME(${seconds})`,
+
+  // A deadlock ends the transaction. If the job catches that error and goes on, autocommit would let its further
+  // writes past the fence.
+  limitIdleTime: (ms) => ({
+    set: `SET @task_lock_wait = @@session.wait_timeout, @task_lock_autocommit = @@session.autocommit,
+      SESSION wait_timeout = ${Math.ceil(ms / 1000)}, SESSION autocommit = 0`,
+    restore: `SET SESSION wait_timeout = @task_lock_wait, SESSION autocommit = @task_lock_autocommit,
+      @task_lock_wait = NULL, @task_lock_autocommit = NULL`,
+  }),
+
+  ddl: ddl('utf8mb4_0900_bin'),
+};
+
+export const mariadbDialect: Dialect = {
+  ...mysqlDialect,
+  product: 'MariaDB',
+  oldestVersion: '10.6',
+  ddl: ddl('utf8mb4_nopad_bin'),
+};

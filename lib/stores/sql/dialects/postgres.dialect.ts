@@ -1,0 +1,50 @@
+import type { Table } from '../tables.js';
+import { type Dialect, doubleQuote, onConflict } from './dialect.js';
+
+/** `E'…'` reads the same whether `standard_conforming_strings` is on or off. */
+const literal = (text: string): string => `E'${text.replace(/['\\]/g, '$&$&')}'`;
+
+const oid = (table: Table): string => `to_regclass(${literal(table.sql)})`;
+
+export const postgresDialect: Dialect = {
+  product: 'PostgreSQL',
+  oldestVersion: '13',
+
+  identifier: doubleQuote,
+  literal,
+  now: `floor(date_part('epoch', statement_timestamp()) * 1000)::bigint`,
+
+  updateByKey: (table) => `UPDATE ${table.sql}`,
+  deleteByKey: (table) => `DELETE FROM ${table.sql}`,
+  onDuplicate: onConflict,
+  hasRowLocks: true,
+  shareLock: 'FOR SHARE',
+
+  timeAsText: `to_char(time, 'YYYY-MM-DD HH24:MI:SS')`,
+  timeAsSeconds: `date_part('epoch', time::timestamptz)`,
+  timeFromSeconds: (seconds, columnType) => `to_timestamp(${seconds})::${columnType}`,
+
+  limitIdleTime: (ms) => ({ set: `SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(ms)}` }),
+
+  ddl: {
+    // Byte order is the quickest, and an upgrade of the system's locales cannot corrupt its indexes.
+    exactString: (length) => `varchar(${length}) COLLATE "C"`,
+    longText: 'text',
+    dateTime: 'timestamp',
+    tableOptions: '',
+    altersColumnsTogether: true,
+    describeColumns: (table) => `
+      SELECT attname AS name, typname AS type,
+        CASE WHEN typname = 'varchar' AND atttypmod > 0 THEN atttypmod - 4 END AS width,
+        current_setting('server_encoding') AS charset, NULL AS engine,
+        (SELECT count(*) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey))
+          AS in_key,
+        (attnotnull AND NOT atthasdef AND attidentity = '')::int AS required
+      FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+      WHERE attrelid = ${oid(table)} AND attnum > 0 AND NOT attisdropped`,
+    listIndexes: (table) =>
+      `SELECT relname AS name FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid WHERE indrelid = ${oid(table)}`,
+    tryLock: (table) => `SELECT pg_try_advisory_xact_lock(hashtext(${literal(table.name)}))::int AS locked`,
+    unlock: () => [],
+  },
+};

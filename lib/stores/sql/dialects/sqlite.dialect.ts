@@ -1,0 +1,40 @@
+import { type Dialect, doubleQuote, onConflict } from './dialect.js';
+
+const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+
+export const sqliteDialect: Dialect = {
+  product: 'SQLite',
+  // The first with 'subsec'.
+  oldestVersion: '3.42',
+
+  identifier: doubleQuote,
+  literal,
+  now: `CAST(round(unixepoch('subsec') * 1000) AS integer)`,
+
+  updateByKey: (table) => `UPDATE ${table.sql}`,
+  deleteByKey: (table) => `DELETE FROM ${table.sql}`,
+  onDuplicate: onConflict,
+  hasRowLocks: false,
+  shareLock: '',
+
+  // A session has no zone, so it is UTC.
+  timeAsText: 'datetime(time)',
+  timeAsSeconds: 'unixepoch(time)',
+  timeFromSeconds: (seconds) => `datetime(${seconds}, 'unixepoch')`,
+
+  ddl: {
+    exactString: (length) => `varchar(${length})`,
+    longText: 'text',
+    dateTime: 'datetime',
+    tableOptions: '',
+    altersColumnsTogether: false,
+    // SQLite enforces no declared width.
+    describeColumns: (table) => `
+      SELECT lower(name) AS name, lower(type) AS type, NULL AS width, 'UTF8' AS charset, NULL AS engine,
+        pk > 0 AS in_key, "notnull" AND dflt_value IS NULL AS required
+      FROM pragma_table_info(${literal(table.name)})`,
+    listIndexes: (table) => `SELECT name FROM pragma_index_list(${literal(table.name)})`,
+    tryLock: () => 'SELECT 1 AS locked',
+    unlock: () => [],
+  },
+};

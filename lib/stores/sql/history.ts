@@ -1,0 +1,50 @@
+import type { StoredRecord } from '../../core/task-row.js';
+import type { Layout } from './rows/layout.js';
+import { ask, integer, isStorable, type Script } from './script.js';
+
+export function* readHistory(
+  layout: Layout,
+  key: string,
+  limit: number,
+  before?: number,
+): Script<StoredRecord[]> {
+  if (!isStorable(key)) return [];
+  const older = before === undefined ? '' : ` AND seq < ${integer(before)}`;
+  const page = `name = ${layout.dialect.literal(key)}${older} ORDER BY seq DESC LIMIT ${integer(limit)}`;
+  return yield* selectRecords(layout, page);
+}
+
+export function* findRecord(layout: Layout, id: string): Script<StoredRecord | undefined> {
+  if (!isStorable(id)) return undefined;
+  return (yield* selectRecords(layout, `id = ${layout.dialect.literal(id)}`))[0];
+}
+
+export function* trimHistory(layout: Layout, key: string, keep: number, limit: number): Script<number> {
+  if (!isStorable(key)) return 0;
+  const ofKey = `name = ${layout.dialect.literal(key)}`;
+  const { rows } = yield* ask(
+    `SELECT seq FROM ${layout.tables.run.sql} WHERE ${ofKey} ORDER BY seq DESC LIMIT 1 OFFSET ${integer(keep)}`,
+  );
+  if (rows.length === 0) return 0;
+  return yield* deleteOldest(layout, `${ofKey} AND seq <= ${integer(Number(rows[0]!.seq))}`, 'seq', limit);
+}
+
+export function pruneHistory(layout: Layout, time: number, limit: number): Script<number> {
+  return deleteOldest(layout, `recorded_at < ${integer(Math.ceil(time))}`, 'recorded_at', limit);
+}
+
+function* selectRecords({ tables }: Layout, condition: string): Script<StoredRecord[]> {
+  const { rows } = yield* ask(`SELECT record FROM ${tables.run.sql} WHERE ${condition}`);
+  return rows.map(({ record }) => JSON.parse(record as string) as StoredRecord);
+}
+
+/** Finds the rows without a lock and deletes them by id, because a ranged DELETE would lock where claims insert. */
+function* deleteOldest(layout: Layout, condition: string, order: string, limit: number): Script<number> {
+  const { dialect, tables } = layout;
+  const { rows } = yield* ask(
+    `SELECT id FROM ${tables.run.sql} WHERE ${condition} ORDER BY ${order} LIMIT ${integer(limit)}`,
+  );
+  if (rows.length === 0) return 0;
+  const ids = layout.list(rows.map(({ id }) => String(id)));
+  return (yield* ask(`${dialect.deleteByKey(tables.run)} WHERE id IN (${ids})`)).affected;
+}

@@ -1,0 +1,90 @@
+import type { ChangeStatus, ChangeTarget } from '../../../core/task-store.js';
+import { ask, BEGIN, COMMIT, type Script, type SqlRow } from '../script.js';
+import type { Layout } from './layout.js';
+
+export interface LockedRows {
+  now: number;
+  /** By exact name. A loose collation can add rows that were not asked for. */
+  rows: Map<string, SqlRow>;
+}
+
+/**
+ * Opens a transaction and locks the targets' rows, adding those to be created. Each target ends up in the result
+ * or in `statuses`. When all rows exist and are free, this is one round trip.
+ */
+export function* lockRows(
+  layout: Layout,
+  targets: ChangeTarget[],
+  statuses: Map<string, ChangeStatus>,
+): Script<LockedRows> {
+  const keys = targets.map(({ key }) => key);
+  const first = yield* beginAndLock(layout, keys, []);
+  const absent = targets.filter(({ key }) => !first.rows.has(key));
+  if (absent.length === 0) return first;
+
+  const newKeys = yield* explainAbsence(layout, absent, statuses);
+  if (newKeys.length === 0) return first;
+
+  // In a transaction of its own: on MySQL, inserting after a locking read of the missing row invites a deadlock.
+  const insertion = [COMMIT, BEGIN, insertRows(layout, newKeys), COMMIT];
+  const wanted = keys.filter((key) => !statuses.has(key));
+  const second = yield* beginAndLock(layout, wanted, insertion);
+  const lost = wanted.filter((key) => !second.rows.has(key));
+  if (lost.length > 0) yield* explainLoss(layout, lost, statuses);
+  return second;
+}
+
+function* beginAndLock(layout: Layout, keys: string[], before: string[]): Script<LockedRows> {
+  // The clock comes last, so that it is no earlier than the last write of any row that we get.
+  const replies = yield [...before, BEGIN, layout.lockRows(keys), layout.selectNow];
+  return {
+    now: Number(replies.at(-1)!.rows[0]!.now),
+    rows: new Map(replies.at(-2)!.rows.map((row) => [String(row.name), row])),
+  };
+}
+
+/** A row that was skipped as locked looks like one that is missing. Gives the keys to insert. */
+function* explainAbsence(
+  layout: Layout,
+  absent: ChangeTarget[],
+  statuses: Map<string, ChangeStatus>,
+): Script<string[]> {
+  const { rows } = yield* ask(
+    `SELECT name, CASE WHEN lock_state IS NULL THEN 0 ELSE 1 END AS ours FROM ${layout.tables.config.sql} ` +
+      `WHERE name IN (${layout.list(absent.map(({ key }) => key))})`,
+  );
+  const isOurs = new Map(rows.map((row) => [String(row.name), Number(row.ours) === 1]));
+  const newKeys = [];
+  for (const { key, create } of absent) {
+    const refusal = layout.keyRules.cannotInsert(key);
+    if (!create) statuses.set(key, isOurs.get(key) ? 'busy' : 'missing');
+    else if (isOurs.has(key)) statuses.set(key, 'busy');
+    else if (refusal) statuses.set(key, refusal);
+    else newKeys.push(key);
+  }
+  return newKeys;
+}
+
+function insertRows({ dialect, tables }: Layout, keys: string[]): string {
+  // Sorted, so that two instances that insert the same keys cannot deadlock. Due at once, so that a row whose first
+  // write never comes is tidied away.
+  const values = keys.toSorted().map((key) => `(${dialect.literal(key)}, '0', '1', '{}', 0, 0, 0)`);
+  return (
+    `INSERT INTO ${tables.config.sql} (name, value, yn, lock_state, lock_wake_at, lock_tidy_at, lock_paused) ` +
+    `VALUES ${values.join(', ')} ${dialect.onDuplicate('name', [])}`
+  );
+}
+
+/** After the insertion, either someone else got the row first or the collation takes another row for the key. */
+function* explainLoss(layout: Layout, keys: string[], statuses: Map<string, ChangeStatus>): Script<void> {
+  const { dialect, tables, keyRules } = layout;
+  const lookUps = keys.map(
+    (key, position) =>
+      `(SELECT name FROM ${tables.config.sql} WHERE name = ${dialect.literal(key)}) AS k${position}`,
+  );
+  const { rows } = yield* ask(`SELECT ${lookUps.join(', ')}`);
+  keys.forEach((key, position) => {
+    const name = rows[0]![`k${position}`] as string | null;
+    statuses.set(key, name === null || name === key ? 'busy' : keyRules.collision(key, name));
+  });
+}

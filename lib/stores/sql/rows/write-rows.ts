@@ -1,0 +1,136 @@
+import type { StoredRecord, TaskRow, TaskState } from '../../../core/task-row.js';
+import type { RowWrite } from '../../../core/task-store.js';
+import { integer } from '../script.js';
+import type { Layout } from './layout.js';
+
+/** Far below MariaDB's default `max_allowed_packet` of 16 MiB, and enough for 200 ordinary rows. */
+const MAX_TRIP_LENGTH = 1_000_000;
+
+export interface Decision {
+  row: TaskRow;
+  write: RowWrite | 'delete';
+}
+
+/** SQL values by column. A column that is left out keeps its value. */
+type Assignments = Record<string, string>;
+
+interface RowUpdate {
+  name: string;
+  assignments: Assignments;
+  records: string[];
+}
+
+const DISOWNED: Assignments = {
+  cron_override: 'NULL',
+  lock_state: 'NULL',
+  lock_wake_at: 'NULL',
+  lock_tidy_at: 'NULL',
+  lock_paused: 'NULL',
+  lock_cron: 'NULL',
+  lock_time: 'NULL',
+};
+
+/** The statements for all the decisions, as round trips: one, unless the rows are very large. */
+export function writeRows(layout: Layout, decisions: Decision[], now: number): string[][] {
+  const { dialect, tables } = layout;
+  const time = layout.time.write(now);
+  const updates: RowUpdate[] = [];
+  const deleted: string[] = [];
+  for (const { row, write } of decisions) {
+    const name = dialect.literal(row.key);
+    if (write !== 'delete') {
+      const assignments = { ...assign(layout, row, write), ...mark(row, write.state, time) };
+      updates.push({
+        name,
+        assignments,
+        records: write.records.map((record) => recordValues(layout, record)),
+      });
+    } else if (row.state.adopted || row.foreignSince !== undefined) {
+      // The Java scheduler uses this row too, so only our part of it goes.
+      updates.push({ name, assignments: { ...mark(row, {}, time), ...DISOWNED }, records: [] });
+    } else deleted.push(name);
+  }
+  const trips = splitBySize(updates).map((part) => [
+    updateRows(layout, part),
+    ...upsertRecords(layout, part),
+  ]);
+  if (deleted.length > 0)
+    trips.push([`${dialect.deleteByKey(tables.config)} WHERE name IN (${deleted.join(', ')})`]);
+  return trips;
+}
+
+function assign(layout: Layout, row: TaskRow, write: RowWrite): Assignments {
+  const { paused, cronOverride } = write.controls;
+  const assignments: Assignments = {
+    lock_state: layout.dialect.literal(JSON.stringify(write.state)),
+    lock_wake_at: integer(write.wakeAt),
+    lock_tidy_at: integer(write.tidyAt),
+    lock_paused: paused ? '1' : '0',
+  };
+  if (paused !== row.controls.paused) assignments.yn = paused ? `'0'` : `'1'`;
+  if (cronOverride !== row.controls.cronOverride)
+    assignments.cron_override = layout.optionalText(cronOverride);
+  if (cronOverride !== row.applied.cronOverride) assignments.lock_cron = layout.optionalText(cronOverride);
+  return assignments;
+}
+
+/** Keeps `value` and `time` true for the Java scheduler, and leaves its own mark alone unless we take over. */
+function mark(row: TaskRow, next: TaskState, time: string): Assignments {
+  const isForeign = row.foreignSince !== undefined;
+  const isNewClaim = next.holder?.claimId !== row.state.holder?.claimId;
+  if (next.holder && (isNewClaim || !isForeign)) return { value: `'1'`, time, lock_time: time };
+  if (!next.holder && row.state.holder && !isForeign) return { value: `'0'`, time, lock_time: time };
+  // Said outright, or a column with ON UPDATE CURRENT_TIMESTAMP would move.
+  return { time: 'time' };
+}
+
+function updateRows({ dialect, tables }: Layout, updates: RowUpdate[]): string {
+  const columns = new Set(updates.flatMap(({ assignments }) => Object.keys(assignments)));
+  const settings = [...columns].map((column) => `${column} = ${valueByRow(column, updates)}`);
+  const names = updates.map(({ name }) => name).join(', ');
+  return `${dialect.updateByKey(tables.config)} SET ${settings.join(', ')} WHERE name IN (${names})`;
+}
+
+function valueByRow(column: string, updates: RowUpdate[]): string {
+  const first = updates[0]!.assignments[column];
+  if (first !== undefined && updates.every(({ assignments }) => assignments[column] === first)) return first;
+  const cases = updates
+    .filter(({ assignments }) => column in assignments)
+    .map(({ name, assignments }) => `WHEN ${name} THEN ${assignments[column]}`);
+  return `CASE name ${cases.join(' ')} ELSE ${column} END`;
+}
+
+function recordValues({ dialect: { literal } }: Layout, record: StoredRecord): string {
+  const values = [
+    literal(record.id),
+    literal(record.key),
+    integer(record.sequence),
+    literal(record.status),
+    integer(record.finishedAt ?? record.startedAt),
+    literal(JSON.stringify(record)),
+  ];
+  return `(${values.join(', ')})`;
+}
+
+function upsertRecords({ dialect, tables }: Layout, updates: RowUpdate[]): string[] {
+  const values = updates.flatMap(({ records }) => records);
+  if (values.length === 0) return [];
+  return [
+    `INSERT INTO ${tables.run.sql} (id, name, seq, status, recorded_at, record) VALUES ${values.join(', ')} ` +
+      dialect.onDuplicate('id', ['status', 'recorded_at', 'record']),
+  ];
+}
+
+function splitBySize(updates: RowUpdate[]): RowUpdate[][] {
+  const parts: RowUpdate[][] = [];
+  let length = Infinity;
+  for (const update of updates) {
+    if (length > MAX_TRIP_LENGTH) {
+      parts.push([]);
+      length = 0;
+    }
+    parts.at(-1)!.push(update);
+    for (const text of [...Object.values(update.assignments), ...update.records]) length += text.length;
+  }
+  return parts;
+}

@@ -1,0 +1,110 @@
+import type { DataSource } from 'typeorm';
+import { TaskLockError } from '../../core/task-lock.error.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-store.js';
+import { quote } from '../../core/text.js';
+import { resolveTimeZone } from '../../core/time-zone.js';
+import type { Database } from './database/database.js';
+import { mysqlWire } from './database/mysql.wire.js';
+import { postgresWire } from './database/postgres.wire.js';
+import { ServerDatabase } from './database/server.database.js';
+import { SqliteDatabase } from './database/sqlite.database.js';
+import type { Wire } from './database/wire.js';
+import { checkDriverType, detectDialect, type DriverType } from './dialects/detect-dialect.js';
+import { Layout } from './rows/layout.js';
+import { checkEntities } from './schema/check-entities.js';
+import { KEY_WIDTH } from './schema/definitions.js';
+import type { Column } from './schema/inspect-schema.js';
+import { prepareSchema } from './schema/prepare-schema.js';
+import { SqlConnection } from './sql.connection.js';
+import { checkTablePrefix, nameTables } from './tables.js';
+import { ServerTransactions } from './transactions/server.transactions.js';
+import { SqliteTransactions } from './transactions/sqlite.transactions.js';
+
+/** A booting process is busy, and its first connection is its slowest. */
+const MIN_BOOT_DEADLINE_MS = 5000;
+
+export interface SqlStoreOptions {
+  tablePrefix?: string;
+  schema?: 'auto' | 'verify';
+  legacyTimeZone?: string;
+}
+
+/** Keeps tasks in the database of the app's DataSource: MySQL, MariaDB, PostgreSQL or SQLite. */
+export class SqlTaskStore implements TaskStore {
+  readonly storeKind: string = 'sql';
+  private readonly type: DriverType;
+  private readonly tablePrefix: string;
+  private readonly schema: 'auto' | 'verify';
+  private readonly legacyTimeZone?: string;
+
+  constructor(
+    private readonly app: DataSource,
+    { tablePrefix, schema = 'auto', legacyTimeZone }: SqlStoreOptions = {},
+  ) {
+    if (schema !== 'auto' && schema !== 'verify') {
+      throw new TaskLockError('INVALID_OPTION', `schema is ${quote(schema)}. It must be 'auto' or 'verify'.`);
+    }
+    this.type = checkDriverType(app.options.type);
+    this.tablePrefix = checkTablePrefix(tablePrefix);
+    this.schema = schema;
+    this.legacyTimeZone = legacyTimeZone === undefined ? undefined : checkLegacyTimeZone(legacyTimeZone);
+  }
+
+  /** @internal */
+  async connect(settings: StoreSettings): Promise<StoreConnection> {
+    const { deadlineMs } = settings;
+    const bootMs = Math.max(deadlineMs, MIN_BOOT_DEADLINE_MS);
+    const warn = (message: string): void => settings.warn(message);
+    if (this.type === 'better-sqlite3') {
+      const database = await SqliteDatabase.open(this.app, deadlineMs);
+      const layout = await this.prepareOrClose(database, bootMs, warn);
+      const transactions = new SqliteTransactions(this.app, { layout, database, deadlineMs });
+      return new SqlConnection(database, layout, transactions, warn);
+    }
+    const wire: Wire = this.type === 'postgres' ? postgresWire : mysqlWire;
+    const database = await ServerDatabase.open(this.app, wire, deadlineMs, bootMs);
+    const layout = await this.prepareOrClose(database, bootMs, warn);
+    const transactions = new ServerTransactions(this.app, { layout, database, wire, deadlineMs });
+    return new SqlConnection(database, layout, transactions, warn);
+  }
+
+  private async prepareOrClose(
+    database: Database,
+    bootMs: number,
+    warn: StoreSettings['warn'],
+  ): Promise<Layout> {
+    const { legacyTimeZone } = this;
+    try {
+      const dialect = await database.run(() => detectDialect(this.type), bootMs);
+      const tables = nameTables(dialect, this.app.options, this.tablePrefix);
+      checkEntities(this.app, tables, warn);
+      const columns = await prepareSchema(database, dialect, tables, this.schema);
+      if (legacyTimeZone === undefined && isAdopted(columns)) {
+        warn(
+          `The table ${tables.config.name} was made by another program, and legacyTimeZone is not set, so its time ` +
+            "column is read and written in the database session's zone. If the Java scheduler's hosts are in " +
+            "another, each side misjudges the age of the other's locks. Set legacyTimeZone to their zone, such as " +
+            "'Asia/Shanghai'.",
+        );
+      }
+      return new Layout(dialect, tables, { dataSource: database.dataSource, columns, legacyTimeZone });
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+  }
+}
+
+function checkLegacyTimeZone(value: unknown): string {
+  try {
+    return resolveTimeZone(value);
+  } catch (cause) {
+    throw new TaskLockError('INVALID_OPTION', `legacyTimeZone: ${(cause as Error).message}`, { cause });
+  }
+}
+
+/** Goes by the width of the key, which SQLite shows only in its type. */
+function isAdopted(columns: Column[]): boolean {
+  const { width, type } = columns.find(({ name }) => name === 'name')!;
+  return width !== KEY_WIDTH && type !== `varchar(${KEY_WIDTH})`;
+}

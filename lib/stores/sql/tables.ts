@@ -1,0 +1,39 @@
+import type { DataSourceOptions } from 'typeorm';
+import { TaskLockError } from '../../core/task-lock.error.js';
+import { quote } from '../../core/text.js';
+import type { Dialect } from './dialects/dialect.js';
+
+export const TABLE_ROLES = ['config', 'run', 'fence', 'instance', 'format'] as const;
+export type TableRole = (typeof TABLE_ROLES)[number];
+
+export interface Table {
+  name: string;
+  /** With its schema, as TypeORM's query builder takes it. */
+  path: string;
+  /** Quoted, for use in a statement. */
+  sql: string;
+}
+
+export type Tables = Record<TableRole, Table>;
+
+/** Leaves room for the longest index name within PostgreSQL's 63 bytes. */
+const MAX_PREFIX_LENGTH = 40;
+
+export function checkTablePrefix(prefix: unknown = ''): string {
+  if (typeof prefix === 'string' && /^\w*$/.test(prefix) && prefix.length <= MAX_PREFIX_LENGTH) return prefix;
+  throw new TaskLockError(
+    'INVALID_OPTION',
+    `tablePrefix is ${quote(prefix)}. It must be at most ${MAX_PREFIX_LENGTH} letters (a to z), digits and ` +
+      `underscores, such as "billing_".`,
+  );
+}
+
+export function nameTables(dialect: Dialect, options: DataSourceOptions, prefix: string): Tables {
+  const schema = options.type === 'postgres' && options.schema ? [options.schema] : [];
+  const entries = TABLE_ROLES.map((role) => {
+    const name = `${prefix}task_${role}`;
+    const parts = [...schema, name];
+    return [role, { name, path: parts.join('.'), sql: parts.map(dialect.identifier).join('.') }];
+  });
+  return Object.fromEntries(entries) as Tables;
+}

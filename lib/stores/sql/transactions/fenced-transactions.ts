@@ -1,0 +1,32 @@
+import type { EntityManager, QueryRunner } from 'typeorm';
+import { TaskLockError } from '../../../core/task-lock.error.js';
+import type { Fence } from '../../../core/task-store.js';
+import { quote } from '../../../core/text.js';
+import type { Layout } from '../rows/layout.js';
+import type { SqlRow } from '../script.js';
+
+export type Work<T> = (manager: EntityManager) => Promise<T>;
+
+/** Transactions on the app's DataSource that commit only while their run holds the key. */
+export interface FencedTransactions {
+  run<T>(fence: Fence, work: Work<T>): Promise<T>;
+}
+
+export function selectFence({ dialect, tables }: Layout, { key }: Fence): string {
+  return `SELECT token FROM ${tables.fence.sql} WHERE name = ${dialect.literal(key)}`;
+}
+
+export function assertToken(fence: Fence, rows: SqlRow[]): void {
+  if (fence.token !== 0 && Number(rows[0]?.token) === fence.token) return;
+  throw new TaskLockError(
+    'LOCK_LOST',
+    `This run no longer holds task ${quote(fence.key)}, so its transaction was rolled back. Let the job end: ` +
+      'the next holder does the work.',
+  );
+}
+
+/** The transaction's last statement. Once it has passed, nobody can move the fence until the transaction ends. */
+export async function passFence(layout: Layout, runner: QueryRunner, fence: Fence): Promise<void> {
+  const sql = `${selectFence(layout, fence)} ${layout.dialect.shareLock}`;
+  assertToken(fence, (await runner.query(sql)) as SqlRow[]);
+}

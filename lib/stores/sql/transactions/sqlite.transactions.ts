@@ -1,0 +1,62 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { DataSource } from 'typeorm';
+import type { Fence } from '../../../core/task-store.js';
+import type { SqliteDatabase, SqliteHandle } from '../database/sqlite.database.js';
+import type { Layout } from '../rows/layout.js';
+import { BEGIN, COMMIT, type Script } from '../script.js';
+import { type FencedTransactions, passFence, type Work } from './fenced-transactions.js';
+
+/** How long to wait for other transactions to end, which is about a lease. */
+const WAIT_DEADLINES = 6;
+
+/** The app has one connection and the file has one write lock, so these transactions take turns. */
+export class SqliteTransactions implements FencedTransactions {
+  private last: Promise<unknown> = Promise.resolve();
+  private readonly enclosing = new AsyncLocalStorage<{ isOpen: boolean }>();
+
+  constructor(
+    private readonly app: DataSource,
+    private readonly own: { layout: Layout; database: SqliteDatabase; deadlineMs: number },
+  ) {}
+
+  run<T>(fence: Fence, work: Work<T>): Promise<T> {
+    // One inside another would wait for itself. It becomes a savepoint instead.
+    if (this.enclosing.getStore()?.isOpen) return this.transact(fence, work);
+    const turn = this.last.then(() => this.takeTurn(fence, work));
+    this.last = turn.catch(() => {});
+    return turn;
+  }
+
+  private async takeTurn<T>(fence: Fence, work: Work<T>): Promise<T> {
+    const { database, deadlineMs } = this.own;
+    // Renewals go first, or transactions that follow each other without a pause would starve them.
+    database.wakePaused();
+    await nextTurn();
+    const handle = (await this.app.createQueryRunner().connect()) as SqliteHandle;
+    await database.runOn(handle, touchWriteLock, deadlineMs * WAIT_DEADLINES);
+    const scope = { isOpen: true };
+    try {
+      return await this.enclosing.run(scope, () => this.transact(fence, work));
+    } finally {
+      scope.isOpen = false;
+    }
+  }
+
+  private transact<T>(fence: Fence, work: Work<T>): Promise<T> {
+    const { layout } = this.own;
+    const runner = this.app.createQueryRunner();
+    return runner.manager.transaction(async (manager) => {
+      // Takes the write lock now. A transaction that reads first fails if anyone writes before it does.
+      await runner.query(`UPDATE ${layout.tables.fence.sql} SET token = token WHERE 1 = 0`);
+      const result = await work(manager);
+      await passFence(layout, runner, fence);
+      fence.assertHeld();
+      return result;
+    });
+  }
+}
+
+function* touchWriteLock(): Script<void> {
+  yield [BEGIN, COMMIT];
+}
