@@ -81,7 +81,8 @@ export interface TaskState {
   sequence?: number;
   /** The row was there before us, so it is never pruned. */
   adopted?: true;
-  usedAt?: number;
+  /** When to delete the row of a one-off key, unless it is used again. */
+  forgetAt?: number;
   declaration?: Declaration;
   declaredAt?: number;
   hosts?: Host[];
@@ -96,7 +97,7 @@ export interface TaskState {
   holder?: Holder;
   /** The key stays taken until then, although its run has ended. */
   minHoldUntil?: number;
-  /** When to see whether the Java scheduler has let go. */
+  /** Pending work is looked at from then on: after a resume, or to see if the Java scheduler has let go. */
   recheckAt?: number;
   /** The newest gap, until a run starts. */
   gap?: StoredRecord;

@@ -1,0 +1,90 @@
+import type { LockTerms } from '../task-options.js';
+import type { Holder, StoredRecord, Work } from '../task-row.js';
+import { type Draft, recordId } from './draft.js';
+import { skipDueTicks } from './pass-ticks.js';
+import { pendingWork, takeWork } from './pending-work.js';
+
+const FOREIGN_RECHECK_MS = 1000;
+
+export interface Grant {
+  holder: Holder;
+  lastSuccessAt?: number;
+}
+
+/** Takes the key for a direct call. */
+export function claimCall(draft: Draft, claimId: string, terms: LockTerms): Grant | 'held' | 'paused' {
+  const repeated = grantOf(draft, claimId);
+  if (repeated) return repeated;
+  if (draft.controls.paused) return 'paused';
+  if (isHeld(draft) || isHeldByForeigner(draft, terms)) return 'held';
+  return start(draft, claimId, terms, { origin: 'call', attempt: 1 });
+}
+
+/** Takes the key for a tick, trigger or retry, if one can start now. */
+export function claimPending(draft: Draft, claimId: string, terms: LockTerms): Grant | undefined {
+  const repeated = grantOf(draft, claimId);
+  if (repeated || isHeld(draft)) return repeated;
+  const work = pendingWork(draft).find(({ notBefore }) => notBefore <= draft.now);
+  if (!work) return undefined;
+  if (isHeldByForeigner(draft, terms)) {
+    if (draft.catchUp === 'none') skipDueTicks(draft, Infinity, 'overlap');
+    draft.state.recheckAt = draft.now + FOREIGN_RECHECK_MS;
+    return undefined;
+  }
+  takeWork(draft, work);
+  return start(draft, claimId, terms, work, work.runId);
+}
+
+/** Extends the lease, and with `fence` lets the run's transactions commit. `undefined`: the key is lost. */
+export function renew(draft: Draft, claimId: string, leaseMs: number, fence: boolean): Holder | undefined {
+  const { holder } = draft.state;
+  if (holder?.claimId !== claimId || draft.row.foreignSince !== undefined) return undefined;
+  return (draft.state.holder = {
+    ...holder,
+    leaseUntil: Math.min(holder.timeoutAt, Math.max(holder.leaseUntil, draft.now + leaseMs)),
+    fenced: fence || holder.fenced,
+    cancel: holder.cancel && 'told',
+  });
+}
+
+/** By one of our runs, or by the `minHoldMs` of one that has ended. */
+export function isHeld({ state, now }: Draft): boolean {
+  return state.holder !== undefined || (state.minHoldUntil ?? 0) > now;
+}
+
+function isHeldByForeigner({ row, now }: Draft, terms: LockTerms): boolean {
+  return row.foreignSince !== undefined && now < row.foreignSince + terms.timeoutMs;
+}
+
+function grantOf({ state }: Draft, claimId: string): Grant | undefined {
+  const { holder, lastSuccessAt } = state;
+  return holder?.claimId === claimId ? { holder, lastSuccessAt } : undefined;
+}
+
+function start(draft: Draft, claimId: string, terms: LockTerms, work: Work, runId?: string): Grant {
+  const { state, now } = draft;
+  const token = draft.nextSequence();
+  const holder: Holder = {
+    origin: work.origin,
+    attempt: work.attempt,
+    scheduledAt: work.scheduledAt,
+    input: work.input,
+    claimId,
+    runId: runId ?? recordId(token, claimId),
+    token,
+    instanceId: draft.actor.instanceId,
+    startedAt: now,
+    leaseUntil: now + Math.min(terms.leaseMs, terms.timeoutMs),
+    timeoutAt: now + terms.timeoutMs,
+    minHoldUntil: terms.minHoldMs > 0 ? now + terms.minHoldMs : undefined,
+  };
+  state.holder = holder;
+  state.gap = state.minHoldUntil = state.recheckAt = undefined;
+  draft.record(runningRecord(draft.row.key, holder));
+  return { holder, lastSuccessAt: state.lastSuccessAt };
+}
+
+export function runningRecord(key: string, holder: Holder): StoredRecord {
+  const { runId: id, token: sequence, scheduledAt, startedAt, attempt, instanceId } = holder;
+  return { id, key, sequence, status: 'running', scheduledAt, startedAt, attempt, instanceId };
+}

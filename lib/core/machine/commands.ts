@@ -1,0 +1,126 @@
+// What an operator can ask of a row. A refusal is returned, not thrown: the rest of the batch goes on.
+import { toOverrideText, zoneOf } from '../schedule.js';
+import { TaskLockError } from '../task-lock.error.js';
+import type { ResolvedSchedule, TaskState } from '../task-row.js';
+import { quote } from '../text.js';
+import { changeSchedule } from './declare.js';
+import type { Draft } from './draft.js';
+
+/** Whether the command did anything, or why it was refused. */
+export type CommandResult = boolean | TaskLockError;
+
+const REMEMBERED_COMMANDS = 10;
+const MAX_PENDING_RETRIES = 10;
+
+/** A row can exist with nothing to show, as when its first claim failed or an adopted task was removed. */
+export function isKnown(state: TaskState): boolean {
+  return Boolean(state.declaration ?? state.holder ?? state.lastRun);
+}
+
+export function unknownTask(key: string): TaskLockError {
+  return new TaskLockError(
+    'UNKNOWN_TASK',
+    `There is no task ${quote(key)}. TaskManager.list() shows the keys.`,
+  );
+}
+
+/** Applies a command once, however often it is sent. */
+export function once(
+  draft: Draft,
+  commandId: string,
+  command: (draft: Draft) => CommandResult,
+): CommandResult {
+  const { commandIds = [] } = draft.state;
+  if (commandIds.includes(commandId)) return true;
+  if (!isKnown(draft.state)) return unknownTask(draft.row.key);
+  const result = command(draft);
+  if (result === true) draft.state.commandIds = [commandId, ...commandIds].slice(0, REMEMBERED_COMMANDS);
+  return result;
+}
+
+export function setPaused(draft: Draft, paused: boolean): CommandResult {
+  if (draft.controls.paused && !paused) draft.state.recheckAt = draft.now;
+  draft.controls.paused = paused;
+  return true;
+}
+
+export function trigger(
+  draft: Draft,
+  request: { runId: string; input?: string; scheduledAt?: number },
+): CommandResult {
+  const { state } = draft;
+  const refuse = (why: string): TaskLockError =>
+    new TaskLockError('TRIGGER_PENDING', `Task ${quote(draft.row.key)} ${why}. Wait, or cancel the task.`);
+  if (!state.declaration) return notDeclared(draft);
+  if (state.trigger) return refuse('already has a triggered run that has not started');
+  if ((state.retries?.length ?? 0) >= MAX_PENDING_RETRIES) {
+    return refuse(`has ${MAX_PENDING_RETRIES} retries pending`);
+  }
+  state.trigger = { ...request, origin: 'trigger', attempt: 1, notBefore: draft.now };
+  return true;
+}
+
+/** Asks the holder to stop, or with no holder withdraws a pending trigger. Drops all retries. */
+export function cancel(draft: Draft): CommandResult {
+  const { state, now } = draft;
+  const { holder, trigger: pending, retries } = state;
+  state.retries = undefined;
+  if (holder) {
+    state.holder = { ...holder, cancel: holder.cancel ?? 'asked' };
+  } else if (pending?.runId) {
+    state.trigger = undefined;
+    draft.record({
+      id: pending.runId,
+      key: draft.row.key,
+      sequence: draft.nextSequence(),
+      status: 'cancelled',
+      scheduledAt: pending.scheduledAt,
+      startedAt: now,
+      finishedAt: now,
+      attempt: 1,
+      instanceId: draft.actor.instanceId,
+    });
+  }
+  return Boolean(holder ?? pending ?? retries);
+}
+
+/** With `keepZone`, a cron override takes the zone that the task already has, if it has one. */
+export function setOverride(
+  draft: Draft,
+  schedule: ResolvedSchedule | undefined,
+  keepZone = false,
+): CommandResult {
+  const { state } = draft;
+  if (!state.declaration) return notDeclared(draft);
+  const timeZone = keepZone ? (zoneOf(state.override) ?? zoneOf(state.declaration.schedule)) : undefined;
+  changeSchedule(draft, () => {
+    state.override = schedule && 'cron' in schedule && timeZone ? { ...schedule, timeZone } : schedule;
+    state.overrideProblem = undefined;
+    draft.controls.cronOverride = schedule && toOverrideText(schedule);
+  });
+  return true;
+}
+
+export function remove(draft: Draft): CommandResult {
+  const { holder, adopted, sequence } = draft.state;
+  if (holder || draft.row.foreignSince !== undefined) {
+    return new TaskLockError(
+      'HELD',
+      `Task ${quote(draft.row.key)} is running, so it cannot be removed. Cancel it, or wait until it ends.`,
+    );
+  }
+  // The Java scheduler may still need a row that was there before us.
+  draft.state = { adopted, sequence };
+  draft.controls.cronOverride = undefined;
+  draft.deleted = !adopted;
+  draft.records.clear();
+  return true;
+}
+
+function notDeclared({ row }: Draft): TaskLockError {
+  return new TaskLockError(
+    'UNKNOWN_TASK',
+    `The key ${quote(row.key)} is only locked by direct calls, so there is no job to start. ` +
+      'Declare it with @ExclusiveCron or TaskManager.register().',
+  );
+}

@@ -1,0 +1,82 @@
+import type { Controls, ResolvedSchedule, StoredRecord, TaskRow, TaskState } from '../task-row.js';
+import type { CatchUp, RunStatus } from '../task.types.js';
+
+const RECENT_STATUSES = 10;
+
+/** The instance that applies a change. */
+export interface Actor {
+  bootId: string;
+  instanceId: string;
+  /** How long the idle row of a one-off key is kept. */
+  keepMs: number;
+  /** History is trimmed after this many new records. Absent when history is off. */
+  trimEvery?: number;
+  /** A random ASCII id of at most 40 characters. */
+  newId(): string;
+}
+
+/** Something to act on once the change is durable. */
+export type Notice =
+  | { type: 'reaped'; claimId: string; record: StoredRecord; willRetry: boolean }
+  | { type: 'skipped'; record: StoredRecord; ticks: number }
+  | { type: 'overdue' }
+  | { type: 'bad-override'; problem: string }
+  | { type: 'trim' };
+
+/** A row in the middle of a change. Values inside `state` are shared with the row: replace them, never edit. */
+export class Draft {
+  state: TaskState;
+  controls: Controls;
+  deleted = false;
+  readonly records = new Map<string, StoredRecord>();
+  readonly notices: Notice[] = [];
+
+  constructor(
+    readonly row: TaskRow,
+    readonly now: number,
+    readonly actor: Actor,
+  ) {
+    this.state = { ...row.state };
+    this.controls = { ...row.controls };
+  }
+
+  get schedule(): ResolvedSchedule | undefined {
+    return this.state.override ?? this.state.declaration?.schedule;
+  }
+
+  get catchUp(): CatchUp {
+    return this.state.declaration?.catchUp ?? 'none';
+  }
+
+  /** Numbers a new record. Tied to the clock, so that a key's tokens still grow after its row was deleted. */
+  nextSequence(): number {
+    const { state, actor } = this;
+    state.sequence = Math.max((state.sequence ?? 0) + 1, this.now * 1000);
+    if (actor.trimEvery !== undefined) {
+      state.untrimmed = (state.untrimmed ?? 0) + 1;
+      if (state.untrimmed >= actor.trimEvery) {
+        state.untrimmed = 0;
+        this.notices.push({ type: 'trim' });
+      }
+    }
+    return state.sequence;
+  }
+
+  record(record: StoredRecord): void {
+    this.records.set(record.id, record);
+  }
+
+  noteStatus(status: RunStatus): void {
+    this.state.recentStatuses = [status, ...(this.state.recentStatuses ?? [])].slice(0, RECENT_STATUSES);
+  }
+}
+
+/** Ids start with their sequence, so that new records go to the end of a database's index. */
+export function recordId(sequence: number, randomId: string): string {
+  return `${sequence.toString(36)}-${randomId}`;
+}
+
+/** Keeps empty lists out of the stored state. */
+export function orNone<T>(list: T[] | undefined): T[] | undefined {
+  return list?.length ? list : undefined;
+}

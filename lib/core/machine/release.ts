@@ -1,0 +1,137 @@
+// The ways in which a run ends: released by its holder, abandoned before it started, or reaped.
+import type { Holder, StoredRecord } from '../task-row.js';
+import type { ItemCounts, RunError, RunStatus } from '../task.types.js';
+import { cut } from '../text.js';
+import { MAX_DURATION_MS } from '../values.js';
+import { runningRecord } from './claim.js';
+import { type Draft, orNone } from './draft.js';
+
+export interface Outcome {
+  status: Exclude<RunStatus, 'running' | 'skipped'>;
+  error?: RunError;
+  items?: ItemCounts;
+  /** Measured by the holder, so that a release which is sent late or twice records the same end. */
+  elapsedMs: number;
+}
+
+export interface Ending {
+  record: StoredRecord;
+  willRetry: boolean;
+}
+
+const SUMMARY_MESSAGE_LENGTH = 200;
+const NEVER_STARTED = 'The answer to the claim came too late, so the job was never started.';
+
+/** Frees the key if `granted` still holds it. Otherwise only notes how the run really ended. */
+export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending {
+  const { state } = draft;
+  const record = finishedRecord(draft.row.key, granted, outcome);
+  if (state.holder?.claimId === granted.claimId) {
+    end(draft, state.holder, record);
+  } else {
+    correct(draft, record);
+    if (record.status === 'succeeded') {
+      state.retries = orNone(state.retries?.filter((retry) => retry.retryOf !== record.id));
+    }
+  }
+  if (record.status === 'succeeded')
+    state.lastSuccessAt = Math.max(state.lastSuccessAt ?? 0, record.startedAt);
+  return { record, willRetry: hasRetry(draft, record.id) };
+}
+
+/** Gives back a claim whose job never started, and queues its work again without counting the attempt. */
+export function abandon(draft: Draft, granted: Holder): void {
+  const { state } = draft;
+  const { holder, lastRun } = state;
+  const error = { name: 'TaskLockError', message: NEVER_STARTED };
+  if (holder?.claimId === granted.claimId) {
+    state.holder = undefined;
+    conclude(draft, finishedRecord(draft.row.key, holder, { status: 'lost', error, elapsedMs: 0 }));
+    if (!holder.cancel) queueRetry(draft, holder, holder.attempt, 0);
+  } else if (!holder && lastRun?.id === granted.runId && lastRun.status === 'lost') {
+    const isRepeat = lastRun.error?.message === NEVER_STARTED;
+    correct(draft, { ...lastRun, error });
+    if (!isRepeat && !hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, 0);
+  }
+}
+
+/** Ends the run of a holder whose lease is over. */
+export function reap(draft: Draft, holder: Holder): void {
+  const timedOut = holder.leaseUntil >= holder.timeoutAt;
+  const message = timedOut
+    ? `The run had not ended after its timeoutMs of ${holder.timeoutAt - holder.startedAt} ms.`
+    : 'The holder stopped renewing its lease: it died, was frozen or could not reach the store.';
+  const record = finishedRecord(draft.row.key, holder, {
+    status: holder.cancel ? 'cancelled' : timedOut ? 'timed-out' : 'lost',
+    error: { name: 'TaskLockError', message },
+    elapsedMs: holder.leaseUntil - holder.startedAt,
+  });
+  end(draft, holder, record);
+  draft.notices.push({
+    type: 'reaped',
+    claimId: holder.claimId,
+    record,
+    willRetry: hasRetry(draft, record.id),
+  });
+}
+
+export function finishedRecord(key: string, holder: Holder, outcome: Outcome): StoredRecord {
+  const { status, error, items, elapsedMs } = outcome;
+  return { ...runningRecord(key, holder), status, error, items, finishedAt: holder.startedAt + elapsedMs };
+}
+
+function end(draft: Draft, holder: Holder, record: StoredRecord): void {
+  const { state } = draft;
+  state.holder = undefined;
+  state.minHoldUntil = holder.minHoldUntil;
+  conclude(draft, record);
+
+  const { retries = 0, retryDelayMs = 0 } = state.declaration ?? {};
+  if (retries === 0 || holder.cancel || record.status === 'succeeded') return;
+  if (record.status === 'interrupted') {
+    queueRetry(draft, holder, holder.attempt, 0);
+  } else if (holder.attempt <= retries) {
+    const delayMs = Math.min(retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64), MAX_DURATION_MS);
+    queueRetry(draft, holder, holder.attempt + 1, delayMs);
+  }
+}
+
+function queueRetry(draft: Draft, holder: Holder, attempt: number, delayMs: number): void {
+  const { state } = draft;
+  const { origin, scheduledAt, input, runId } = holder;
+  const notBefore = draft.now + delayMs;
+  const newerTickAt = state.dueTicks?.[0] ?? state.nextTickAt ?? Infinity;
+  const superseded = origin === 'tick' && draft.catchUp !== 'all' && newerTickAt <= notBefore;
+  if (origin === 'call' || superseded) return;
+  state.retries = [
+    ...(state.retries ?? []),
+    { origin, scheduledAt, input, attempt, notBefore, retryOf: runId },
+  ];
+}
+
+function hasRetry({ state }: Draft, runId: string): boolean {
+  return state.retries?.some((retry) => retry.retryOf === runId) ?? false;
+}
+
+function conclude(draft: Draft, record: StoredRecord): void {
+  draft.record(record);
+  draft.noteStatus(record.status);
+  draft.state.lastRun = summary(record);
+  draft.state.forgetAt = undefined;
+}
+
+function correct(draft: Draft, record: StoredRecord): void {
+  const { state } = draft;
+  draft.record(record);
+  if (state.lastRun?.id !== record.id) return;
+  const index = state.recentStatuses?.indexOf(state.lastRun.status);
+  state.recentStatuses = state.recentStatuses?.map((status, at) => (at === index ? record.status : status));
+  state.lastRun = summary(record);
+}
+
+/** The row is read and written at every claim, so it keeps no stack. */
+function summary(record: StoredRecord): StoredRecord {
+  const { error } = record;
+  if (!error) return record;
+  return { ...record, error: { name: error.name, message: cut(error.message, SUMMARY_MESSAGE_LENGTH) } };
+}

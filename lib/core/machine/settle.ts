@@ -1,0 +1,75 @@
+// What time alone does to a row, and when it will next do something.
+import type { WakeTimes } from '../task-store.js';
+import { isHeld } from './claim.js';
+import { changeSchedule, readOverride } from './declare.js';
+import type { Draft } from './draft.js';
+import { LATE_MS, passTicks, skipLateTicks } from './pass-ticks.js';
+import { readySince } from './pending-work.js';
+import { reap } from './release.js';
+
+/** Brings the row up to now. Every request starts with this, so none meets an expired lease or an old tick. */
+export function settle(draft: Draft): void {
+  const { state, row, now } = draft;
+  if (state.holder && state.holder.leaseUntil <= now) {
+    passTicks(draft, state.holder.leaseUntil - 1, true);
+    reap(draft, state.holder);
+  }
+  if (state.minHoldUntil !== undefined) passTicks(draft, Math.min(now, state.minHoldUntil - 1), true);
+  passTicks(draft, now, isHeld(draft));
+  skipLateTicks(draft, isHeld(draft));
+
+  if (row.applied.paused && !row.controls.paused) state.recheckAt = now;
+  if (row.applied.cronOverride !== row.controls.cronOverride)
+    changeSchedule(draft, () => readOverride(draft));
+}
+
+export function markOverdue(draft: Draft): void {
+  const overdue = (waitingSince(draft) ?? Infinity) + LATE_MS <= draft.now;
+  if (overdue && !draft.state.overdue) draft.notices.push({ type: 'overdue' });
+  draft.state.overdue = overdue || undefined;
+}
+
+/** Deletes the row of a one-off key once it has been idle for long enough. */
+export function forgetIfIdle(draft: Draft): void {
+  const { state, controls, now } = draft;
+  const isOneOff = !state.declaration && !state.adopted && !controls.paused && !controls.cronOverride;
+  if (!isOneOff || state.holder) {
+    state.forgetAt = undefined;
+  } else if (
+    state.forgetAt === undefined ||
+    (state.forgetAt <= now && draft.row.foreignSince !== undefined)
+  ) {
+    state.forgetAt = Math.max(now + draft.actor.keepMs, state.minHoldUntil ?? 0);
+  } else if (state.forgetAt <= now) {
+    draft.deleted = true;
+  }
+}
+
+/** Does not depend on `now`: a row that has not changed keeps its stored wake times. */
+export function wakeTimes(draft: Draft): WakeTimes {
+  const { holder, nextTickAt, dueTicks, overdue, forgetAt } = draft.state;
+  const lateSince = earliest(
+    nextTickAt,
+    draft.catchUp === 'none' ? dueTicks?.[0] : undefined,
+    overdue ? undefined : waitingSince(draft),
+  );
+  const tidyAt = earliest(
+    holder?.leaseUntil,
+    forgetAt,
+    lateSince === undefined ? undefined : lateSince + LATE_MS,
+  );
+  const cancelAt = holder?.cancel === 'asked' ? holder.startedAt : undefined;
+  return { tidyAt, wakeAt: earliest(tidyAt, nextTickAt, readySince(draft), cancelAt) };
+}
+
+/** Since when something should have started, if nothing has. */
+function waitingSince(draft: Draft): number | undefined {
+  const { gap, holder } = draft.state;
+  const missed = gap?.reason === 'missed' && !holder && !draft.controls.paused;
+  return earliest(missed ? gap.scheduledAt : undefined, readySince(draft));
+}
+
+export function earliest(...times: (number | undefined)[]): number | undefined {
+  const time = Math.min(...times.map((each) => each ?? Infinity));
+  return time === Infinity ? undefined : time;
+}

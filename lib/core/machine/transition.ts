@@ -1,0 +1,43 @@
+import type { TaskRow } from '../task-row.js';
+import type { RowWrite, WakeTimes } from '../task-store.js';
+import { type Actor, Draft, type Notice } from './draft.js';
+import { forgetIfIdle, markOverdue, settle, wakeTimes } from './settle.js';
+
+/** One request to the state machine. It edits the draft, and returns its answer. */
+export type Step<Answer> = (draft: Draft) => Answer;
+
+export interface Transition {
+  write: RowWrite | 'delete' | undefined;
+  /** In the order of the steps. */
+  answers: unknown[];
+  notices: Notice[];
+  wake: WakeTimes;
+}
+
+/** The state machine: what becomes of a row when these requests reach it at `now`. Touches nothing else. */
+export function transition(row: TaskRow, steps: Step<unknown>[], now: number, actor: Actor): Transition {
+  const draft = new Draft(row, now, actor);
+  settle(draft);
+  const answers = steps.map((step) => step(draft));
+  const { state, controls, notices } = draft;
+  // A later request in the same batch has put a removed row to use again.
+  if (state.holder || state.declaration) draft.deleted = false;
+  markOverdue(draft);
+  forgetIfIdle(draft);
+  if (draft.deleted) return { write: 'delete', answers, notices, wake: {} };
+
+  const wake = wakeTimes(draft);
+  const records = actor.trimEvery === undefined ? [] : [...draft.records.values()];
+  const write = records.length > 0 || hasChanged(draft) ? { controls, state, records, ...wake } : undefined;
+  return { write, answers, notices, wake };
+}
+
+function hasChanged({ row, state, controls }: Draft): boolean {
+  const controlsChanged = [row.controls, row.applied].some(
+    ({ paused, cronOverride }) => paused !== controls.paused || cronOverride !== controls.cronOverride,
+  );
+  // A row with no sequence is new, and its stored wake times are placeholders.
+  return (
+    controlsChanged || state.sequence === undefined || JSON.stringify(state) !== JSON.stringify(row.state)
+  );
+}
