@@ -1,0 +1,77 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { RunStatus, Schedule } from '../../../core/task.types.js';
+import type { TaskSummary } from '../../views/view.types.js';
+import { relative, scheduleInWords } from './format.js';
+import { Icon } from './icon.js';
+import { type Look, runLook } from './status.js';
+import { Time } from './time.js';
+
+export function Badge({ look }: { look: Look }): VNode {
+  return (
+    <span class={`badge ${look.tone}`}>
+      <Icon name={look.icon} />
+      {look.label}
+    </span>
+  );
+}
+
+/** Takes them newest first, and shows them as time runs: the newest on the right. */
+export function Outcomes({ statuses }: { statuses: RunStatus[] }): VNode | null {
+  if (statuses.length === 0) return null;
+  const looks = statuses.map(runLook);
+  return (
+    <span
+      class="outcomes"
+      role="img"
+      aria-label={`Newest first: ${looks.map((look) => look.label).join(', ')}`}
+    >
+      {looks.toReversed().map((look, index) => (
+        <span key={index} class={look.tone} title={look.label}>
+          <Icon name={look.icon} />
+        </span>
+      ))}
+    </span>
+  );
+}
+
+/** A value, with its small print below. */
+export function Fact({ children, note }: { children: ComponentChildren; note?: ComponentChildren }): VNode {
+  return (
+    <>
+      <div>{children}</div>
+      {note && <div class="note">{note}</div>}
+    </>
+  );
+}
+
+export function ScheduleFact({ schedule, tag }: { schedule?: Schedule; tag?: string | false }): VNode {
+  if (!schedule) return <Fact note="Runs when called or triggered">No schedule</Fact>;
+  const note = schedule.cron && (
+    <>
+      <code>{schedule.cron}</code> <span class="whole">{schedule.timeZone}</span>
+    </>
+  );
+  return (
+    <Fact note={note}>
+      {scheduleInWords(schedule)} {tag && <span class="tag">{tag}</span>}
+    </Fact>
+  );
+}
+
+export function NextRunFact({ task, now }: { task: TaskSummary; now: Date }): VNode {
+  const { nextRunAt, overdue, paused, running } = task;
+  if (!nextRunAt) return <span class="muted">{paused ? 'None while paused' : 'None planned'}</span>;
+  let when = relative(nextRunAt, now);
+  if (overdue) when = `Due ${when}`;
+  else if (nextRunAt <= now) when = running ? 'After this run' : 'Due now';
+  return <Fact note={<Time at={nextRunAt} />}>{when}</Fact>;
+}
+
+export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
