@@ -1,14 +1,19 @@
 export type CancelTimer = () => void;
 
+/**
+ * Hints for a manual clock. Nothing falls due because of a `routine` timer (a poll or a heartbeat), so it may
+ * fire late in order to cross a long span quickly. A `shutdown` timer must fire even if nobody advances the clock.
+ */
+export type TimerKind = 'routine' | 'shutdown';
+
 /** The engine's only source of time, so that tests and the simulation can supply their own. */
 export interface Clock {
   /** Epoch milliseconds on this host. No lock depends on it, except in the memory store. */
   now(): number;
   /** Milliseconds that never go back. */
   monotonic(): number;
-  /**
-   * Calls back once, after `delayMs`. A `routine` timer drives a poll or a heartbeat: nothing falls due
-   * because of it, so a manual clock may fire it late in order to cross a long span quickly.
-   */
-  setTimer(delayMs: number, callback: () => void, kind?: 'routine'): CancelTimer;
+  /** Calls back once, after `delayMs`. */
+  setTimer(delayMs: number, callback: () => void, kind?: TimerKind): CancelTimer;
+  /** Told of each run as it starts, so that a manual clock can wait for a job's real I/O. Never rejects. */
+  watchRun?(ended: Promise<unknown>): void;
 }

@@ -50,7 +50,12 @@ export interface PassedTicks {
 }
 
 /** The ticks from `first`, itself a tick, up to and including `until`. At most `keep` are listed. */
-export function ticksThrough(schedule: ResolvedSchedule, first: number, until: number, keep: number): PassedTicks {
+export function ticksThrough(
+  schedule: ResolvedSchedule,
+  first: number,
+  until: number,
+  keep: number,
+): PassedTicks {
   let { ticks, next } = walk(schedule, first, until, 'everyMs' in schedule ? 2 : COUNTED_TICKS);
   let unlisted = 0;
   if (next !== undefined && next <= until) {
@@ -62,7 +67,11 @@ export function ticksThrough(schedule: ResolvedSchedule, first: number, until: n
   }
   const newest = ticks.splice(Math.max(0, ticks.length - keep));
   const last = ticks.at(-1);
-  return { older: last === undefined ? undefined : { first, last, count: ticks.length + unlisted }, newest, next };
+  return {
+    older: last === undefined ? undefined : { first, last, count: ticks.length + unlisted },
+    newest,
+    next,
+  };
 }
 
 function walk(
@@ -80,10 +89,8 @@ function walk(
   return { ticks, next };
 }
 
-/** A tick from which at least `count` ticks lead up to `time`, found by looking ever further back. */
+/** A tick from which at least `count` ticks lead up to `time`. */
 function tickBefore(schedule: ResolvedSchedule, time: number, count: number): number {
-  for (let spanMs = 'everyMs' in schedule ? schedule.everyMs * count : 1000 * count; ; spanMs *= 2) {
-    const start = nextTick(schedule, Math.max(0, time - spanMs)) ?? Infinity;
-    if (spanMs >= time || walk(schedule, start, time, count).ticks.length === count) return start;
-  }
+  if ('everyMs' in schedule) return (Math.floor(time / schedule.everyMs) - count) * schedule.everyMs;
+  return compile(schedule).cron.previousRuns(count, new Date(time)).at(-1)?.getTime() ?? 0;
 }

@@ -17,6 +17,8 @@ export interface Transition {
 /** The state machine: what becomes of a row when these requests reach it at `now`. Touches nothing else. */
 export function transition(row: TaskRow, steps: Step<unknown>[], now: number, actor: Actor): Transition {
   const draft = new Draft(row, now, actor);
+  // Makes sure that a new row is written, because its stored wake times are placeholders.
+  draft.state.sequence ??= 0;
   settle(draft);
   const answers = steps.map((step) => step(draft));
   const { state, controls, notices } = draft;
@@ -36,8 +38,5 @@ function hasChanged({ row, state, controls }: Draft): boolean {
   const controlsChanged = [row.controls, row.applied].some(
     ({ paused, cronOverride }) => paused !== controls.paused || cronOverride !== controls.cronOverride,
   );
-  // A row with no sequence is new, and its stored wake times are placeholders.
-  return (
-    controlsChanged || state.sequence === undefined || JSON.stringify(state) !== JSON.stringify(row.state)
-  );
+  return controlsChanged || JSON.stringify(state) !== JSON.stringify(row.state);
 }
