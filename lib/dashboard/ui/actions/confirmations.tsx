@@ -18,9 +18,9 @@ export function CancelDialog(props: DialogProps): VNode {
           <p>
             {running
               ? `This tells the run on ${running.instanceId} to stop. It keeps the lock until it has stopped.`
-              : 'Nothing is running at the moment.'}
+              : 'Nothing is running. This withdraws a run that was requested and has not started.'}
           </p>
-          <p>Runs that are waiting, such as retries, are dropped. Later ticks run as usual.</p>
+          <p>Pending retries are dropped. Later ticks run as usual.</p>
           <FormError message={error} />
         </>
       )}

@@ -3,7 +3,7 @@ import { useContext, useEffect, useState } from 'preact/hooks';
 import type { Schedule } from '../../../core/task.types.js';
 import type { PreviewView } from '../../views/view.types.js';
 import { getView } from '../shared/api.js';
-import { scheduleInWords, timeIn } from '../shared/format.js';
+import { isFarOff, scheduleInWords, timeIn } from '../shared/format.js';
 import { Zone } from '../shared/time.js';
 
 const TYPING_PAUSE_MS = 250;
@@ -63,7 +63,7 @@ export function Preview({ ticks, schedule }: Previewed): VNode {
           {ticks.map((tick) => (
             <tr key={tick.getTime()}>
               {zones.map((zone) => (
-                <td key={zone}>{timeIn(zone, tick, { weekday: true, year: true })}</td>
+                <td key={zone}>{timeIn(zone, tick, { weekday: true, year: isFarOff(tick) })}</td>
               ))}
             </tr>
           ))}

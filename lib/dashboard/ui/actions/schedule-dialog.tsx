@@ -24,7 +24,7 @@ function toSchedule({ kind, cron, timeZone, amount, unitMs }: Draft): Schedule |
   if (kind === 'cron') {
     // Left out, it would be the zone of whichever instance answers.
     if (timeZone.trim() === '') return 'Give a time zone, such as UTC or Asia/Shanghai.';
-    return { cron: cron.trim(), timeZone: timeZone.trim() };
+    return { cron: cron.normalize('NFKC').trim(), timeZone: timeZone.trim() };
   }
   if (!/^\d*\.?\d+$/.test(amount.trim())) return 'Give the interval in digits, such as 15 or 1.5.';
   return { everyMs: Math.round(Number(amount) * Number(unitMs)) };
@@ -66,7 +66,7 @@ export function ScheduleDialog(props: DialogProps): VNode {
             <option key={zone} value={zone} />
           ))}
         </datalist>
-        <p class="note">[second] minute hour day month weekday</p>
+        <p class="note">The fields are: second (optional), minute, hour, day, month, weekday.</p>
       </div>
     ) : (
       <div class="fields">

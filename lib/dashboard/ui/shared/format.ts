@@ -31,7 +31,8 @@ export function duration(ms: number): string {
 export function relative(time: Date, now: Date): string {
   const ahead = time.getTime() - now.getTime();
   if (Math.abs(ahead) < 1000) return ahead > 0 ? 'in under 1 s' : 'just now';
-  const span = duration(Math.floor(Math.abs(ahead) / 1000) * 1000);
+  const step = Math.abs(ahead) < 120_000 ? 1000 : 60_000;
+  const span = duration(Math.floor(Math.abs(ahead) / step) * step);
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }
 
@@ -52,6 +53,11 @@ export function scheduleInWords(schedule: Schedule): string {
     // The scheduler reads a few forms that cronstrue does not.
     return schedule.cron;
   }
+}
+
+/** Whether its year needs saying. */
+export function isFarOff(time: Date): boolean {
+  return Math.abs(time.getTime() - Date.now()) > 150 * UNITS[0].ms;
 }
 
 interface Style {

@@ -36,6 +36,7 @@ export function Link({ to, ...rest }: LinkProps): VNode {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     navigate(to);
+    scrollTo(0, 0);
   };
   return <a href={hrefOf(to)} onClick={follow} {...rest} />;
 }

@@ -1,8 +1,6 @@
 import { createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
-import { timeIn } from './format.js';
-
-const HALF_A_YEAR_MS = 183 * 86_400_000;
+import { isFarOff, timeIn } from './format.js';
 
 export const LOCAL_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
@@ -10,10 +8,9 @@ export const LOCAL_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const Zone = createContext(LOCAL_ZONE);
 
 export function Time({ at }: { at: Date }): VNode {
-  const year = Math.abs(at.getTime() - Date.now()) > HALF_A_YEAR_MS;
   return (
     <time dateTime={at.toISOString()} title={at.toISOString()}>
-      {timeIn(useContext(Zone), at, { year })}
+      {timeIn(useContext(Zone), at, { year: isFarOff(at) })}
     </time>
   );
 }

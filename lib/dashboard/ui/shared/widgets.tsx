@@ -60,7 +60,7 @@ export function ScheduleFact({ schedule, tag }: { schedule?: Schedule; tag?: str
 
 export function NextRunFact({ task, now }: { task: TaskSummary; now: Date }): VNode {
   const { nextRunAt, overdue, paused, running } = task;
-  if (!nextRunAt) return <span class="muted">{paused ? 'None while paused' : 'None planned'}</span>;
+  if (!nextRunAt) return <span class="muted">{paused ? 'When resumed' : 'None planned'}</span>;
   let when = relative(nextRunAt, now);
   if (overdue) when = `Due ${when}`;
   else if (nextRunAt <= now) when = running ? 'After this run' : 'Due now';

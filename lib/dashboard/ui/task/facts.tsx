@@ -74,7 +74,7 @@ export function Facts({ task, now, ask }: Props & { ask?: Ask }): VNode {
               <span class="live">{running.instanceId}</span>
             </Fact>
           ) : (
-            <span class="muted">No instance</span>
+            <span class="muted">Nobody</span>
           )}
         </dd>
       </div>
