@@ -5,8 +5,8 @@ import { describeStore } from './describe-store.js';
 
 describeOn(['mysql', 'mariadb', 'postgres', 'sqlite'], (server) => {
   describeStore('SqlTaskStore', async () => {
-    const { options, drop } = await createDatabase(server);
-    return { createStore: () => new SqlTaskStore(new DataSource(options)), dispose: drop };
+    const database = await createDatabase(server);
+    return { createStore: () => new SqlTaskStore(new DataSource(database.options)), dispose: () => database.drop() };
   });
 });
 

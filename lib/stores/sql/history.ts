@@ -1,6 +1,6 @@
 import type { StoredRecord } from '../../core/task-row.js';
 import type { Layout } from './rows/layout.js';
-import { ask, integer, isStorable, type Script } from './script.js';
+import { ask, BEGIN, COMMIT, integer, isStorable, type Script } from './script.js';
 
 export function* readHistory(
   layout: Layout,
@@ -45,6 +45,8 @@ function* deleteOldest(layout: Layout, condition: string, order: string, limit: 
     `SELECT id FROM ${tables.run.sql} WHERE ${condition} ORDER BY ${order} LIMIT ${integer(limit)}`,
   );
   if (rows.length === 0) return 0;
-  const ids = layout.list(rows.map(({ id }) => String(id)));
-  return (yield* ask(`${dialect.deleteByKey(tables.run)} WHERE id IN (${ids})`)).affected;
+  // Sorted, so that two instances that prune together cannot deadlock.
+  const ids = rows.map(({ id }) => String(id)).toSorted();
+  const replies = yield [BEGIN, ...dialect.deleteByKey(tables.run, 'id', ids.map(dialect.literal)), COMMIT];
+  return replies.slice(1, -1).reduce((sum, { affected }) => sum + affected, 0);
 }

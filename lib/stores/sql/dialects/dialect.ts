@@ -11,9 +11,10 @@ export interface Dialect {
   /** The server's clock in epoch milliseconds, fixed for the statement so that an index can use it. */
   now: string;
 
-  /** What an UPDATE or DELETE names to reach rows by primary key without locking others on the way. */
+  /** Starts an UPDATE that reaches rows by primary key, and neither locks nor waits for others on the way. */
   updateByKey(table: Table): string;
-  deleteByKey(table: Table): string;
+  /** Deletes the rows whose primary key `column` has one of the `values`, with the same care. */
+  deleteByKey(table: Table, column: string, values: string[]): string[];
   /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
   onDuplicate(key: string, columns: string[]): string;
   /** False where a transaction locks the whole database instead. */
@@ -54,6 +55,10 @@ export interface DialectDdl {
 
 export function doubleQuote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
+}
+
+export function deleteWhereIn(table: Table, column: string, values: string[]): string[] {
+  return [`DELETE FROM ${table.sql} WHERE ${column} IN (${values.join(', ')})`];
 }
 
 export function onConflict(key: string, columns: string[]): string {

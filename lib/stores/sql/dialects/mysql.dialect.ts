@@ -46,7 +46,9 @@ export const mysqlDialect: Dialect = {
 
   // Without the hint a small table is scanned, and the scan locks or waits for unrelated rows.
   updateByKey: (table) => `UPDATE ${table.sql} FORCE INDEX (PRIMARY)`,
-  deleteByKey: (table) => `DELETE ${table.sql} FROM ${table.sql} FORCE INDEX (PRIMARY)`,
+  deleteByKey: ({ sql }, column, values) => [
+    `DELETE ${sql} FROM ${sql} FORCE INDEX (PRIMARY) WHERE ${column} IN (${values.join(', ')})`,
+  ],
   onDuplicate(key, columns) {
     const assignments = columns.map((column) => `${column} = VALUES(${column})`).join(', ');
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
@@ -76,5 +78,8 @@ export const mariadbDialect: Dialect = {
   ...mysqlDialect,
   product: 'MariaDB',
   oldestVersion: '10.6',
+  // Its DELETE scans a small table in spite of the hint, unless it names a single row.
+  deleteByKey: ({ sql }, column, values) =>
+    values.map((value) => `DELETE FROM ${sql} WHERE ${column} = ${value}`),
   ddl: ddl('utf8mb4_nopad_bin'),
 };

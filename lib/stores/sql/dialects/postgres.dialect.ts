@@ -1,5 +1,5 @@
 import type { Table } from '../tables.js';
-import { type Dialect, doubleQuote, onConflict } from './dialect.js';
+import { deleteWhereIn, type Dialect, doubleQuote, onConflict } from './dialect.js';
 
 /** `E'…'` reads the same whether `standard_conforming_strings` is on or off. */
 const literal = (text: string): string => `E'${text.replace(/['\\]/g, '$&$&')}'`;
@@ -15,7 +15,7 @@ export const postgresDialect: Dialect = {
   now: `floor(date_part('epoch', statement_timestamp()) * 1000)::bigint`,
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
-  deleteByKey: (table) => `DELETE FROM ${table.sql}`,
+  deleteByKey: deleteWhereIn,
   onDuplicate: onConflict,
   hasRowLocks: true,
   shareLock: 'FOR SHARE',

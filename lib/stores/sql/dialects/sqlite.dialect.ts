@@ -1,4 +1,4 @@
-import { type Dialect, doubleQuote, onConflict } from './dialect.js';
+import { deleteWhereIn, type Dialect, doubleQuote, onConflict } from './dialect.js';
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
@@ -12,7 +12,7 @@ export const sqliteDialect: Dialect = {
   now: `CAST(round(unixepoch('subsec') * 1000) AS integer)`,
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
-  deleteByKey: (table) => `DELETE FROM ${table.sql}`,
+  deleteByKey: deleteWhereIn,
   onDuplicate: onConflict,
   hasRowLocks: false,
   shareLock: '',

@@ -1,3 +1,4 @@
+import { offsetMinutes } from '../../../core/time-zone.js';
 import type { Dialect } from '../dialects/dialect.js';
 
 const DAY_MS = 86_400_000;
@@ -39,13 +40,9 @@ export function legacyTime(dialect: Dialect, columnType: string, zone?: string):
 }
 
 function offsetsOf(zone: string): (time: number) => number {
-  if (/^[+-]/.test(zone)) return () => parseOffset(zone);
+  const fixed = offsetMinutes(zone);
+  if (fixed !== undefined) return () => fixed * 60_000;
   const format = new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
-  return (time) => parseOffset(format.format(time));
-}
-
-/** Of text that ends in an offset such as `+05:30`, or in a bare `GMT`. */
-function parseOffset(text: string): number {
-  const [, sign, hours = 0, minutes = 0] = /([+-])(\d\d):(\d\d)/.exec(text) ?? [];
-  return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+  // The text ends in `GMT+05:30`, or in a bare `GMT`.
+  return (time) => (offsetMinutes(format.format(time).split('GMT')[1] ?? '') ?? 0) * 60_000;
 }

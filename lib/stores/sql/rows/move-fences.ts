@@ -31,7 +31,7 @@ export function* moveFences(layout: Layout, decisions: Decision[]): Script<Fence
     const exists = existing!.has(row.key);
     if (exists && !locked!.has(row.key)) busy.add(row.key);
     else if (write === 'delete') {
-      if (exists) deleted.push(row.key);
+      if (exists) deleted.push(dialect.literal(row.key));
     } else if (exists || fenceToken(write.state) !== 0) {
       values.push(`(${dialect.literal(row.key)}, ${integer(fenceToken(write.state))})`);
     }
@@ -41,8 +41,7 @@ export function* moveFences(layout: Layout, decisions: Decision[]): Script<Fence
     const upsert = dialect.onDuplicate('name', ['token']);
     statements.push(`INSERT INTO ${tables.fence.sql} (name, token) VALUES ${values.join(', ')} ${upsert}`);
   }
-  if (deleted.length > 0)
-    statements.push(`${dialect.deleteByKey(tables.fence)} WHERE name IN (${layout.list(deleted)})`);
+  if (deleted.length > 0) statements.push(...dialect.deleteByKey(tables.fence, 'name', deleted));
   return { busy, statements };
 }
 

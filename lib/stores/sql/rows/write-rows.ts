@@ -54,8 +54,7 @@ export function writeRows(layout: Layout, decisions: Decision[], now: number): s
     updateRows(layout, part),
     ...upsertRecords(layout, part),
   ]);
-  if (deleted.length > 0)
-    trips.push([`${dialect.deleteByKey(tables.config)} WHERE name IN (${deleted.join(', ')})`]);
+  if (deleted.length > 0) trips.push(dialect.deleteByKey(tables.config, 'name', deleted));
   return trips;
 }
 

@@ -12,6 +12,13 @@ export interface FencedTransactions {
   run<T>(fence: Fence, work: Work<T>): Promise<T>;
 }
 
+/** The longest that a Node timer, or a server's idle timeout, can be. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
+export function leaseOf(fence: Fence, deadlineMs: number): number {
+  return Math.min(fence.leaseMs ?? 6 * deadlineMs, MAX_TIMEOUT_MS);
+}
+
 export function selectFence({ dialect, tables }: Layout, { key }: Fence): string {
   return `SELECT token FROM ${tables.fence.sql} WHERE name = ${dialect.literal(key)}`;
 }

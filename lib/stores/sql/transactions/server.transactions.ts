@@ -9,18 +9,17 @@ import { ask } from '../script.js';
 import {
   assertToken,
   type FencedTransactions,
+  leaseOf,
   passFence,
   selectFence,
   type Work,
 } from './fenced-transactions.js';
 
-/** A transaction may be silent for this many deadlines, which is about a lease. */
-const IDLE_DEADLINES = 6;
-const PINGS_PER_IDLE_LIMIT = 6;
+const PINGS_PER_LEASE = 6;
 
 /**
  * A frozen holder's transaction would keep its locks, on the fence and on the app's rows, for ever. So the server is
- * told to end it after a silence, and pings break that silence for as long as the process runs and holds the key.
+ * told to end it after a lease of silence, and pings break that silence for as long as the process runs and holds the key.
  */
 export class ServerTransactions implements FencedTransactions {
   constructor(
@@ -29,47 +28,61 @@ export class ServerTransactions implements FencedTransactions {
   ) {}
 
   async run<T>(fence: Fence, work: Work<T>): Promise<T> {
-    const idleMs = this.own.deadlineMs * IDLE_DEADLINES;
-    const limit = this.own.layout.dialect.limitIdleTime!(idleMs);
+    const leaseMs = leaseOf(fence, this.own.deadlineMs);
+    const limit = this.own.layout.dialect.limitIdleTime!(leaseMs);
     const runner = this.app.createQueryRunner('master');
     const raw: unknown = await runner.connect();
-    const stopPinging = this.keepAlive(raw, fence, idleMs / PINGS_PER_IDLE_LIMIT);
+    const stopPinging = this.keepAlive(raw, fence, leaseMs / PINGS_PER_LEASE);
     let restore: string | undefined;
     try {
       await runner.startTransaction();
       await runner.query(limit.set);
       restore = limit.restore;
-      const result = await work(runner.manager);
-      await this.passFence(runner, fence);
-      fence.assertHeld();
-      await runner.commitTransaction();
-      if (runner.isTransactionActive)
-        throw new Error('The work of run.transaction left a nested transaction open.');
+      const result = await this.workUpToCommit(runner, fence, work);
+      await this.commit(runner);
       return result;
-    } catch (error) {
-      if (runner.isTransactionActive) await this.attempt(runner.rollbackTransaction());
-      throw error;
     } finally {
       stopPinging();
-      const isClean =
-        !runner.isTransactionActive && (!restore || (await this.attempt(runner.query(restore))));
       // The app's pool must never get back an open transaction or our settings.
+      const isClean =
+        !runner.isTransactionActive && (!restore || (await this.succeeds(runner.query(restore))));
       if (!isClean && !runner.isReleased) this.own.wire.destroy(raw);
       await runner.release();
     }
   }
 
-  private async passFence(runner: QueryRunner, fence: Fence): Promise<void> {
-    const { layout, database } = this.own;
+  private async workUpToCommit<T>(runner: QueryRunner, fence: Fence, work: Work<T>): Promise<T> {
+    let hasWorked = false;
     try {
-      await passFence(layout, runner, fence);
+      const result = await work(runner.manager);
+      hasWorked = true;
+      await passFence(this.own.layout, runner, fence);
+      fence.assertHeld();
+      return result;
     } catch (error) {
-      if (isTaskLockError(error)) throw error;
-      // A takeover also shows as a connection that the server has ended, or above READ COMMITTED as a conflict.
-      const current = await database.run(() => ask(selectFence(layout, fence))).catch(() => undefined);
-      if (current) assertToken(fence, current.rows);
+      const isConnected = !runner.isTransactionActive || (await this.succeeds(runner.rollbackTransaction()));
+      // A lost key can also show as a connection that the server has ended or, above READ COMMITTED, as a conflict
+      // on the fence.
+      if (!isTaskLockError(error) && (hasWorked || !isConnected)) await this.assertStillHeld(fence);
       throw error;
     }
+  }
+
+  private async commit(runner: QueryRunner): Promise<void> {
+    await runner.commitTransaction();
+    // TypeORM has then only released a savepoint.
+    if (runner.isTransactionActive) {
+      throw new Error(
+        'The work of run.transaction left a nested transaction open, so nothing was committed.',
+      );
+    }
+  }
+
+  private async assertStillHeld(fence: Fence): Promise<void> {
+    const { layout, database } = this.own;
+    fence.assertHeld();
+    const current = await database.run(() => ask(selectFence(layout, fence))).catch(() => undefined);
+    if (current) assertToken(fence, current.rows);
   }
 
   private keepAlive(raw: unknown, fence: Fence, everyMs: number): () => void {
@@ -85,7 +98,7 @@ export class ServerTransactions implements FencedTransactions {
     return () => clearInterval(timer);
   }
 
-  private attempt(step: Promise<unknown>): Promise<boolean> {
+  private succeeds(step: Promise<unknown>): Promise<boolean> {
     return withDeadline(step, this.own.deadlineMs).then(
       () => true,
       () => false,

@@ -5,10 +5,7 @@ import type { Fence } from '../../../core/task-store.js';
 import type { SqliteDatabase, SqliteHandle } from '../database/sqlite.database.js';
 import type { Layout } from '../rows/layout.js';
 import { BEGIN, COMMIT, type Script } from '../script.js';
-import { type FencedTransactions, passFence, type Work } from './fenced-transactions.js';
-
-/** How long to wait for other transactions to end, which is about a lease. */
-const WAIT_DEADLINES = 6;
+import { type FencedTransactions, leaseOf, passFence, type Work } from './fenced-transactions.js';
 
 /** The app has one connection and the file has one write lock, so these transactions take turns. */
 export class SqliteTransactions implements FencedTransactions {
@@ -34,7 +31,7 @@ export class SqliteTransactions implements FencedTransactions {
     database.wakePaused();
     await nextTurn();
     const handle = (await this.app.createQueryRunner().connect()) as SqliteHandle;
-    await database.runOn(handle, touchWriteLock, deadlineMs * WAIT_DEADLINES);
+    await database.runOn(handle, touchWriteLock, leaseOf(fence, deadlineMs));
     const scope = { isOpen: true };
     try {
       return await this.enclosing.run(scope, () => this.transact(fence, work));

@@ -1,0 +1,120 @@
+import { expect, test } from '@jest/globals';
+import { creating, range, record, write } from '../conformance/harness.js';
+import { describeOn } from '../support/servers.js';
+import { DATABASES, failure, heldBy, put, rowOf, Scene, SERVERS, tripsOf } from './scene.js';
+
+describeOn(DATABASES, (server) => {
+  test('an edit of yn or cron_override is found, and passed on as typed until it is applied', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    const edits = {
+      paused: 'yn = 0',
+      typed: `cron_override = ' 0  5 * * MON '`,
+      blank: `cron_override = ''`,
+    };
+    const overrides = {
+      cased: `cron_override = '@DAILY'`,
+      padded: `cron_override = '@daily '`,
+      cleared: 'cron_override = NULL',
+    };
+    for (const key of [...Object.keys(edits), 'untouched']) await put(store, key);
+    for (const key of Object.keys(overrides))
+      await put(store, key, {}, { controls: { paused: false, cronOverride: '@daily' } });
+    expect(await store.findEdited()).toEqual([]);
+
+    const all = { ...edits, ...overrides };
+    for (const [key, edit] of Object.entries(all))
+      await scene.sql(`UPDATE task_config SET ${edit} WHERE name = '${key}'`);
+    expect((await store.findEdited()).sort()).toEqual(Object.keys(all).sort());
+    expect(await rowOf(store, 'paused')).toMatchObject({
+      controls: { paused: true },
+      applied: { paused: false },
+    });
+    expect((await rowOf(store, 'typed')).controls.cronOverride).toBe(' 0  5 * * MON ');
+
+    await store.change(creating(Object.keys(all)), ({ controls }) => write({ controls }));
+    expect(await store.findEdited()).toEqual([]);
+    expect(await scene.sql('SELECT name FROM task_config WHERE yn = 0')).toEqual([{ name: 'paused' }]);
+  });
+
+  test('a state that was damaged by hand stops its own task only, and is not overwritten', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    await store.change(creating(['damaged', 'sound']), () => write());
+    await scene.sql(`UPDATE task_config SET lock_state = '{oops' WHERE name = 'damaged'`);
+    const statuses = await store.change(creating(['damaged', 'sound']), () => write());
+    expect(statuses).toMatchObject([failure('BAD_SCHEMA', /"damaged".*set it to '{}'/), 'done']);
+    await store.read();
+    expect((await store.read()).rows.map(({ key }) => key)).toEqual(['sound']);
+    expect(scene.warnings).toEqual([expect.stringContaining('"damaged"')]);
+  });
+
+  test('a row is not written without its records', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    await put(store, 'job', { sequence: 1 });
+    await scene.sql('DROP TABLE task_run');
+    await expect(put(store, 'job', heldBy(2), { records: [record('job', 2)] })).rejects.toMatchObject({
+      ...failure('STORE_UNAVAILABLE', /task_run/),
+      cause: expect.anything(),
+    });
+    expect((await rowOf(store, 'job')).state).toEqual({ sequence: 1 });
+  });
+});
+
+describeOn(SERVERS, (server) => {
+  test('a locked row is busy, whether or not it may be created, and holds up no other', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    await store.change(creating(['a', 'b', 'c']), () => write());
+    await scene.openTransaction(`SELECT * FROM task_config WHERE name = 'b' FOR UPDATE`);
+    const statuses = await store.change(creating(['a', 'b', 'c', 'new']), () => write({ state: heldBy(1) }));
+    expect(statuses).toEqual(['done', 'busy', 'done', 'done']);
+    const existing = ['a', 'b', 'c', 'none'].map((key) => ({ key, create: false }));
+    expect(await store.change(existing, () => 'delete')).toEqual(['done', 'busy', 'done', 'missing']);
+  });
+
+  test('a change is two round trips, with as many statements for 200 keys as for one', async () => {
+    const store = await (await Scene.on(server)).connect();
+    const keys = range(200).map((index) => `job-${index}`);
+    await store.change(creating(keys), () => write({ state: { sequence: 1 } }));
+    const claim = (some: string[], token: number) =>
+      tripsOf(server, () =>
+        store.change(creating(some), ({ key }) =>
+          write({ state: heldBy(token, { runId: key }), records: [record(key, token)] }),
+        ),
+      );
+    const [one, all] = [await claim(keys.slice(0, 1), 2), await claim(keys, 3)];
+    expect(one).toHaveLength(2);
+    expect(all.map((trip) => trip.length)).toEqual(one.map((trip) => trip.length));
+    expect(one[0]).toContainEqual(expect.stringMatching(/FOR UPDATE SKIP LOCKED$/));
+    expect(one.join()).not.toContain('task_fence');
+  });
+
+  test('a poll, a heartbeat and a look for edits are one statement each', async () => {
+    const store = await (await Scene.on(server)).connect();
+    await store.heartbeat('boot', 600_000);
+    for (const call of [
+      () => store.poll(1000),
+      () => store.heartbeat('boot', 600_000),
+      () => store.findEdited(),
+    ]) {
+      expect((await tripsOf(server, call)).flat()).toHaveLength(1);
+    }
+  });
+});
+
+describeOn(['mariadb'], (server) => {
+  test("a batch may be larger than the server's largest packet", async () => {
+    const store = await (await Scene.on(server)).connect();
+    const keys = range(40).map((index) => `job-${index}`);
+    const padding = 'x'.repeat(300_000);
+    const statuses = await store.change(creating(keys), ({ key }) =>
+      write({ state: { commandIds: [key, padding] } }),
+    );
+    expect(new Set(statuses)).toEqual(new Set(['done']));
+    expect((await store.read()).rows.filter(({ key, state }) => state.commandIds[0] === key)).toHaveLength(
+      40,
+    );
+  });
+});
