@@ -1,3 +1,5 @@
+import type { TaskRun } from './task.types.js';
+
 export type CancelTimer = () => void;
 
 /**
@@ -15,5 +17,7 @@ export interface Clock {
   /** Calls back once, after `delayMs`. */
   setTimer(delayMs: number, callback: () => void, kind?: TimerKind): CancelTimer;
   /** Told of each run as it starts, so that a manual clock can wait for a job's real I/O. Never rejects. */
-  watchRun?(ended: Promise<unknown>): void;
+  watchRun?(ended: Promise<unknown>, run: TaskRun): void;
+  /** Told by the memory store when a poll will next find a row, so that a manual clock lets the polls see it. */
+  expectWake?(time: number): void;
 }

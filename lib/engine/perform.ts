@@ -22,7 +22,7 @@ export async function perform(
     return proceed();
   };
   const ended = hooks.around ? traced() : proceed();
-  clock.watchRun?.(ended);
+  clock.watchRun?.(ended, run.view);
 
   const result = await ended;
   const { status, items, failure, stoppedBy } = result;

@@ -44,6 +44,8 @@ export class MemoryConnection implements StoreConnection {
     const rows = [];
     for (const [key, { wakeAt, tidyAt }] of this.rows) {
       if (wakeAt !== undefined && wakeAt <= now + withinMs) rows.push({ key, wakeAt, tidyAt });
+      const next = [wakeAt, tidyAt].find((time) => time !== undefined && time > now);
+      if (next !== undefined) this.clock.expectWake?.(next);
     }
     return { now, rows };
   }
