@@ -65,8 +65,6 @@ export interface Fence {
   token: number;
   /** Bounds how long a holder frozen inside the transaction keeps its locks. */
   leaseMs: number;
-  /** The run's lease: how long its transaction may outlive a frozen holder. Default: six deadlines. */
-  leaseMs?: number;
   /** Throws if the holder knows that it has lost the key. Called just before the commit. */
   assertHeld(): void;
 }
