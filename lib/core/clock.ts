@@ -20,4 +20,6 @@ export interface Clock {
   watchRun?(ended: Promise<unknown>, run: TaskRun): void;
   /** Told by the memory store when a poll will next find a row, so that a manual clock lets the polls see it. */
   expectWake?(time: number): void;
+  /** For how long in all a manual clock has held routine timers back. The memory store excuses heartbeats by it. */
+  restedMs?(): number;
 }

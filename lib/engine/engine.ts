@@ -166,6 +166,10 @@ export class Engine {
         return this.runtime.hooks.warn(`Task ${quote(key)} ${describeBadOverride(notice.problem)}`);
       case 'trim':
         return this.housekeeper.trimSoon(key);
+      case 'removed':
+        return void this.roster.forget(key);
+      case 'undeclared':
+        return this.roster.declareAgain(key);
     }
   }
 }

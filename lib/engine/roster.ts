@@ -80,7 +80,7 @@ export class Roster {
     });
   }
 
-  private forget(key: string): boolean {
+  forget(key: string): boolean {
     this.undeclared.delete(key);
     this.disputes.delete(key);
     return this.tasks.delete(key);

@@ -114,6 +114,7 @@ export function remove(draft: Draft): CommandResult {
   draft.controls.cronOverride = undefined;
   draft.deleted = !adopted;
   draft.records.clear();
+  draft.notices.push({ type: 'removed' });
   return true;
 }
 

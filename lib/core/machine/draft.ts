@@ -21,7 +21,9 @@ export type Notice =
   | { type: 'skipped'; record: StoredRecord; ticks: number }
   | { type: 'overdue' }
   | { type: 'bad-override'; problem: string }
-  | { type: 'trim' };
+  | { type: 'trim' }
+  | { type: 'removed' }
+  | { type: 'undeclared' };
 
 /** A row in the middle of a change. Values inside `state` are shared with the row: replace them, never edit. */
 export class Draft {

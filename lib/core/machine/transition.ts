@@ -24,6 +24,7 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   const { state, controls, notices } = draft;
   // A later request in the same batch has put a removed row to use again.
   if (state.holder || state.declaration) draft.deleted = false;
+  if (!state.declaration) notices.push({ type: 'undeclared' });
   markOverdue(draft);
   forgetIfIdle(draft);
   if (draft.deleted) return { write: 'delete', answers, notices, wake: {} };

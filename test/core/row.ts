@@ -1,0 +1,109 @@
+// One row under the state machine, with a clock that the test sets.
+import { claimCall, claimPending } from '../../lib/core/machine/claim.js';
+import { once } from '../../lib/core/machine/commands.js';
+import { declare } from '../../lib/core/machine/declare.js';
+import { release } from '../../lib/core/machine/release.js';
+import { transition } from '../../lib/core/machine/transition.js';
+import { resolveTaskOptions } from '../../lib/core/task-options.js';
+import { newRow } from '../../lib/core/task-row.js';
+
+export const MINUTE = 60_000;
+
+export class Row {
+  row = newRow('job');
+  now = 0;
+  deleted = false;
+  writes = 0;
+  wake;
+  notices = [];
+  records = new Map();
+  terms = { timeoutMs: 50 * MINUTE, leaseMs: 30_000, minHoldMs: 0 };
+  private ids = 0;
+
+  constructor(options?) {
+    if (!options) return;
+    this.terms = resolveTaskOptions(options, 30_000).terms;
+    this.declare(options);
+  }
+
+  get state() {
+    return this.row.state;
+  }
+
+  get history() {
+    return [...this.records.values()].sort((a, b) => a.sequence - b.sequence);
+  }
+
+  get gaps() {
+    const gaps = this.history.filter(({ status }) => status === 'skipped');
+    return gaps.map(({ reason, scheduledAt, until, count }) => [reason, scheduledAt, until, count]);
+  }
+
+  at(now) {
+    this.now = now;
+    return this;
+  }
+
+  apply(step: (draft) => any = () => {}, bootId = 'a') {
+    const before = JSON.stringify(this.row);
+    const actor = {
+      bootId,
+      instanceId: bootId,
+      keepMs: 1000 * MINUTE,
+      trimEvery: 100,
+      newId: () => `${++this.ids}`,
+    };
+    const { write, answers, notices, wake } = transition(this.row, [step], this.now, actor);
+    if (JSON.stringify(this.row) !== before)
+      throw new Error('The state machine edited the row it was given.');
+    this.wake = wake;
+    this.notices.push(...notices);
+    if (write === 'delete') {
+      this.deleted = true;
+      this.row = newRow('job');
+    } else if (write) {
+      const { controls, state, records } = JSON.parse(JSON.stringify(write));
+      this.writes++;
+      this.row = { ...this.row, controls, applied: controls, state };
+      for (const record of records) this.records.set(record.id, record);
+    }
+    return answers[0] as any;
+  }
+
+  declare(options, bootId = 'a', live = [bootId]) {
+    const { declaration } = resolveTaskOptions(options, 30_000);
+    return this.apply(
+      (draft) => declare(draft, declaration, { at: this.now, bootIds: new Set(live) }),
+      bootId,
+    );
+  }
+
+  /** The holder, if pending work started. */
+  claim(claimId = `${++this.ids}`) {
+    return this.apply((draft) => claimPending(draft, claimId, this.terms))?.holder;
+  }
+
+  call(claimId = `${++this.ids}`) {
+    const answer = this.apply((draft) => claimCall(draft, claimId, this.terms));
+    return answer.holder ?? answer;
+  }
+
+  release(holder, status: any = 'succeeded') {
+    return this.apply((draft) => release(draft, holder, { status, elapsedMs: this.now - holder.startedAt }));
+  }
+
+  /** Runs pending work until there is none, and returns the ticks. */
+  runAll() {
+    const ticks = [];
+    for (let holder; (holder = this.claim()); this.release(holder)) ticks.push(holder.scheduledAt);
+    return ticks;
+  }
+
+  command(command, commandId = `${++this.ids}`) {
+    return this.apply((draft) => once(draft, commandId, command));
+  }
+
+  editInSql(controls) {
+    this.row = { ...this.row, controls: { ...this.row.controls, ...controls } };
+  }
+}
