@@ -79,20 +79,20 @@ export class MemoryConnection implements StoreConnection {
   }
 
   async heartbeat(bootId: string, forMs: number): Promise<boolean> {
-    const wasLive = (this.liveUntil.get(bootId) ?? -Infinity) > this.now();
-    this.liveUntil.set(bootId, this.now() + forMs);
+    const wasLive = (this.liveUntil.get(bootId) ?? -Infinity) > this.heartbeatTime();
+    this.liveUntil.set(bootId, this.heartbeatTime() + forMs);
     return wasLive;
   }
 
   async leave(bootId: string): Promise<void> {
     for (const [id, until] of this.liveUntil) {
-      if (id === bootId || until <= this.now()) this.liveUntil.delete(id);
+      if (id === bootId || until <= this.heartbeatTime()) this.liveUntil.delete(id);
     }
   }
 
   async liveInstances(): Promise<RowsAt<string>> {
-    const now = this.now();
-    return { now, rows: [...this.liveUntil].filter(([, until]) => until > now).map(([id]) => id) };
+    const live = [...this.liveUntil].filter(([, until]) => until > this.heartbeatTime());
+    return { now: this.now(), rows: live.map(([id]) => id) };
   }
 
   async close(): Promise<void> {
@@ -101,6 +101,11 @@ export class MemoryConnection implements StoreConnection {
 
   private now(): number {
     return Math.floor(this.clock.now());
+  }
+
+  /** Stands still while a manual clock holds the heartbeats back, so that no instance looks dead for that. */
+  private heartbeatTime(): number {
+    return this.now() - (this.clock.restedMs?.() ?? 0);
   }
 
   private createRow(key: string): TaskRow {
