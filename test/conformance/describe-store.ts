@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe } from '@jest/globals';
+import { engineRules } from './engines.rules.js';
 import { Harness, type StoreFixture } from './harness.js';
 import { historyRules } from './history.rules.js';
 import { livenessRules } from './liveness.rules.js';
@@ -24,4 +25,6 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
     describe('history', () => historyRules(harness));
     describe('liveness', () => livenessRules(harness));
   });
+
+  describe(`${name} under two engines`, () => engineRules(createFixture));
 }

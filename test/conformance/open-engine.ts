@@ -1,0 +1,33 @@
+import type { Clock } from '../../lib/core/clock.js';
+import { resolveTaskOptions } from '../../lib/core/task-options.js';
+import type { TaskStore } from '../../lib/core/task-store.js';
+import type { TaskEvent, TaskOptions } from '../../lib/core/task.types.js';
+import { Engine } from '../../lib/engine/engine.js';
+import type { Job } from '../../lib/engine/run.js';
+import { resolveEngineSettings } from '../../lib/engine/settings.js';
+
+export type OpenEngine = Awaited<ReturnType<typeof openEngine>>;
+
+/** A started engine, as one app would have it, with what it reported. */
+export async function openEngine(store: TaskStore, clock: Clock, options: object = {}) {
+  const settings = resolveEngineSettings(options);
+  const events: TaskEvent[] = [];
+  const warnings: string[] = [];
+  const warn = (message: string) => void warnings.push(message);
+  const engine = new Engine({
+    store: await store.connect({ deadlineMs: settings.deadlineMs, clock, warn }),
+    settings,
+    clock,
+    hooks: { onEvent: (event) => void events.push(event), warn },
+  });
+  engine.start();
+  const resolve = (task: TaskOptions) => resolveTaskOptions(task, settings.leaseMs);
+  return {
+    control: engine.control,
+    events,
+    warnings,
+    host: (key: string, task: TaskOptions, job: Job) => engine.host({ key, job, ...resolve(task) }),
+    call: <T>(key: string, job: Job<T>) => engine.runExclusive(key, job, resolve({}).terms),
+    close: () => engine.close(),
+  };
+}
