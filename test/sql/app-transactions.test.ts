@@ -66,6 +66,26 @@ describe.each([
   });
 });
 
+test("with a write-ahead log, a change lets the app's short transaction finish, and not its long one", async () => {
+  const scene = await Scene.on('sqlite');
+  const app = await scene.app({ enableWAL: true });
+  await app.query('CREATE TABLE notes (id int)');
+  const [patient, hurried] = [await scene.connect({ app }), await scene.connect({ app, deadlineMs: 100 })];
+  let claim;
+  await app.transaction(async (manager) => {
+    await manager.query('SELECT * FROM notes');
+    claim = put(patient, 'job', heldBy(1));
+    await nextTurn();
+    await manager.query('INSERT INTO notes VALUES (1)');
+  });
+  expect(await claim).toBe('done');
+
+  await app.transaction(async (manager) => {
+    await manager.query('SELECT * FROM notes');
+    expect(await put(hurried, 'job', heldBy(2))).toBe('done');
+  });
+});
+
 test('SQLite in memory must exist before the store, and outlives it', async () => {
   const scene = await Scene.on('sqlite');
   const app = new DataSource({ type: 'better-sqlite3', database: ':memory:' });

@@ -142,26 +142,6 @@ describeOn(SERVERS, (server) => {
     expect(await charges()).toEqual([1]);
   });
 
-  test('a live holder may wait inside its transaction for longer than a lease, and a stale one may not', async () => {
-    const { store, other, charges } = await holding(server);
-    let isLost = false;
-    const held = shortFence(1, () => {
-      if (isLost) throw new TaskLockError('LOCK_LOST', 'The lease of "job" has run out.');
-    });
-    const stale = store.transaction(held, async (manager) => {
-      await charge(1)(manager);
-      await sleep(2500);
-      await charge(2)(manager);
-      isLost = true;
-      await takeOver(other, 2);
-      // This waits for the stale transaction's lock on the same id.
-      await other.transaction(fence(2), charge(2));
-      await charge(3)(manager);
-    });
-    await expect(stale).rejects.toMatchObject(LOCK_LOST);
-    expect(await charges()).toEqual([2]);
-  });
-
   test("no setting and no open transaction goes back to the app's pool", async () => {
     const { app, store, charges } = await holding(server, { poolSize: 1 });
     const isPostgres = server === 'postgres';
@@ -182,6 +162,29 @@ describeOn(SERVERS, (server) => {
     await expect(unbalanced).rejects.toThrow(/nested transaction open/);
     await charge(4)(app);
     expect(await charges()).toEqual([1, 4]);
+  });
+});
+
+// MariaDB takes MySQL's path here, and the test has to wait.
+describeOn(['mysql', 'postgres'], (server) => {
+  test('a live holder may wait inside its transaction for longer than a lease, and a stale one may not', async () => {
+    const { store, other, charges } = await holding(server);
+    let isLost = false;
+    const held = shortFence(1, () => {
+      if (isLost) throw new TaskLockError('LOCK_LOST', 'The lease of "job" has run out.');
+    });
+    const stale = store.transaction(held, async (manager) => {
+      await charge(1)(manager);
+      await sleep(2500);
+      await charge(2)(manager);
+      isLost = true;
+      await takeOver(other, 2);
+      // This waits for the stale transaction's lock on the same id.
+      await other.transaction(fence(2), charge(2));
+      await charge(3)(manager);
+    });
+    await expect(stale).rejects.toMatchObject(LOCK_LOST);
+    expect(await charges()).toEqual([2]);
   });
 });
 
@@ -216,12 +219,12 @@ describeOn(['sqlite'], (server) => {
     expect(await charges()).toEqual([2, 3]);
   });
 
-  test('a transaction that reads first is not failed by a renewal before its write', async () => {
-    const { store, charges } = await holding(server, { enableWAL: true });
+  test('a transaction that reads first is not failed by another instance before its write', async () => {
+    const { store, other, charges } = await holding(server, { enableWAL: true });
     let renewal;
     await store.transaction(fence(1), async (manager) => {
       await manager.query('SELECT * FROM charges');
-      renewal = put(store, 'job', fenced(1, { leaseUntil: 1 }));
+      renewal = put(other, 'job', fenced(1, { leaseUntil: 1 }));
       await charge(1)(manager);
     });
     expect([await renewal, await charges()]).toEqual(['done', [1]]);

@@ -22,9 +22,9 @@ export class SqliteDatabase implements Database {
   private closed = false;
 
   private constructor(
+    private readonly app: DataSource,
     readonly dataSource: DataSource,
     private readonly handle: SqliteHandle,
-    private readonly isShared: boolean,
     private readonly deadlineMs: number,
   ) {}
 
@@ -40,13 +40,18 @@ export class SqliteDatabase implements Database {
       // The journal mode belongs to the file, and setting it again can find the file locked.
       const dataSource = isShared ? app : await cloneDataSource(app, { enableWAL: false }).initialize();
       const handle = (await dataSource.createQueryRunner().connect()) as SqliteHandle;
-      return new SqliteDatabase(dataSource, handle, isShared, deadlineMs);
+      return new SqliteDatabase(app, dataSource, handle, deadlineMs);
     } catch (error) {
       throw unavailable(error);
     }
   }
 
-  run<T>(start: () => Script<T>, deadlineMs: number = this.deadlineMs): Promise<T> {
+  async run<T>(start: () => Script<T>, deadlineMs: number = this.deadlineMs): Promise<T> {
+    // With a write-ahead log, a write of ours between a transaction's read and its write makes that fail. So the
+    // app's transactions go first, but no lease waits long for one.
+    const goAheadAt = performance.now() + this.deadlineMs / 10;
+    const appRunner = this.app.createQueryRunner();
+    while (appRunner.isTransactionActive && !this.closed && performance.now() < goAheadAt) await this.pause();
     return this.runOn(this.handle, start, deadlineMs / 2);
   }
 
@@ -78,7 +83,7 @@ export class SqliteDatabase implements Database {
     if (this.closed) return;
     this.closed = true;
     this.wakePaused();
-    if (!this.isShared) await this.dataSource.destroy();
+    if (this.dataSource !== this.app) await this.dataSource.destroy();
   }
 
   private pause(): Promise<void> {
