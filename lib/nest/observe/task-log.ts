@@ -1,0 +1,93 @@
+import { Logger } from '@nestjs/common';
+import type { Clock } from '../../core/clock.js';
+import type { RunRecord, SkipReason, TaskEvent } from '../../core/task.types.js';
+import { quote } from '../../core/text.js';
+
+const STORE_ERROR_EVERY_MS = 60_000;
+
+const SKIP_CAUSES: Partial<Record<SkipReason, string>> = {
+  overlap: 'its key was still held. Make the job faster or the schedule slower, or set catchUp',
+  missed: 'no instance could start it in time. Set catchUp to run such ticks late',
+};
+
+/** Writes to Nest's logger, and only what needs someone's attention. */
+export class TaskLog {
+  private readonly logger = new Logger('TaskLock');
+  private storeErrorAt = -Infinity;
+  private unloggedStoreErrors = 0;
+
+  constructor(private readonly clock: Clock) {}
+
+  warn(message: string): void {
+    this.logger.warn(oneLine(message));
+  }
+
+  error(message: string, stack?: string): void {
+    // Nest takes a lone second argument for the context, unless it looks like a stack.
+    if (stack === undefined) this.logger.error(oneLine(message));
+    else this.logger.error(oneLine(message), indent(stack));
+  }
+
+  /** @param direct The run has a caller, who gets its error. */
+  event(event: TaskEvent, direct: boolean): void {
+    switch (event.type) {
+      case 'finished':
+        return this.finished(event.record, event.willRetry, direct);
+      case 'skipped':
+        return this.skipped(event.record, event.ticks);
+      case 'overdue':
+        return this.warn(
+          `Task ${quote(event.key)} is overdue: it should have started over a minute ago. Check that a live ` +
+            'instance has it, and is not at maxConcurrentRuns.',
+        );
+      case 'store-error':
+        return this.storeError(event.error.message);
+      case 'started':
+    }
+  }
+
+  private finished(record: RunRecord, willRetry: boolean, direct: boolean): void {
+    const { key, id, status, attempt, instanceId, error } = record;
+    if (status === 'succeeded' || (status === 'failed' && direct)) return;
+    const message =
+      `Task ${quote(key)} ended as ${status} (run ${id}, attempt ${attempt}, on ${quote(instanceId)})` +
+      (willRetry ? ', and will be retried' : '') +
+      (error ? `: ${error.message}` : '.');
+    if (status === 'cancelled' || status === 'interrupted') this.warn(message);
+    else this.error(message, status === 'failed' ? error?.stack : undefined);
+  }
+
+  /** Once for each gap, however long it grows. */
+  private skipped({ key, reason, count, scheduledAt }: RunRecord, ticks: number): void {
+    const cause = reason && SKIP_CAUSES[reason];
+    if (!cause || count !== ticks) return;
+    const which = ticks === 1 ? 'its tick at' : `${ticks} ticks from`;
+    this.warn(`Task ${quote(key)} skipped ${which} ${scheduledAt?.toISOString()}, because ${cause}.`);
+  }
+
+  private storeError(message: string): void {
+    const now = this.clock.monotonic();
+    if (now - this.storeErrorAt < STORE_ERROR_EVERY_MS) {
+      this.unloggedStoreErrors++;
+      return;
+    }
+    const others = this.unloggedStoreErrors;
+    this.storeErrorAt = now;
+    this.unloggedStoreErrors = 0;
+    this.error(others > 0 ? `${message} (${others} more store errors since the last one logged)` : message);
+  }
+}
+
+/** Keys and errors are users' text, which must not start a line of its own or steer a terminal. */
+function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, (character) =>
+    character === '\n' ? '\\n' : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+function indent(stack: string): string {
+  return stack
+    .split('\n')
+    .map((line) => `    ${oneLine(line.trim())}`)
+    .join('\n');
+}

@@ -1,0 +1,55 @@
+import { resolveSchedule, upcomingTicks, zoneOf } from '../../core/schedule.js';
+import type { ResolvedSchedule } from '../../core/task-row.js';
+import { hostTimeZone, offsetMinutes } from '../../core/time-zone.js';
+import type { CronJob, CronTime } from '../nest-internals.js';
+import { cronFieldsOf } from './nest-schedule.js';
+
+/** A task, as a `CronJob` can steer it. */
+export interface CronControls {
+  /** The code's, or the last that `reschedule` was given. */
+  readonly schedule: ResolvedSchedule;
+  readonly lastStartedAt?: Date;
+  now(): number;
+  isOn(): boolean;
+  switchTo(on: boolean): void;
+  reschedule(schedule: ResolvedSchedule): void;
+}
+
+/** Makes the job in Nest's `SchedulerRegistry` act on the task, in place of a timer of its own. */
+export function steerCronJob(job: CronJob, task: CronControls): void {
+  const DateTime = job.nextDate().constructor as unknown as {
+    fromMillis(time: number, options: { zone?: string }): unknown;
+  };
+  const nextDates = (count = 0): unknown[] => {
+    const zone = zoneOf(task.schedule)?.replace(/^[+-]/, 'UTC$&');
+    return upcomingTicks(task.schedule, task.now(), count).map((tick) => DateTime.fromMillis(tick, { zone }));
+  };
+  showSchedule(job, task.schedule);
+  Object.assign(job, {
+    start: (): void => task.switchTo(true),
+    stop: (): void => task.switchTo(false),
+    setTime: (time: CronTime): void => {
+      const fields = cronFieldsOf({ ...time, cronTime: time.source });
+      task.reschedule(resolveSchedule(fields, hostTimeZone()));
+      job.cronTime = time;
+    },
+    nextDate: (): unknown => nextDates(1)[0],
+    nextDates,
+    lastDate: (): Date | null => task.lastStartedAt ?? null,
+  });
+  // Version 3 of the `cron` package calls it `running`.
+  for (const name of ['isActive', 'running']) Object.defineProperty(job, name, { get: () => task.isOn() });
+}
+
+function showSchedule(job: CronJob, schedule: ResolvedSchedule): void {
+  if (!('cron' in schedule)) return;
+  const { cron, timeZone } = schedule;
+  const CronTime = job.cronTime.constructor as new (...args: unknown[]) => CronTime;
+  const offset = offsetMinutes(timeZone);
+  try {
+    job.cronTime = new CronTime(cron.replaceAll('?', '*'), offset === undefined ? timeZone : null, offset);
+  } catch {
+    // The `cron` package cannot read L, W or #. It times nothing here, so the text is all that it needs.
+  }
+  job.cronTime.source = cron;
+}

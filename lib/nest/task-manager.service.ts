@@ -1,0 +1,118 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Observable } from 'rxjs';
+import { TASK_FIELDS } from '../core/task-options.js';
+import type {
+  RunRecord,
+  Schedule,
+  TaskEvent,
+  TaskHealth,
+  TaskInfo,
+  TaskOptions,
+  TaskRun,
+} from '../core/task.types.js';
+import { quote } from '../core/text.js';
+import { inContext, invalidOption, readFields, readKey } from '../core/values.js';
+import { Engine } from '../engine/engine.js';
+import type { ModuleSettings } from './module-settings.js';
+import { Reporter } from './observe/reporter.service.js';
+import { settingsFor } from './tasks/plan-tasks.js';
+import { TaskRegistry } from './tasks/task-registry.service.js';
+import { TASK_LOCK_SETTINGS } from './tokens.js';
+
+/**
+ * Shows and steers the tasks of the whole cluster. All but `register`, `unregister` and `events` go through the
+ * store, so they work on an instance that does not have the task's code.
+ */
+@Injectable()
+export class TaskManager {
+  /** What this instance sees. It completes at shutdown. A subscriber's error is logged, and harms nothing. */
+  readonly events: Observable<TaskEvent>;
+
+  /** @internal */
+  constructor(
+    @Inject(Engine) private readonly engine: Engine,
+    @Inject(TaskRegistry) private readonly registry: TaskRegistry,
+    @Inject(TASK_LOCK_SETTINGS) private readonly settings: ModuleSettings,
+    @Inject(Reporter) reporter: Reporter,
+  ) {
+    this.events = reporter.events;
+  }
+
+  /** Gives this instance a task, in place of any with its key. Call it on each instance, at each boot. */
+  async register(key: string, work: (run: TaskRun) => unknown, options: TaskOptions = {}): Promise<void> {
+    const label = `Task ${quote(readKey(key))}`;
+    if (typeof work !== 'function') throw invalidOption(`The work of task ${quote(key)}`, work, 'a function');
+    const fields = inContext(label, () => readFields('the task options', options, TASK_FIELDS));
+    await this.registry.put({ label, key, job: work, ...settingsFor({ label, key, fields }, this.settings) });
+  }
+
+  /** Stops this instance from starting the task. A run under way goes on, and the task stays in the store. */
+  async unregister(key: string): Promise<void> {
+    await this.registry.remove(readKey(key));
+  }
+
+  /** Forgets a retired task and its history. Refused while it is held. */
+  remove(key: string): Promise<void> {
+    return this.engine.control.remove(key);
+  }
+
+  /** Every task in the store, by key. */
+  list(): Promise<TaskInfo[]> {
+    return this.engine.control.list();
+  }
+
+  get(key: string): Promise<TaskInfo | undefined> {
+    return this.engine.control.get(key);
+  }
+
+  /** Runs and skipped ticks, newest first. `limit` is 50 by default and at most 1000. `before` is a record's id. */
+  history(key: string, page?: { limit?: number; before?: string }): Promise<RunRecord[]> {
+    return this.engine.control.history(key, page);
+  }
+
+  /** `undefined` until a triggered run has started, and once a record has been pruned. */
+  getRun(id: string): Promise<RunRecord | undefined> {
+    return this.engine.control.getRun(id);
+  }
+
+  /**
+   * Asks for one run on any instance that has the task, as soon as the key is free, even while it is paused.
+   * `input` is JSON of up to 64 KiB. Resolves to the id that the run will have.
+   */
+  trigger(key: string, request?: { input?: unknown; scheduledAt?: Date }): Promise<{ id: string }> {
+    return this.engine.control.trigger(key, request);
+  }
+
+  /** Nothing starts, except by `trigger`, until `resume`. A run under way goes on. */
+  pause(key: string): Promise<void> {
+    return this.engine.control.setPaused(key, true);
+  }
+
+  resume(key: string): Promise<void> {
+    return this.engine.control.setPaused(key, false);
+  }
+
+  /** Aborts the current run's signal, and drops what is pending. False if there was nothing to cancel. */
+  cancel(key: string): Promise<boolean> {
+    return this.engine.control.cancel(key);
+  }
+
+  /** Overrides the code's schedule everywhere, across restarts and deploys, until `resetSchedule`. */
+  reschedule(key: string, schedule: Schedule): Promise<void> {
+    return this.engine.control.reschedule(key, schedule);
+  }
+
+  resetSchedule(key: string): Promise<void> {
+    return this.engine.control.resetSchedule(key);
+  }
+
+  /** The next ticks of a schedule: 5 by default, and at most 100. Throws what `reschedule` would refuse. */
+  previewSchedule(schedule: Schedule, count?: number): Date[] {
+    return this.engine.control.previewSchedule(schedule, count);
+  }
+
+  /** What needs attention across the cluster. Never rejects: a store that is down is one of the problems. */
+  health(): Promise<TaskHealth> {
+    return this.engine.control.health();
+  }
+}

@@ -1,0 +1,56 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { TaskLockError } from '../../core/task-lock.error.js';
+import { type LockTerms, resolveLockOptions } from '../../core/task-options.js';
+import type { ExclusiveResult } from '../../core/task.types.js';
+import { inContext, readKey } from '../../core/values.js';
+import { Engine } from '../../engine/engine.js';
+import type { Job } from '../../engine/run.js';
+import type { ModuleSettings } from '../module-settings.js';
+import { listProvided } from '../nest-internals.js';
+import { TASK_LOCK_SETTINGS } from '../tokens.js';
+import { announceApp, type OpenApp, openAppOf, type TaskStatement, wire } from '../wiring.js';
+import { applyOverride, readDecoratorFields } from './task-fields.js';
+
+/** Serves the calls of this app's decorated methods. */
+@Injectable()
+export class AppWiring implements OpenApp {
+  /** Call it when the app closes. */
+  readonly retire: () => void = announceApp(this);
+  private readonly terms = new WeakMap<TaskStatement, LockTerms>();
+
+  constructor(
+    @Inject(Engine) private readonly engine: Engine,
+    @Inject(TASK_LOCK_SETTINGS) private readonly settings: ModuleSettings,
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+  ) {}
+
+  owns(object: object): boolean {
+    return listProvided(this.modules).some(({ instance }) => instance === object);
+  }
+
+  attach(object: object): void {
+    if ((openAppOf(object) ?? this) !== this) {
+      throw new TaskLockError(
+        'UNSUPPORTED',
+        `One ${object.constructor.name} object is a provider of two apps that are both open, so its methods ` +
+          'cannot tell whose locks to take. Give each app its own, with useClass or useFactory.',
+      );
+    }
+    wire(object, this);
+  }
+
+  runExclusive<T>(task: TaskStatement, job: Job<T>): Promise<ExclusiveResult<T>> {
+    return this.engine.runExclusive(task.key, job, this.terms.get(task) ?? this.resolveTerms(task));
+  }
+
+  private resolveTerms(task: TaskStatement): LockTerms {
+    const terms = inContext(task.label, () => {
+      const override = this.settings.overrides.get(readKey(task.key));
+      const { timeoutMs, leaseMs, minHoldMs } = applyOverride(readDecoratorFields(task.options), override);
+      return resolveLockOptions({ timeoutMs, leaseMs, minHoldMs }, this.settings.engine.leaseMs);
+    });
+    this.terms.set(task, terms);
+    return terms;
+  }
+}

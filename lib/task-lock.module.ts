@@ -1,0 +1,50 @@
+import {
+  ConfigurableModuleBuilder,
+  type ConfigurableModuleAsyncOptions,
+  type DynamicModule,
+  Module,
+} from '@nestjs/common';
+import { engineProviders } from './nest/engine.providers.js';
+import { TaskLockInitModule, TaskLockStartModule } from './nest/hooks.module.js';
+import { Lifecycle } from './nest/lifecycle.service.js';
+import { Reporter } from './nest/observe/reporter.service.js';
+import type { TaskLockOptions } from './nest/task-lock.options.js';
+import { TaskLockService } from './nest/task-lock.service.js';
+import { TaskManager } from './nest/task-manager.service.js';
+import { AppWiring } from './nest/tasks/app-wiring.service.js';
+import { TaskRegistry } from './nest/tasks/task-registry.service.js';
+import { TASK_LOCK_OPTIONS } from './nest/tokens.js';
+
+/** `useFactory`, or `useClass` or `useExisting` with a `createTaskLockOptions()` method. */
+export type TaskLockAsyncOptions = ConfigurableModuleAsyncOptions<TaskLockOptions, 'createTaskLockOptions'>;
+
+const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<TaskLockOptions>({
+  optionsInjectionToken: TASK_LOCK_OPTIONS,
+})
+  .setClassMethodName('forRoot')
+  .setFactoryMethodName('createTaskLockOptions')
+  .build();
+
+/** Import it once, in the root module. It is global. */
+@Module({})
+export class TaskLockModule extends ConfigurableModuleClass {
+  static override forRoot(options: TaskLockOptions = {}): DynamicModule {
+    return complete(super.forRoot(options));
+  }
+
+  static override forRootAsync(options: TaskLockAsyncOptions): DynamicModule {
+    return complete(super.forRootAsync(options));
+  }
+}
+
+/** Not in `@Module`, so that a feature module which imports the bare class starts no second engine. */
+function complete({ module, imports = [], providers = [] }: DynamicModule): DynamicModule {
+  const services = [TaskLockService, TaskManager, Lifecycle];
+  return {
+    module,
+    global: true,
+    imports: [...imports, TaskLockInitModule, TaskLockStartModule],
+    providers: [...providers, ...engineProviders, Reporter, TaskRegistry, AppWiring, ...services],
+    exports: services,
+  };
+}
