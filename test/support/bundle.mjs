@@ -13,9 +13,10 @@ const CACHE = join(ROOT, 'node_modules/.cache/task-lock-bundles');
  * `@Inject(...)`. Run the file with `--enable-source-maps` for stacks that point at the source.
  *
  * @param {string | URL} entry a file URL, or a path from the repository's root
+ * @param {import('esbuild').BuildOptions} [overrides]
  * @returns {Promise<string>} the path of the bundle
  */
-export async function bundle(entry) {
+export async function bundle(entry, overrides = {}) {
   const path = String(entry).startsWith('file:') ? fileURLToPath(String(entry)) : resolve(ROOT, entry);
   const { outputFiles } = await build({
     entryPoints: [path],
@@ -37,6 +38,7 @@ export async function bundle(entry) {
       'nestjs-task-lock/dashboard': './lib/dashboard/index.ts',
       'nestjs-task-lock/testing': './lib/testing/index.ts',
     },
+    ...overrides,
   });
   // Named after its content and moved into place whole, so that parallel runs cannot disturb each other.
   const { text } = outputFiles[0];

@@ -1,0 +1,64 @@
+// Whether deploys and operators get what they asked for, and nothing else.
+import { SLACK_MS } from '../world/plan.js';
+import { type Check, isUnaware, same } from './evidence.js';
+
+export const controlChecks: Record<string, Check> = {
+  *'deploy-stands'({ key, seen: { writes }, ledger }) {
+    for (const [index, { at, declaration }] of writes.entries()) {
+      const standing = writes[index - 1]?.declaration;
+      if (!standing || same(standing, declaration)) continue;
+      const backer = ledger.lives.find(
+        (life) =>
+          life.declaredAt < at &&
+          at < Math.min(life.lapsesAt, life.stoppingAt) &&
+          same(life.code[key], standing),
+      );
+      if (backer)
+        yield `the declaration was replaced at ${ledger.time(at)}, while ${backer.name} stood by it`;
+    }
+  },
+
+  *'deploy-completes'({ key, seen, ledger }) {
+    const { calmAt } = ledger.plan;
+    const survivor = ledger.lives.find(
+      (life) => life.code[key] && Math.min(life.stoppingAt, life.diedAt) > calmAt,
+    );
+    const standing = seen.writes.findLast((write) => write.at < calmAt)?.declaration;
+    if (survivor && !same(survivor.code[key], standing)) yield 'the declaration is that of code that is gone';
+  },
+
+  *'commands-obeyed'({ seen: { writes, commands, tenures }, ledger }) {
+    for (const setting of ['paused', 'override'] as const) {
+      const asked = commands.filter((command) => command.setting === setting);
+      for (const { from, to, value } of asked.filter((command) => command.to < Infinity)) {
+        const during = writes.filter(
+          ({ at }, index) => at <= to && (writes[index + 1]?.at ?? Infinity) >= from,
+        );
+        const overtaken = asked.some(
+          (other) => other.from <= to && other.to >= from && !same(other.value, value),
+        );
+        if (!overtaken && !during.some((write) => same(write[setting], value)))
+          yield `${setting} was not set as acknowledged`;
+      }
+      // A command explains one change. Spending the one that ends first leaves the most for later changes.
+      const unspent = asked.toSorted((a, b) => Math.sign(a.to - b.to) || 0);
+      for (const [index, { at, [setting]: value }] of writes.entries()) {
+        if (index === 0 || same(value, writes[index - 1][setting])) continue;
+        const cause = unspent.findIndex(
+          (each) => each.from <= at && at <= each.to && same(each.value, value),
+        );
+        if (cause < 0) yield `${setting} changed at ${ledger.time(at)}, and nobody had asked`;
+        else unspent.splice(cause, 1);
+      }
+    }
+    for (const { job, from, cancelledAt } of tenures) {
+      if (!job) continue;
+      const paused =
+        writes.findLast(({ at }) => at < from)?.paused && writes.find(({ at }) => at === from).paused;
+      if (paused && job.input === undefined) yield `${job.id} started while the task was paused`;
+      const dueAt = cancelledAt + 1.1 * ledger.plan.pollMs + SLACK_MS;
+      if (isUnaware(job, dueAt) && ledger.isQuiet(cancelledAt, dueAt))
+        yield `${job.id} never heard of its cancel`;
+    }
+  },
+};

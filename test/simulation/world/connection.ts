@@ -1,0 +1,139 @@
+import { TaskLockError } from '../../../lib/core/task-lock.error.js';
+import { fenceToken } from '../../../lib/core/task-row.js';
+import type {
+  ChangeStatus,
+  ChangeTarget,
+  Decide,
+  Fence,
+  StoreConnection,
+} from '../../../lib/core/task-store.js';
+import type { Database, Snapshot } from './database.js';
+import type { Host } from './host.js';
+import { type Call, Link, unavailable } from './link.js';
+import type { World } from './world.js';
+
+/** Stands in for TypeORM's manager: what a job hands to `onCommit` happens if and when the server commits. */
+export interface Manager {
+  onCommit?: () => void;
+}
+
+const COMPARE_AND_SET_ROUNDS = 3;
+
+/** A store that is as awkward as the contract of `StoreConnection` allows. */
+export class Connection implements StoreConnection {
+  private readonly link: Link;
+  private readonly database: Database;
+
+  constructor(
+    private readonly world: World,
+    private readonly host: Host,
+    private readonly deadlineMs: number,
+  ) {
+    this.link = new Link(world, host, deadlineMs);
+    this.database = world.database;
+  }
+
+  /** Reads in one round trip, decides on the host, writes in another, and starts over on rows that changed. */
+  change(targets: ChangeTarget[], decide: Decide) {
+    const { link, database, host } = this;
+    const statuses = new Map<string, ChangeStatus>();
+
+    const read = (call: Call<ChangeStatus[]>, open: ChangeTarget[], round: number) => {
+      if (open.length === 0 || round === COMPARE_AND_SET_ROUNDS) {
+        return call.resolve(targets.map(({ key }) => statuses.get(key) ?? 'busy'));
+      }
+      link.request(call, () => {
+        const snapshots: Snapshot[] = [];
+        for (const target of open) {
+          const found = database.read(target, call, this.deadlineMs);
+          if (typeof found === 'string') statuses.set(target.key, found);
+          else snapshots.push(found);
+        }
+        link.reply(call, () => write(call, snapshots, round));
+      });
+    };
+
+    const write = (call: Call<ChangeStatus[]>, snapshots: Snapshot[], round: number) => {
+      const writes = snapshots.map(({ row, now }) => decide(row, now));
+      const commit = () => {
+        snapshots.forEach((snapshot, index) => {
+          const status = writes[index] ? database.write(snapshot, writes[index], call, host.life) : 'done';
+          if (status !== 'changed') statuses.set(snapshot.row.key, status);
+        });
+        database.unlock(call);
+      };
+      const goOn = () =>
+        read(
+          call,
+          targets.filter(({ key }) => !statuses.has(key)),
+          round + 1,
+        );
+      if (!writes.some(Boolean)) {
+        commit();
+        return goOn();
+      }
+      host.mayStall(() =>
+        link.request(call, () => {
+          commit();
+          link.reply(call, goOn);
+        }),
+      );
+    };
+
+    return link.call<ChangeStatus[]>((call) => read(call, targets, 0));
+  }
+
+  async transaction<T>(fence: Fence, work: (manager: any) => Promise<T>) {
+    const { link, database, host } = this;
+    const manager: Manager = {};
+    const value = await work(manager);
+    const holds = await link.ask(() => {
+      database.lock(fence.key, 'fence', manager, fence.leaseMs);
+      return fenceToken(database.row(fence.key)?.state ?? {}) === fence.token;
+    });
+    try {
+      if (!holds) throw new TaskLockError('LOCK_LOST', 'The fence has moved.');
+      fence.assertHeld();
+    } catch (error) {
+      database.unlock(manager);
+      throw error;
+    }
+    await new Promise<void>((resolve) => host.mayStall(resolve));
+    const committed = await link.ask(() => {
+      const open = database.unlock(manager);
+      if (open) manager.onCommit?.();
+      return open;
+    });
+    if (!committed) throw unavailable('the server ended an idle transaction');
+    return value;
+  }
+
+  heartbeat(bootId: string, forMs: number) {
+    const { life } = this.host;
+    return this.link.ask(() => {
+      const { now } = this.world;
+      if (Math.floor(now) < life.lapsesAt) life.lapsesAt = Math.floor(now) + forMs;
+      this.world.log?.(life.name, `is live as ${bootId}`);
+      return this.database.memory.heartbeat(bootId, forMs);
+    });
+  }
+
+  poll = this.forward('poll');
+  findEdited = this.forward('findEdited');
+  read = this.forward('read');
+  history = this.forward('history');
+  findRecord = this.forward('findRecord');
+  trimHistory = this.forward('trimHistory');
+  pruneHistory = this.forward('pruneHistory');
+  leave = this.forward('leave');
+  liveInstances = this.forward('liveInstances');
+
+  async close() {
+    // Calls that are under way go on, until the process exits.
+  }
+
+  private forward<Name extends Exclude<keyof StoreConnection, 'transaction'>>(name: Name) {
+    const send = (...args: unknown[]) => this.link.ask(() => (this.database.memory[name] as any)(...args));
+    return send as StoreConnection[Name];
+  }
+}

@@ -1,0 +1,23 @@
+import type { TaskRow } from '../../../lib/core/task-row.js';
+import type { RowWrite } from '../../../lib/core/task-store.js';
+
+const SHOWN = ['holder', 'dueTicks', 'retries', 'trigger', 'hosts', 'declaration', 'override'] as const;
+const OMITTED = ['key', 'sequence', 'instanceId', 'stack', 'claimId'];
+const DAY_MS = 86_400_000;
+
+/** For the trace: what the write changes, with times counted from `startAt`. */
+export function describeWrite(row: TaskRow, write: RowWrite | 'delete', startAt: number) {
+  if (write === 'delete') return 'deleted';
+  const show = (value: unknown) =>
+    JSON.stringify(value ?? null, (name, each) => {
+      if (OMITTED.includes(name)) return undefined;
+      return typeof each === 'number' && Math.abs(each - startAt) < DAY_MS
+        ? Math.round(each - startAt)
+        : each;
+    }).replaceAll('"', '');
+  const changes = SHOWN.filter((field) => show(write.state[field]) !== show(row.state[field])).map(
+    (field) => `${field}=${show(write.state[field])}`,
+  );
+  if (write.controls.paused !== row.controls.paused) changes.push(`paused=${write.controls.paused}`);
+  return [...changes, ...write.records.map((record) => `record=${show(record)}`)].join(' ');
+}

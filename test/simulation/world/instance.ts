@@ -1,0 +1,141 @@
+import { isTaskLockError } from '../../../lib/core/task-lock.error.js';
+import { resolveLockOptions, resolveTaskOptions } from '../../../lib/core/task-options.js';
+import type { TaskEvent, TaskRun } from '../../../lib/core/task.types.js';
+import { Engine } from '../../../lib/engine/engine.js';
+import type { HostedTask } from '../../../lib/engine/roster.js';
+import { resolveEngineSettings } from '../../../lib/engine/settings.js';
+import { Connection } from './connection.js';
+import { Host } from './host.js';
+import { Job } from './job.js';
+import type { Life } from './ledger.js';
+import type { World } from './world.js';
+
+/** An app: a real engine on a simulated host. */
+export class Instance {
+  readonly life: Life;
+  readonly host: Host;
+  readonly engine: Engine;
+  private readonly tasks: HostedTask[];
+
+  /** @param release Which code it has. Without one it has no tasks, and only steers and calls. */
+  constructor(
+    private readonly world: World,
+    readonly release?: number,
+  ) {
+    const { plan, random, ledger } = world;
+    const name = `host${ledger.lives.length + 1}`;
+    this.tasks = Object.entries(plan.releases[release] ?? {}).map(([key, options]) => {
+      const { terms, declaration } = resolveTaskOptions(options, plan.leaseMs);
+      return { key, terms, declaration, job: (run) => new Job(world, this.host, run, terms).perform() };
+    });
+    this.life = {
+      name,
+      bootedAt: world.now,
+      code: Object.fromEntries(this.tasks.map((task) => [task.key, task.declaration])),
+      declaredAt: Infinity,
+      lapsesAt: Infinity,
+      stoppingAt: Infinity,
+      diedAt: Infinity,
+      freezes: [],
+    };
+    ledger.lives.push(this.life);
+    this.host = new Host(world, this.life);
+    const settings = resolveEngineSettings({
+      instanceId: random.chance(0.2) ? 'same-label' : name,
+      leaseMs: plan.leaseMs,
+      pollMs: plan.pollMs,
+      maxConcurrentRuns: random.pick([1, Infinity, Infinity]),
+      shutdownTimeoutMs: plan.leaseMs * random.pick([0, 0.5, 2]),
+    });
+    this.engine = new Engine({
+      settings,
+      clock: this.host,
+      store: new Connection(world, this.host, settings.deadlineMs),
+      chance: { newId: () => world.newId(), random: () => random.next() },
+      hooks: { onEvent: (event) => this.onEvent(event), warn: (text) => world.log?.(name, `warns: ${text}`) },
+    });
+  }
+
+  get serving() {
+    return this.host.alive && this.life.stoppingAt === Infinity;
+  }
+
+  async boot() {
+    const { world, engine, life } = this;
+    world.log?.(life.name, `boots with release ${this.release}`);
+    const hosted = Promise.all(this.tasks.map((task) => engine.host(task)));
+    await this.expectAnswer(hosted.then(() => (life.declaredAt = world.now)));
+    if (this.serving) engine.start();
+  }
+
+  crash() {
+    this.world.log?.(this.life.name, 'crashes');
+    this.host.die();
+  }
+
+  shutDown() {
+    const { world, host, life } = this;
+    life.stoppingAt = world.now;
+    const close = async () => {
+      world.log?.(life.name, 'shuts down');
+      await this.engine.close();
+      if (host.openTimers > 0) {
+        world.ledger.violate('clean-exit', `${life.name} has ${host.openTimers} timers left after close`);
+      }
+      world.log?.(life.name, 'has closed');
+      // The process lingers, so that what the engine has left behind gets its chance to do harm.
+      host.after(world.random.pick([0, world.plan.leaseMs]), () => host.die());
+    };
+    host.after(0, () => void close());
+  }
+
+  /** A direct call, in either of its forms. */
+  async call(key: string) {
+    const { world, host, engine, life } = this;
+    const terms =
+      this.tasks.find((task) => task.key === key)?.terms ?? resolveLockOptions({}, world.plan.leaseMs);
+    let started = false;
+    const job = (run: TaskRun) => {
+      started = true;
+      return new Job(world, host, run, terms).perform();
+    };
+    if (world.random.chance(0.3)) {
+      const run = await this.expectAnswer(engine.startTask(key, terms));
+      if (run) await engine.endTask(run, await job(run).catch((error) => error));
+      return;
+    }
+    const result = await this.expectAnswer(
+      engine
+        .runExclusive(key, job, terms)
+        .catch((error) => (started ? { ran: true } : Promise.reject(error))),
+    );
+    if ((result?.ran ?? false) !== started) {
+      world.ledger.violate('true-answers', `${life.name} was told the wrong thing about its call of ${key}`);
+    }
+  }
+
+  /** The promise must settle while the process lives, and fail only with the library's own errors. */
+  async expectAnswer<T>(promise: Promise<T>): Promise<T | undefined> {
+    const { world, life } = this;
+    let answered = false;
+    world.timeline.after(Math.max(0, world.plan.endAt - world.now), () => {
+      if (!answered && this.serving) world.ledger.violate('true-answers', `${life.name} never got an answer`);
+    });
+    try {
+      return await promise;
+    } catch (error) {
+      if (!isTaskLockError(error)) throw error;
+      world.log?.(life.name, `is refused: ${error.message}`);
+      return undefined;
+    } finally {
+      answered = true;
+    }
+  }
+
+  /** The engine reports a state machine that throws as a store error, which here would look like an outage. */
+  private onEvent(event: TaskEvent) {
+    if (event.type === 'store-error' && event.error.cause) {
+      this.world.ledger.violate('no-exception', event.error.message);
+    }
+  }
+}

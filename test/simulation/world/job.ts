@@ -1,0 +1,120 @@
+import type { LockTerms } from '../../../lib/core/task-options.js';
+import type { TaskRun } from '../../../lib/core/task.types.js';
+import { runContext } from '../../../lib/engine/run-context.js';
+import type { Manager } from './connection.js';
+import type { Host } from './host.js';
+import type { JobEntry } from './ledger.js';
+import type { Plan } from './plan.js';
+import type { World } from './world.js';
+
+/** One execution of the user's code. It behaves in one of the plan's ways, and notes all in the ledger. */
+export class Job {
+  private readonly entry: JobEntry;
+
+  constructor(
+    private readonly world: World,
+    private readonly host: Host,
+    private readonly run: TaskRun,
+    terms: LockTerms,
+  ) {
+    const { key, id, attempt, input, fencingToken: token } = run;
+    const { jobs, tenure } = world.ledger.of(key);
+    const holds = tenure?.holder.runId === id && tenure.life === host.life && !tenure.job;
+    this.entry = {
+      key,
+      id,
+      attempt,
+      input,
+      token,
+      terms,
+      life: host.life,
+      tick: run.scheduledAt?.getTime(),
+      tenure: holds ? tenure : undefined,
+      from: world.now,
+      to: Infinity,
+      toldAt: Infinity,
+      wentOnAt: world.now,
+      commits: [],
+      refusedCommits: [],
+    };
+    if (holds) tenure.job = this.entry;
+    jobs.push(this.entry);
+  }
+
+  async perform() {
+    const { world, host, entry } = this;
+    const kind = world.random.pick(world.healed ? (['short', 'fenced'] as const) : world.plan.jobs);
+    world.log?.(host.life.name, `starts ${kind} job ${entry.key} ${entry.id}`);
+    // Taking the signal changes how a run is recorded, so a job that ignores it is watched from the side.
+    const scope = runContext.getStore();
+    const ignoresSignal = scope && kind !== 'long' && world.random.chance(0.7);
+    if (ignoresSignal) scope.onStop(() => this.noteTold((scope as any).reason));
+    if (ignoresSignal && (scope as any).reason) this.noteTold((scope as any).reason);
+    if (!ignoresSignal) this.listen();
+    try {
+      await this.behave(kind);
+    } catch (error) {
+      entry.threw = true;
+      throw error;
+    } finally {
+      entry.to = world.now;
+      world.log?.(host.life.name, `${entry.threw ? 'fails' : 'ends'} job ${entry.key} ${entry.id}`);
+    }
+  }
+
+  private async behave(kind: Plan['jobs'][number]) {
+    const { world, host } = this;
+    const { random, plan } = world;
+    const until = world.now + world.faultMs();
+    const pause = () => host.sleep(Math.min(random.between(0, plan.leaseMs / 2), until - world.now) + 1);
+    switch (kind) {
+      case 'short':
+        return random.chance(0.3) ? undefined : host.sleep(random.between(0, 10));
+      case 'failing':
+        await host.sleep(random.between(0, 10));
+        throw random.pick([new Error('The job failed.'), 'a string']);
+      case 'deaf':
+        return host.sleep(until - world.now);
+      case 'blocking':
+        await host.sleep(0);
+        await new Promise<void>((resolve) => host.freeze(world.faultMs(), resolve));
+        return random.chance(0.5) ? this.checkSignal() : undefined;
+      case 'long':
+        do await pause().then(() => this.checkSignal());
+        while (world.now < until);
+        return;
+      case 'fenced':
+        do await this.commit();
+        while (world.now < until && (await pause().then(() => true)));
+    }
+  }
+
+  private checkSignal() {
+    this.run.signal.throwIfAborted();
+    this.entry.wentOnAt = this.world.now;
+  }
+
+  /** Goes on whatever comes of it, as a careless job would. */
+  private async commit() {
+    const { world, host, entry } = this;
+    const work = async (manager: object) => {
+      (manager as Manager).onCommit = () => {
+        world.log?.(host.life.name, `commits for ${entry.id}`);
+        entry.commits.push(world.now);
+      };
+    };
+    await this.run.transaction(work).catch(() => entry.refusedCommits.push(world.now));
+  }
+
+  private listen() {
+    const { signal } = this.run;
+    if (signal.aborted) this.noteTold(signal.reason);
+    else signal.addEventListener('abort', () => this.noteTold(signal.reason));
+  }
+
+  private noteTold({ code }: { code: string }) {
+    this.entry.toldAt = this.world.now;
+    this.entry.toldWhy = code;
+    this.world.log?.(this.host.life.name, `tells ${this.entry.id}: ${code}`);
+  }
+}

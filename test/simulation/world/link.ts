@@ -1,0 +1,86 @@
+import { TaskLockError } from '../../../lib/core/task-lock.error.js';
+import type { Host } from './host.js';
+import { NO_APP_CODE } from './timeline.js';
+import type { World } from './world.js';
+
+/** One call from a host to the store, which may take several round trips. */
+export interface Call<T> {
+  /** The caller has had its answer or its error. Messages that are on their way still arrive. */
+  settled: boolean;
+  resolve(value: T): void;
+  reject(error: unknown): void;
+}
+
+export function unavailable(why: string) {
+  return new TaskLockError('STORE_UNAVAILABLE', `The task store failed: ${why}.`);
+}
+
+/** The network between one host and the store. */
+export class Link {
+  constructor(
+    private readonly world: World,
+    private readonly host: Host,
+    private readonly deadlineMs: number,
+  ) {}
+
+  /** Fails the call if it has not settled by the deadline. */
+  call<T>(begin: (call: Call<T>) => void) {
+    return new Promise<T>((resolve, reject) => {
+      const settle = (finish: (result: any) => void) => (result: unknown) => {
+        call.settled = true;
+        cancelDeadline();
+        finish(result);
+      };
+      const call: Call<T> = { settled: false, resolve: settle(resolve), reject: settle(reject) };
+      const cancelDeadline = this.host.after(this.deadlineMs, () => this.fail(call, 'no answer'), 'timer');
+      begin(call);
+    });
+  }
+
+  /** A call of one round trip. */
+  ask<T>(serve: () => T | Promise<T>) {
+    return this.call<T>((call) =>
+      this.request(call, () => {
+        const answer = serve();
+        this.reply(call, () => call.resolve(answer as T));
+      }),
+    );
+  }
+
+  request(call: Call<unknown>, onServer: () => void) {
+    const arrive = () => {
+      onServer();
+      return NO_APP_CODE;
+    };
+    this.transmit(call, 'request', (delayMs) => this.world.timeline.after(delayMs, arrive));
+  }
+
+  reply(call: Call<unknown>, onHost: () => void) {
+    this.transmit(call, 'reply', (delayMs) =>
+      this.host.after(delayMs, () => call.settled || this.host.mayStall(onHost)),
+    );
+  }
+
+  private transmit(call: Call<unknown>, what: string, deliver: (delayMs: number) => void) {
+    const { world, host } = this;
+    const { random, now } = world;
+    const latencyMs = random.between(0.3, 3);
+    const fate =
+      (now < host.cutOffUntil && 'lost') ||
+      (now < world.downUntil && 'reset') ||
+      (now < world.flakyUntil &&
+        random.chance(0.15) &&
+        random.pick(['lost', 'late', 'reset', 'late and reset']));
+    if (!fate) return deliver(latencyMs);
+
+    const lateMs = fate.startsWith('late') ? world.faultMs() * random.next() : 0;
+    world.troubleFor(Math.max(lateMs, this.deadlineMs));
+    world.log?.(host.life.name, `${what} is ${fate}`);
+    if (fate.startsWith('late')) deliver(latencyMs + lateMs);
+    if (fate.endsWith('reset')) host.after(latencyMs, () => this.fail(call, 'connection reset'));
+  }
+
+  private fail(call: Call<unknown>, why: string) {
+    if (!call.settled) call.reject(unavailable(why));
+  }
+}

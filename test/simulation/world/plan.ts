@@ -1,0 +1,84 @@
+// What a seed decides before anything runs: the settings, the tasks' code and which faults are in play.
+import type { TaskOptions } from '../../../lib/core/task.types.js';
+import type { Random } from './random.js';
+
+export const FAULTS = [
+  'crash',
+  'shutdown',
+  'deploy',
+  'freeze',
+  'stalls',
+  'outage',
+  'partition',
+  'flaky',
+  'busy',
+] as const;
+export const JOBS = ['short', 'long', 'failing', 'deaf', 'blocking', 'fenced'] as const;
+
+/** A key that has no task, and is only locked by direct calls. */
+export const ONE_OFF_KEY = 'one-off';
+
+/** Room for a few round trips and their repeats, when nothing is wrong. */
+export const SLACK_MS = 200;
+
+export interface Plan {
+  leaseMs: number;
+  pollMs: number;
+  /** `true`: rows are locked from read to write, as in SQL. `false`: compare-and-set, as in Redis. */
+  rowLocks: boolean;
+  instances: number;
+  keys: string[];
+  /** The tasks' options by key, in each release of the app. */
+  releases: Record<string, TaskOptions>[];
+  faults: (typeof FAULTS)[number][];
+  jobs: (typeof JOBS)[number][];
+  /** Faults and operators act from `startAt` to `healAt`. From `calmAt` to `endAt` all must be well again. */
+  startAt: number;
+  healAt: number;
+  calmAt: number;
+  endAt: number;
+}
+
+export function makePlan(random: Random): Plan {
+  // Everything is measured in leases, so only the longest lease gives gaps beyond the 60 s of a late tick.
+  const leaseMs = random.pick([900, 1500, 3000, 3000, 30_000, 30_000]);
+  const keys = ['a', 'b'].slice(0, random.pick([1, 1, 1, 2]));
+  const startAt = Date.UTC(2030, 0, 1) + random.between(0, 60_000);
+  const healAt = startAt + 6 * leaseMs;
+  const calmAt = healAt + 3 * leaseMs + 1000;
+  const release = () => Object.fromEntries(keys.map((key) => [key, randomTask(random, leaseMs)]));
+  // Some bugs need one fault again and again, and others need many kinds at once.
+  const share = random.pick([0.2, 0.5, 0.8]);
+  return {
+    leaseMs,
+    pollMs: leaseMs / random.pick([1, 1.5, 3]),
+    rowLocks: random.chance(0.5),
+    instances: random.pick([2, 2, 2, 3]),
+    keys,
+    releases: [release(), release(), release()],
+    faults: FAULTS.filter(() => random.chance(share)),
+    jobs: JOBS.filter((job) => job === 'short' || random.chance(0.5)),
+    startAt,
+    healAt,
+    calmAt,
+    endAt: calmAt + leaseMs,
+  };
+}
+
+export function randomSchedule(random: Random, leaseMs: number) {
+  const everyMs = leaseMs * random.pick([1 / 3, 2 / 3, 2 / 3, 1, 1, 2]);
+  const isCron = everyMs % 1000 === 0 && everyMs < 60_000 && random.chance(0.2);
+  return isCron ? { cron: `*/${everyMs / 1000} * * * * *`, timeZone: '+05:30' } : { everyMs };
+}
+
+function randomTask(random: Random, leaseMs: number): TaskOptions {
+  const catchUp = random.pick(['none', 'latest', 'all'] as const);
+  return {
+    ...randomSchedule(random, leaseMs),
+    catchUp,
+    retries: random.pick([0, 0, 1, 2]),
+    retryDelayMs: leaseMs * random.pick([0, 0.1, 0.4]),
+    timeoutMs: leaseMs * random.pick([0.6, 2, 100, 100]),
+    minHoldMs: catchUp !== 'all' && random.chance(0.15) ? leaseMs / 10 : 0,
+  };
+}

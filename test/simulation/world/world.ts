@@ -1,0 +1,56 @@
+import { Database } from './database.js';
+import { Ledger } from './ledger.js';
+import { makePlan, type Plan } from './plan.js';
+import { Random } from './random.js';
+import { Timeline } from './timeline.js';
+
+/** What all parts of one simulation share. */
+export class World {
+  readonly random: Random;
+  readonly plan: Plan;
+  readonly timeline: Timeline;
+  readonly ledger: Ledger;
+  readonly database: Database;
+  /** The store refuses every call until then. */
+  downUntil = 0;
+  /** Messages are lost or late at random until then. */
+  flakyUntil = 0;
+  /** Absent unless tracing, so that `log?.(…)` builds no text. */
+  readonly log?: (who: string, what: string) => void;
+  private ids = 0;
+
+  constructor(seed: number, trace?: (line: string) => void) {
+    this.random = new Random(seed);
+    this.plan = makePlan(this.random);
+    this.timeline = new Timeline(this.plan.startAt);
+    this.ledger = new Ledger(this.plan, this.timeline);
+    this.database = new Database(this);
+    if (trace) this.log = (who, what) => trace(`${this.ledger.time(this.now).padStart(9)} ${who} ${what}`);
+    trace?.(JSON.stringify(this.plan));
+  }
+
+  get now() {
+    return this.timeline.now;
+  }
+
+  get healed() {
+    return this.now >= this.plan.healAt;
+  }
+
+  newId() {
+    return `id${++this.ids}`;
+  }
+
+  /** How long a fault lasts: often less than a lease, sometimes several, and never past the healing. */
+  faultMs() {
+    const { random, plan } = this;
+    const ms = plan.leaseMs * random.between(0, random.pick([0.5, 1.5, 3.5]));
+    return Math.max(0, Math.min(ms, plan.healAt - this.now));
+  }
+
+  /** A fault that begins now. Returns when it ends. */
+  troubleFor(ms: number) {
+    this.ledger.troubles.push({ from: this.now, to: this.now + ms });
+    return this.now + ms;
+  }
+}
