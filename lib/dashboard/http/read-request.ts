@@ -1,0 +1,89 @@
+import { quote } from '../../core/text.js';
+import { readInteger } from '../../core/values.js';
+import type { HttpRequest } from './http-exchange.service.js';
+import { badRequest, Refusal } from './refusal.js';
+
+export type JsonBody = Record<string, unknown>;
+
+export function unknownRoute(): Refusal {
+  return new Refusal(
+    404,
+    'UNKNOWN_ROUTE',
+    'There is no such route. Under api/tasks/:key, with the key percent-encoded, there are GET, GET runs, ' +
+      'POST pause, resume, trigger and cancel, and PUT and DELETE schedule.',
+  );
+}
+
+/**
+ * Clients resolve the segments `.` and `..` before sending, and some proxies decode `%2F`. So the key may
+ * also come as `?key=`, with `-` in its place in the path.
+ */
+export function readTaskPath(path: string, query: URLSearchParams): { key: string; action: string } {
+  const [, segment, action = ''] = /\/api\/tasks\/([^/]+)(?:\/([^/]+))?\/?$/i.exec(path) ?? [];
+  if (segment === undefined) throw unknownRoute();
+  const keyInQuery = query.get('key');
+  if (keyInQuery !== null) {
+    if (segment === '-') return { key: keyInQuery, action };
+    throw badRequest('The key is in both the path and the query. With ?key=, write - in the path.');
+  }
+  // Both routers have already refused a malformed escape.
+  return { key: decodeURIComponent(segment), action };
+}
+
+/** A form on another site can send the user's credentials along, but not this content type. */
+export function readJsonBody({ headers, body }: HttpRequest): JsonBody {
+  if (!/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? '')) {
+    throw new Refusal(
+      415,
+      'JSON_REQUIRED',
+      'A change needs the header "Content-Type: application/json" and a JSON body, if only {}.',
+    );
+  }
+  if (body === undefined) {
+    if (!headers['transfer-encoding'] && !Number(headers['content-length'])) return {};
+    throw new Refusal(
+      500,
+      'BODY_NOT_PARSED',
+      "The app did not parse the request's body, so nothing was changed. " +
+        "If it has bodyParser: false, add a JSON parser for the dashboard's path.",
+    );
+  }
+  if (Object.prototype.toString.call(body) !== '[object Object]') {
+    throw badRequest('The body must be a JSON object, if only {}.');
+  }
+  return body as JsonBody;
+}
+
+/** A misspelt field would otherwise be dropped, and a job run without its input. */
+export function allowFields(body: JsonBody, names: string[]): void {
+  const unknown = Object.keys(body).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  const allowed = names.length > 0 ? `It may have ${names.join(', ')}.` : 'Send {}.';
+  throw badRequest(`The body has the unknown field ${quote(unknown)}. ${allowed}`);
+}
+
+export function readWholeNumber(query: URLSearchParams, name: string): number | undefined {
+  const text = query.get(name);
+  return text ? readInteger(name, text, 1) : undefined;
+}
+
+/** The zone is required, since instances may differ in theirs. */
+export function readInstant(name: string, value: unknown): Date | undefined {
+  if (value === undefined || value === null) return undefined;
+  const text = typeof value === 'string' ? value.trim() : '';
+  const day = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)$/i.exec(text)?.[1];
+  const instant = new Date(text);
+  // `Date` would take 30 February for a day in March.
+  if (day && !Number.isNaN(instant.getTime()) && new Date(day).toISOString().startsWith(day)) return instant;
+  throw badRequest(`${name} is ${quote(value)}. Give a time with its zone, such as "2030-01-31T05:00:00Z".`);
+}
+
+/** Who asked, for the log. */
+export function describeSender({ user, ip }: HttpRequest, basicAuthName?: string): string {
+  const { username, email, id, sub } = (user ?? {}) as Record<string, unknown>;
+  const name = [username, email, id, sub, user, basicAuthName].find(
+    (value) => typeof value === 'string' || typeof value === 'number',
+  );
+  // Behind a trusted proxy, the address is text from a header.
+  return `${name === undefined ? 'an unnamed user' : quote(name)} at ${quote(ip)}`;
+}

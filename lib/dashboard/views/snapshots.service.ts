@@ -1,0 +1,75 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { TaskLockError } from '../../core/task-lock.error.js';
+import type { HealthProblem, RunStatus, TaskInfo } from '../../core/task.types.js';
+import { TaskManager } from '../../nest/task-manager.service.js';
+import type { TaskSummary } from './view.types.js';
+
+const WENT_WRONG: RunStatus[] = ['failed', 'timed-out', 'lost'];
+/** A snapshot is reused for this many times as long as it took to make. */
+const REUSE_FACTOR = 9;
+const MAX_REUSE_MS = 10_000;
+
+const keyOrder = new Intl.Collator('en', { numeric: true });
+
+export function summarize(task: TaskInfo, problems: HealthProblem[] = []): TaskSummary {
+  const isFailing = !task.paused && task.lastRun !== undefined && WENT_WRONG.includes(task.lastRun.status);
+  return { ...task, problems, inTrouble: isFailing || task.overdue || problems.length > 0 };
+}
+
+/** Running tasks get no rank of their own: their rows would jump about under the pointer. */
+function rank(task: TaskSummary): number {
+  if (task.inTrouble) return 0;
+  return task.paused ? 1 : 2;
+}
+
+/**
+ * All tasks with their health, trouble first. Reading thousands takes time from the app that we live in, so
+ * open pages share each read, and the slower it was the longer they keep it.
+ */
+@Injectable()
+export class Snapshots {
+  private current?: { tasks: Promise<TaskSummary[]>; until: number };
+
+  constructor(@Inject(TaskManager) private readonly tasks: TaskManager) {}
+
+  async get(): Promise<TaskSummary[]> {
+    const startedAt = performance.now();
+    if (this.current && startedAt < this.current.until) return this.current.tasks;
+
+    const snapshot = { tasks: this.read(), until: Infinity };
+    this.current = snapshot;
+    try {
+      const tasks = await snapshot.tasks;
+      const now = performance.now();
+      snapshot.until = now + Math.min((now - startedAt) * REUSE_FACTOR, MAX_REUSE_MS);
+      return tasks;
+    } catch (error) {
+      snapshot.until = 0;
+      throw error;
+    }
+  }
+
+  /** So that whoever made a change sees it at once. */
+  expire(): void {
+    this.current = undefined;
+  }
+
+  private async read(): Promise<TaskSummary[]> {
+    const [tasks, health] = await Promise.all([this.tasks.list(), this.tasks.health()]);
+    const problemsByKey = new Map<string, HealthProblem[]>();
+    for (const problem of health.problems) {
+      // Without their health, the tasks would all look well.
+      if (problem.code === 'STORE_UNAVAILABLE') throw new TaskLockError(problem.code, problem.message);
+      if (problem.key === undefined) continue;
+      const others = problemsByKey.get(problem.key) ?? [];
+      // Where no instance has the task, that is the cause of the other problems.
+      problemsByKey.set(
+        problem.key,
+        problem.code === 'NO_INSTANCE' ? [problem, ...others] : [...others, problem],
+      );
+    }
+    return tasks
+      .map((task) => summarize(task, problemsByKey.get(task.key)))
+      .sort((a, b) => rank(a) - rank(b) || keyOrder.compare(a.key, b.key));
+  }
+}
