@@ -18,8 +18,11 @@ export interface RunScope {
   onStop(listener: () => void): () => void;
   /** Keeps the run open, and its lock held, until the returned function is called. */
   keepOpen(): () => void;
-  /** Fails the run with an error that the job never saw. The job's own error comes first. */
-  fail(error: unknown): void;
+  /**
+   * Fails the run with an error that the job has not seen. The job's own error comes first. Returns a function that
+   * takes it back, for when the job looks after all.
+   */
+  fail(error: unknown): () => void;
 }
 
 // On the global object, because an app can load both the ESM and the CJS copy of this file.

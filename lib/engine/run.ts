@@ -45,7 +45,7 @@ export class Run implements RunScope {
   private mayKnow = false;
   private controller?: AbortController;
   private stopListeners?: Set<() => void>;
-  private failure?: { error: unknown };
+  private unseenFailures?: Set<{ error: unknown }>;
   private openWork = 0;
   private onIdle?: () => void;
 
@@ -75,16 +75,18 @@ export class Run implements RunScope {
   async execute(job: Job): Promise<RunResult> {
     this.enclosing = Run.around();
     let value: unknown;
+    let failure: RunResult['failure'];
     try {
       value = await this.call(job);
     } catch (error) {
-      this.failure = { error };
+      failure = { error };
     }
     while (this.openWork > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
     this.ended = true;
     this.enclosing = this.enclosing.filter((run) => !run.ended);
 
-    const { failure, items } = this;
+    failure ??= this.unseenFailures?.values().next().value;
+    const { items } = this;
     const stoppedBy = this.mayKnow ? this.reason : undefined;
     return {
       status: stoppedBy ? (STOPPED_STATUS[stoppedBy.code] ?? 'lost') : failure ? 'failed' : 'succeeded',
@@ -131,8 +133,11 @@ export class Run implements RunScope {
     };
   }
 
-  fail(error: unknown): void {
-    this.failure ??= { error };
+  fail(error: unknown): () => void {
+    const failures = (this.unseenFailures ??= new Set());
+    const failure = { error };
+    failures.add(failure);
+    return () => void failures.delete(failure);
   }
 
   private async call<T>(job: Job<T>): Promise<T> {
@@ -168,7 +173,7 @@ export class Run implements RunScope {
   }
 }
 
-function isObservable(value: unknown): boolean {
+export function isObservable(value: unknown): boolean {
   const candidate = value as { subscribe?: unknown; pipe?: unknown } | null | undefined;
   return typeof candidate?.subscribe === 'function' && typeof candidate.pipe === 'function';
 }
