@@ -1,5 +1,5 @@
 // Every request is one of these scripts. They move text that they never parse: rows and records are decided and
-// encoded in JavaScript. Each replies with the server's time, a verdict (`ok`, `late` or `other-format`), and
+// encoded in JavaScript. Each replies with the server's time in microseconds, a verdict (`ok`, `late` or `other-format`), and
 // then a flat list of values.
 import { createHash } from 'node:crypto';
 import { FORMAT_VERSION } from '../../core/task-row.js';
@@ -15,14 +15,15 @@ export interface Script {
 const PRELUDE = `
 local ${KEY_NAMES.join(', ')} = unpack(KEYS)
 local time = redis.call('TIME')
+local micros = time[1] * 1000000 + time[2]
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-if now >= tonumber(ARGV[1]) then return { now, 'late' } end
+if now >= tonumber(ARGV[1]) then return { micros, 'late' } end
 
 local format, createdAt, deletions = unpack(redis.call('HMGET', meta, 'format', 'createdAt', 'deletions'))
-if format and format ~= '${FORMAT_VERSION}' then return { now, 'other-format', format } end
+if format and format ~= '${FORMAT_VERSION}' then return { micros, 'other-format', format } end
 
 local input = cjson.decode(ARGV[2])
-local reply = { now, 'ok' }
+local reply = { micros, 'ok' }
 local function answer(value) reply[#reply + 1] = value or '' end
 `;
 
@@ -41,6 +42,10 @@ local function currentRow(key)
   return redis.call('HGET', rows, key) or ('missing-' .. (deletions or 0) .. ' ')
 end
 `;
+
+// Deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held.
+// It goes last, because Redis no longer checks its memory limit once a script has written.
+const REQUIRE_PRIMARY = `redis.call('HDEL', meta, '')`;
 
 const ENTRIES = `
 local function idOf(entry) return string.match(entry, '^.*\\n(.*)$') end
@@ -66,12 +71,12 @@ local info = redis.pcall('INFO', 'memory')
 answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))`);
 
 export const LOAD_FOR_CHANGE = script(`${CURRENT_ROW}
--- Deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held.
-redis.call('HDEL', meta, '')
-for _, key in ipairs(input) do answer(currentRow(key)) end`);
+for _, key in ipairs(input) do answer(currentRow(key)) end
+${REQUIRE_PRIMARY}`);
 
 /**
  * Answers nothing for a row that it wrote, and the current row for one that has changed since it was loaded.
+ * With `onlyAt` it writes only during that millisecond.
  * Redis refuses a script for want of memory only before its first write, so no row is left without its records.
  */
 export const COMPARE_AND_SET = script(`${STAMP}${CURRENT_ROW}
@@ -92,9 +97,10 @@ local function apply(change)
   end
 end
 
-for _, change in ipairs(input) do
+local isOnTime = not input.onlyAt or input.onlyAt == now
+for _, change in ipairs(input.changes) do
   local current = currentRow(change.key)
-  if string.match(current, '^%S+') == change.expected then
+  if isOnTime and string.match(current, '^%S+') == change.expected then
     apply(change)
     answer()
   elseif current == change.row then
@@ -103,7 +109,8 @@ for _, change in ipairs(input) do
   else
     answer(current)
   end
-end`);
+end
+${REQUIRE_PRIMARY}`);
 
 export const POLL = script(`
 local due = redis.call('ZRANGEBYSCORE', wake, '-inf', now + input.withinMs, 'WITHSCORES')

@@ -8,7 +8,7 @@ import type {
   StoreSettings,
   WakeTimes,
 } from '../../core/task-store.js';
-import { compareAndSet } from './compare-and-set.js';
+import { CompareAndSet } from './compare-and-set.js';
 import { decodeRow, historyRange } from './redis-format.js';
 import * as scripts from './redis-scripts.js';
 import type { Reply, RunScript, ScriptRunner } from './script-runner.js';
@@ -17,15 +17,19 @@ import type { Reply, RunScript, ScriptRunner } from './script-runner.js';
 const ROWS_PER_READ = 500;
 
 export class RedisConnection implements StoreConnection {
+  private readonly compareAndSet: CompareAndSet;
+
   /** @param createdAt When our keys were first written. It changes if Redis loses them. */
   constructor(
     private readonly runner: ScriptRunner,
     private readonly settings: StoreSettings,
     private createdAt: string | undefined,
-  ) {}
+  ) {
+    this.compareAndSet = new CompareAndSet(runner);
+  }
 
   change(targets: ChangeTarget[], decide: Decide): Promise<ChangeStatus[]> {
-    return this.runner.withDeadline((run) => compareAndSet(run, targets, decide));
+    return this.compareAndSet.change(targets, decide);
   }
 
   async poll(withinMs: number): Promise<RowsAt<WakeTimes & { key: string }>> {

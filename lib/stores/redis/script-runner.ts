@@ -29,6 +29,8 @@ export class ScriptRunner {
    * deadline never falls after ours. Until the first reply it makes every request late.
    */
   private serverOffset = -Number.MAX_SAFE_INTEGER;
+  /** The same, plus the time that the last request took to get there. */
+  private arrivalOffset = 0;
 
   constructor(
     private readonly evaluator: Evaluator,
@@ -58,6 +60,11 @@ export class ScriptRunner {
     }
   }
 
+  /** The millisecond in which the server would probably run a script that is sent now. */
+  guessNow(): number {
+    return Math.floor(performance.now() + this.arrivalOffset);
+  }
+
   async settled(): Promise<void> {
     await Promise.allSettled(this.pending);
   }
@@ -71,11 +78,13 @@ export class ScriptRunner {
     // A request that is late by the server's clock but not by ours had a stale offset, which its reply corrects.
     while (performance.now() < call.deadline) {
       const serverDeadline = Math.floor(call.deadline + this.serverOffset);
-      const [time, verdict, ...values] = await this.evaluate(script, [String(serverDeadline), json]);
+      const sentAt = performance.now();
+      const [micros, verdict, ...values] = await this.evaluate(script, [String(serverDeadline), json]);
       if (call.abandoned) break;
-      const now = Number(time);
-      this.serverOffset = now - performance.now();
-      if (verdict === 'ok') return { now, values };
+      const serverTime = Number(micros) / 1000;
+      this.serverOffset = serverTime - performance.now();
+      this.arrivalOffset = serverTime - sentAt;
+      if (verdict === 'ok') return { now: Math.floor(serverTime), values };
       if (verdict === 'other-format') throw this.otherFormat(values[0]);
     }
     throw this.timedOut();
