@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import { isTaskLockError, TaskLockError } from '../core/task-lock.error.js';
+import type { TaskRun } from '../core/task.types.js';
+import { quote } from '../core/text.js';
+import { invalidOption, readFields } from '../core/values.js';
+import { Run } from '../engine/run.js';
+import { runUnlocked } from '../nest/unlocked.js';
+
+const RUN_FIELDS: (keyof TaskRun)[] = [
+  'key',
+  'id',
+  'attempt',
+  'scheduledAt',
+  'input',
+  'lastSuccessAt',
+  'fencingToken',
+  'signal',
+  'transaction',
+];
+
+/**
+ * Lets a unit test call the jobs of `provider` with no module, store or lock. Returns the same object.
+ *
+ * @param runOverrides What `currentRun()` gives inside them. Aborting a `signal` stops the run as a cancel would.
+ */
+export function withoutLock<T extends object>(provider: T, runOverrides: Partial<TaskRun> = {}): T {
+  if (typeof provider !== 'object' || provider === null) {
+    throw invalidOption(
+      'The provider given to withoutLock',
+      provider,
+      'an instance, such as new MyService()',
+    );
+  }
+  readFields('the run given to withoutLock', runOverrides, RUN_FIELDS);
+  const { key, id, attempt = 1, fencingToken, signal, transaction, ...others } = runOverrides;
+  const runs: Run[] = [];
+  const stopIfAborted = (run: Run): void => {
+    if (signal?.aborted && !run.ended) run.stop(asStopReason(signal.reason, run.view.key));
+  };
+  signal?.addEventListener('abort', () => runs.forEach(stopIfAborted));
+
+  runUnlocked(provider, (taskKey) => {
+    const run = new Run(
+      {
+        ...others,
+        key: key ?? taskKey,
+        id: id ?? randomUUID(),
+        attempt,
+        fencingToken: fencingToken ?? runs.length + 1,
+      },
+      { check: () => {}, transaction: transaction ?? refuseTransaction },
+    );
+    runs.push(run);
+    stopIfAborted(run);
+    return run;
+  });
+  return provider;
+}
+
+/** A run's signal always aborts with a `TaskLockError`. */
+function asStopReason(reason: unknown, key: string): TaskLockError {
+  if (isTaskLockError(reason)) return reason;
+  return new TaskLockError('CANCELLED', `Task ${quote(key)} was cancelled.`, { cause: reason });
+}
+
+async function refuseTransaction(): Promise<never> {
+  throw new TaskLockError(
+    'UNSUPPORTED',
+    'Under withoutLock, run.transaction has no database. Give it one: ' +
+      'withoutLock(provider, { transaction: (work) => dataSource.transaction(work) }).',
+  );
+}
