@@ -1,0 +1,70 @@
+import { expect, it } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import { TaskLockService, TaskManager } from 'nestjs-task-lock';
+import { DataSource } from 'typeorm';
+import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
+import { waitFor } from '../support/wait.js';
+import { AppModule } from './examples/app.module.js';
+import { saveReport } from './examples/save-report.js';
+import { useCleanUp } from './set-up.js';
+
+const cleanUp = useCleanUp();
+
+async function boot() {
+  const server = await startPrivateServer('redis');
+  cleanUp(() => server.dispose());
+  process.env.REDIS_URL = server.url;
+  const app = await Test.createTestingModule({ imports: [AppModule] }).compile();
+  await app.init();
+  return { server, app, locks: app.get(TaskLockService) };
+}
+
+describeOnPrivate(['redis'], () => {
+  it('runs a task with no SQL database, and releases it before the client closes', async () => {
+    const { server, app } = await boot();
+    const manager = app.get(TaskManager);
+    let finish: () => void;
+    await manager.register('invoices', () => new Promise<void>((resolve) => (finish = resolve)));
+    const { id } = await manager.trigger('invoices');
+    await waitFor(() => finish, 'the run to start');
+
+    const closing = app.close();
+    setTimeout(finish, 50);
+    await closing;
+    const record = await runRedis(server.url, 'HGET', 'billing:{task-lock}:records', id);
+    expect(JSON.parse(record as string)).toMatchObject({ status: 'succeeded' });
+    expect(await runRedis(server.url, 'EXISTS', 'billing:{task-lock}:instances')).toBe(0);
+  });
+
+  it('refuses run.transaction, and points to the fencing token', async () => {
+    const { app, locks } = await boot();
+    cleanUp(() => app.close());
+    await expect(
+      locks.runExclusive('report', (run) => run.transaction(async () => {})),
+    ).rejects.toMatchObject({
+      code: 'UNSUPPORTED',
+      message: expect.stringContaining('fencingToken'),
+    });
+  });
+
+  it('fences off a holder whose lock Redis has lost', async () => {
+    const { server, app, locks } = await boot();
+    cleanUp(() => app.close());
+    const database = await new DataSource({ type: 'better-sqlite3', database: ':memory:' }).initialize();
+    cleanUp(() => database.destroy());
+    await database.query('CREATE TABLE report (id int, body text, fence bigint NOT NULL DEFAULT 0)');
+    await database.query('INSERT INTO report (id) VALUES (1)');
+
+    const stale = await locks.startTask('report');
+    await saveReport(database, stale, 'first');
+    await server.restart();
+    const fresh = await waitFor(() => locks.startTask('report').catch(() => {}), 'Redis to be back');
+    await saveReport(database, fresh, 'second');
+
+    await expect(saveReport(database, stale, 'too late')).rejects.toThrow('A newer run');
+    expect(await database.query('SELECT body FROM report')).toEqual([{ body: 'second' }]);
+    await locks.endTask(stale);
+    expect(await locks.startTask('report')).toBeUndefined();
+    await locks.endTask(fresh);
+  });
+});
