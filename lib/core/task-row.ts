@@ -20,6 +20,7 @@ export interface Declaration {
 export interface Host {
   /** Random for each boot, unlike the `instanceId` label. */
   bootId: string;
+  /** When it last declared the task. */
   since: number;
   /** A digest of the declaration that it stands by. */
   digest: string;
@@ -103,6 +104,8 @@ export interface TaskState {
   gap?: StoredRecord;
   overdue?: true;
   lastRun?: StoredRecord;
+  /** The claim of `lastRun`, while it may still be given back. All who claim a trigger share its run id. */
+  reapedClaimId?: string;
   lastSuccessAt?: number;
   recentStatuses?: RunStatus[];
   /** Ids of the latest operator commands, so that one sent twice acts once. */

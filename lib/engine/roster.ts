@@ -20,6 +20,8 @@ export interface HostedTask {
 const BEATS_PER_LEASE = 3;
 /** Keeps a short lease from making live instances look dead to each other. */
 const MIN_LIVE_MS = 1000;
+/** How much of a heartbeat's time we count on, since clocks run at different speeds. */
+const SURE_SHARE = 0.9;
 
 /** Declares this instance's tasks, and shows the others that it is live and stands by them. */
 export class Roster {
@@ -31,6 +33,7 @@ export class Roster {
   private readonly liveMs: number;
   private joined = false;
   private leaving = false;
+  private surelyLiveUntil = -Infinity;
   private contestFrom = -Infinity;
   private lastRound: Promise<unknown> = Promise.resolve();
   private nextRound?: Promise<Map<string, unknown>>;
@@ -87,11 +90,21 @@ export class Roster {
   }
 
   private async beat(): Promise<void> {
-    const wasLive = await this.runtime.store.heartbeat(this.runtime.actor.bootId, this.liveMs);
+    const wasLive = await this.showLive();
     // After a lapse, others may have struck us off, and the outage that silenced us may have silenced them too.
     if (!wasLive) this.contestFrom = this.runtime.clock.monotonic() + this.liveMs;
     // A backer can also withdraw while it stays live.
     for (const key of (wasLive ? this.disputes : this.tasks).keys()) this.undeclared.add(key);
+  }
+
+  /** False if we may have lapsed. The store says so only once, and that reply can be lost, so we also count. */
+  private async showLive(): Promise<boolean> {
+    const { store, actor, clock } = this.runtime;
+    const time = (): number => clock.monotonic() - (clock.restedMs?.() ?? 0);
+    const sentAt = time();
+    const wasLive = (await store.heartbeat(actor.bootId, this.liveMs)) && time() < this.surelyLiveUntil;
+    this.surelyLiveUntil = sentAt + this.liveMs * SURE_SHARE;
+    return wasLive;
   }
 
   /** Calls that come together share a round, and rounds follow one another. Resolves to the errors by key. */
@@ -129,7 +142,7 @@ export class Roster {
   private async readLiveness(): Promise<Liveness | undefined> {
     const { store, actor, clock } = this.runtime;
     if (!this.joined) {
-      await store.heartbeat(actor.bootId, this.liveMs);
+      await this.showLive();
       this.joined = true;
       this.heartbeat.start();
     }
@@ -143,17 +156,20 @@ export class Roster {
   private async declare(task: HostedTask, liveness: Liveness | undefined): Promise<void> {
     const { key, declaration } = task;
     const isCurrent = (): boolean => this.tasks.get(key) === task;
+    // Before asking, so that a lapse which we hear of meanwhile leads to another declaration.
+    this.undeclared.delete(key);
     try {
       const reply = await this.batcher.submit({
         key,
         create: true,
         step: (draft) => declare(draft, declaration, liveness),
       });
-      if (typeof reply === 'string' || !isCurrent()) return;
-      this.undeclared.delete(key);
+      if (!isCurrent()) return;
       this.disputes.delete(key);
-      if (reply.answer) this.noteDispute(task, reply.answer);
+      if (typeof reply === 'string') this.undeclared.add(key);
+      else if (reply.answer) this.noteDispute(task, reply.answer);
     } catch (error) {
+      if (isCurrent()) this.undeclared.add(key);
       if (!isTaskLockError(error, 'STORE_UNAVAILABLE') && isCurrent()) this.forget(key);
       throw error;
     }

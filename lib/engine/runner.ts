@@ -50,6 +50,7 @@ export class Runner {
     const { key, terms, direct } = attempt;
     const claimId = this.runtime.chance.newId();
     let offered: Holder | undefined;
+    let givingBack: Promise<void> | undefined;
     const step = (draft: Draft): Grant | Refusal => {
       const answer = attempt.claim(draft, claimId, terms);
       if (typeof answer === 'object') offered = answer.holder;
@@ -68,10 +69,12 @@ export class Runner {
     } catch (error) {
       // The claim may have landed. Giving it back frees the key and keeps the tick.
       const granted = offered;
-      if (granted) void this.insist(key, (draft) => abandon(draft, granted));
+      if (granted) givingBack = this.insist(key, (draft) => abandon(draft, granted));
       throw error;
     } finally {
-      this.activity.end(errand);
+      // Shutdown waits for that, but the caller need not.
+      if (givingBack) void givingBack.then(() => this.activity.end(errand));
+      else this.activity.end(errand);
     }
   }
 

@@ -22,13 +22,12 @@ export function declare(draft: Draft, declaration: Declaration, liveness?: Liven
   const { state, now } = draft;
   const { bootId } = draft.actor;
   const digest = digestOf(declaration);
-  const listed = state.hosts?.find((host) => host.bootId === bootId && host.digest === digest);
-  const hosts = (state.hosts ?? []).filter((host) =>
-    host.bootId === bootId
-      ? host === listed
-      : !liveness || liveness.bootIds.has(host.bootId) || host.since >= liveness.at,
+  const hosts = (state.hosts ?? []).filter(
+    (host) =>
+      host.bootId !== bootId && (!liveness || liveness.bootIds.has(host.bootId) || host.since >= liveness.at),
   );
-  state.hosts = listed ? hosts : [...hosts, { bootId, since: now, digest }];
+  // `since` moves each time, or a list of live instances from before this host came back could strike it off.
+  state.hosts = [...hosts, { bootId, since: now, digest }];
 
   const standing = state.declaration;
   if (standing) {

@@ -53,7 +53,9 @@ function skipReason({ row }: Draft, held: boolean): SkipReason {
 function skip(draft: Draft, { first, last, count }: TickSpan, reason: SkipReason): void {
   const { state, now, actor } = draft;
   let gap = state.gap;
-  if (gap?.reason !== reason || first <= (gap.until ?? 0)) {
+  const gapEnd = gap?.until ?? 0;
+  const follows = first > gapEnd && !state.dueTicks?.some((tick) => tick > gapEnd && tick < first);
+  if (gap?.reason !== reason || !follows) {
     const sequence = draft.nextSequence();
     gap = {
       id: recordId(sequence, actor.newId()),

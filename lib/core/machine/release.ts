@@ -1,5 +1,5 @@
 // The ways in which a run ends: released by its holder, abandoned before it started, or reaped.
-import type { Holder, StoredRecord } from '../task-row.js';
+import type { Holder, PendingRun, StoredRecord } from '../task-row.js';
 import type { ItemCounts, RunError, RunStatus } from '../task.types.js';
 import { cut } from '../text.js';
 import { MAX_DURATION_MS } from '../values.js';
@@ -31,7 +31,7 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
   } else {
     correct(draft, record);
     if (record.status === 'succeeded') {
-      state.retries = orNone(state.retries?.filter((retry) => retry.retryOf !== record.id));
+      state.retries = orNone(state.retries?.filter((retry) => !repeats(retry, granted)));
     }
   }
   if (record.status === 'succeeded')
@@ -48,10 +48,10 @@ export function abandon(draft: Draft, granted: Holder): void {
     state.holder = undefined;
     conclude(draft, finishedRecord(draft.row.key, holder, { status: 'lost', error, elapsedMs: 0 }));
     if (!holder.cancel) queueRetry(draft, holder, holder.attempt, 0);
-  } else if (!holder && lastRun?.id === granted.runId && lastRun.status === 'lost') {
-    const isRepeat = lastRun.error?.message === NEVER_STARTED;
-    correct(draft, { ...lastRun, error });
-    if (!isRepeat && !hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, 0);
+  } else if (!holder && state.reapedClaimId === granted.claimId && lastRun?.id === granted.runId) {
+    state.reapedClaimId = undefined;
+    correct(draft, { ...lastRun, status: 'lost', error });
+    if (!hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, 0);
   }
 }
 
@@ -67,6 +67,7 @@ export function reap(draft: Draft, holder: Holder): void {
     elapsedMs: holder.leaseUntil - holder.startedAt,
   });
   end(draft, holder, record);
+  if (!holder.cancel) draft.state.reapedClaimId = holder.claimId;
   draft.notices.push({
     type: 'reaped',
     claimId: holder.claimId,
@@ -109,6 +110,11 @@ function queueRetry(draft: Draft, holder: Holder, attempt: number, delayMs: numb
   ];
 }
 
+function repeats(retry: PendingRun, { runId, origin, scheduledAt }: Holder): boolean {
+  const isSameTick = origin === 'tick' && retry.origin === 'tick' && retry.scheduledAt === scheduledAt;
+  return isSameTick || retry.retryOf === runId;
+}
+
 function hasRetry({ state }: Draft, runId: string): boolean {
   return state.retries?.some((retry) => retry.retryOf === runId) ?? false;
 }
@@ -117,7 +123,7 @@ function conclude(draft: Draft, record: StoredRecord): void {
   draft.record(record);
   draft.noteStatus(record.status);
   draft.state.lastRun = summary(record);
-  draft.state.forgetAt = undefined;
+  draft.state.forgetAt = draft.state.reapedClaimId = undefined;
 }
 
 function correct(draft: Draft, record: StoredRecord): void {

@@ -20,11 +20,15 @@ export const controlChecks: Record<string, Check> = {
 
   *'deploy-completes'({ key, seen, ledger }) {
     const { calmAt } = ledger.plan;
-    const survivor = ledger.lives.find(
-      (life) => life.code[key] && Math.min(life.stoppingAt, life.diedAt) > calmAt,
-    );
-    const standing = seen.writes.findLast((write) => write.at < calmAt)?.declaration;
-    if (survivor && !same(survivor.code[key], standing)) yield 'the declaration is that of code that is gone';
+    const row = seen.writes.findLast((write) => write.at < calmAt);
+    for (const { name, code, bootId, stoppingAt, diedAt } of ledger.lives) {
+      if (!code[key] || Math.min(stoppingAt, diedAt) < calmAt) continue;
+      if (!same(code[key], row?.declaration))
+        yield `the declaration is not ${name}'s, but that of code that is gone`;
+      // Otherwise the next old pod to boot would find nobody standing by it.
+      if (!row?.hosts?.some((host) => host.bootId === bootId))
+        yield `${name} is live, and not listed as a host`;
+    }
   },
 
   *'commands-obeyed'({ seen: { writes, commands, tenures }, ledger }) {

@@ -110,6 +110,7 @@ export class Connection implements StoreConnection {
 
   heartbeat(bootId: string, forMs: number) {
     const { life } = this.host;
+    life.bootId = bootId;
     return this.link.ask(() => {
       const { now } = this.world;
       if (Math.floor(now) < life.lapsesAt) life.lapsesAt = Math.floor(now) + forMs;

@@ -1,6 +1,6 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
 import type { LockTerms } from '../../../lib/core/task-options.js';
-import type { Declaration, Holder, ResolvedSchedule } from '../../../lib/core/task-row.js';
+import type { Declaration, Holder, Host, ResolvedSchedule } from '../../../lib/core/task-row.js';
 import type { RowWrite } from '../../../lib/core/task-store.js';
 import type { Plan } from './plan.js';
 import type { Timeline } from './timeline.js';
@@ -14,6 +14,7 @@ export interface Span {
 /** One process, from its boot to its crash or exit. */
 export interface Life {
   name: string;
+  bootId?: string;
   bootedAt: number;
   /** The declarations in its code, by key. */
   code: Record<string, Declaration>;
@@ -63,6 +64,7 @@ export interface RowEntry {
   paused: boolean;
   override?: ResolvedSchedule;
   declaration?: Declaration;
+  hosts?: Host[];
 }
 
 /** `to` is when it was acknowledged. One that failed may take effect at any time. */
@@ -106,13 +108,15 @@ export class Ledger {
   noteWrite(key: string, write: RowWrite | 'delete', now: number, life: Life) {
     const at = this.timeline.now;
     const entry = this.of(key);
-    const { holder, override, declaration } = write === 'delete' ? ({} as RowWrite['state']) : write.state;
+    const { holder, override, declaration, hosts } =
+      write === 'delete' ? ({} as RowWrite['state']) : write.state;
     entry.writes.push({
       at,
       now,
       paused: write !== 'delete' && write.controls.paused,
       override,
       declaration,
+      hosts,
     });
 
     if (entry.tenure && entry.tenure.holder.token !== holder?.token) entry.tenure.to = at;

@@ -1,0 +1,118 @@
+// Rare races, each cut down to its few steps, because a seed stops reaching one when the engine changes.
+import { describe, expect, test } from '@jest/globals';
+import { setPaused, trigger } from '../../lib/core/machine/commands.js';
+import { claimPending } from '../../lib/core/machine/claim.js';
+import { declare } from '../../lib/core/machine/declare.js';
+import { abandon } from '../../lib/core/machine/release.js';
+import { resolveTaskOptions } from '../../lib/core/task-options.js';
+import { MINUTE, Row } from '../core/row.js';
+import { LEASE, Rig, storeDown } from '../engine/rig.js';
+
+describe('the state machine', () => {
+  test('a gap never spans a tick that is still due', () => {
+    const row = new Row({ everyMs: MINUTE, catchUp: 'all' });
+    row.command((draft) => setPaused(draft, true));
+    row.at(1.5 * MINUTE).command((draft) => setPaused(draft, false));
+    row.at(2.5 * MINUTE).command((draft) => setPaused(draft, true));
+    row.at(3.5 * MINUTE).command((draft) => setPaused(draft, false));
+
+    expect(row.runAll()).toEqual([2 * MINUTE]);
+    expect(row.gaps).toEqual([
+      ['paused', MINUTE, MINUTE, 1],
+      ['paused', 3 * MINUTE, 3 * MINUTE, 1],
+    ]);
+  });
+
+  test("a late success drops its tick's retry, even after another attempt has failed", () => {
+    const row = new Row({ everyMs: 60 * MINUTE, retries: 2, retryDelayMs: 0 });
+    const first = row.at(60 * MINUTE).claim();
+    row.release(row.at(61 * MINUTE).claim(), 'failed');
+    row.release(first, 'succeeded');
+
+    expect(row.runAll()).toEqual([]);
+  });
+
+  test('giving back a claim that never landed does not repeat the trigger that a rival ran', () => {
+    const row = new Row({});
+    row.command((draft) => trigger(draft, { runId: 'trigger' }));
+    const before = row.row;
+    const offered = row.apply((draft) => claimPending(draft, 'never-landed', row.terms)).holder;
+    row.row = before;
+    row.claim('rival');
+    row.at(MINUTE).apply((draft) => abandon(draft, offered));
+
+    expect(row.claim()).toBeUndefined();
+  });
+
+  test('a tick whose claim was answered after its timeoutMs still runs', () => {
+    const row = new Row({ everyMs: MINUTE, timeoutMs: 1000 });
+    const offered = row.at(MINUTE).claim();
+    row.at(MINUTE + 2000).apply((draft) => abandon(draft, offered));
+
+    expect(row.runAll()).toEqual([MINUTE]);
+    expect(row.history.map(({ status }) => status)).toEqual(['lost', 'succeeded']);
+  });
+
+  test('a list of live instances from before a host came back cannot strike it off', () => {
+    const row = new Row({ everyMs: MINUTE });
+    const stale = { at: 10 * MINUTE, bootIds: new Set(['old']) };
+    row.at(11 * MINUTE).declare({ everyMs: MINUTE });
+    const { declaration } = resolveTaskOptions({ everyMs: 5 * MINUTE }, LEASE);
+    row.apply((draft) => declare(draft, declaration, stale), 'old');
+
+    expect(row.state.declaration.schedule).toEqual({ everyMs: MINUTE });
+  });
+});
+
+describe('the engine', () => {
+  const hostsOf = async (rig) => (await rig.store.read('job')).rows[0].state.hosts.length;
+
+  test('an instance that was struck off declares again, even if the reply that says so is lost', async () => {
+    const rig = new Rig();
+    const [a, b] = [rig.instance(), rig.instance()];
+    await a.host('job', () => {});
+    a.intercept = storeDown;
+    await rig.advance(2 * LEASE);
+    await b.host('job', () => {});
+    expect(await hostsOf(rig)).toBe(1);
+
+    a.intercept = (send, method) => (method === 'heartbeat' ? send().then(storeDown) : send());
+    await rig.advance(LEASE / 2);
+    a.intercept = (send) => send();
+    await rig.advance(LEASE);
+
+    expect(await hostsOf(rig)).toBe(2);
+  });
+
+  test('the answer to a declaration from before a lapse does not stand in for a new one', async () => {
+    const rig = new Rig();
+    const [a, b] = [rig.instance(), rig.instance()];
+    const answerLate = (send) => send().then((answer) => rig.sleep(3 * LEASE).then(() => answer));
+    a.intercept = (send, method) => (method === 'change' ? answerLate(send) : send());
+    void a.host('job', () => {});
+    await rig.advance(0);
+    a.intercept = storeDown;
+    await rig.advance(2 * LEASE);
+    await b.host('job', () => {});
+    expect(await hostsOf(rig)).toBe(1);
+
+    a.intercept = (send) => send();
+    await rig.advance(2 * LEASE);
+
+    expect(await hostsOf(rig)).toBe(2);
+  });
+
+  test('shutdown waits until a claim that it will not run has been given back', async () => {
+    const rig = new Rig();
+    const a = rig.instance({ shutdownTimeoutMs: 0 });
+    await a.host('job', () => {}, { everyMs: MINUTE });
+    a.intercept = (send, method) => (method === 'change' ? rig.sleep(100).then(send) : send());
+    await rig.advance(MINUTE + 50);
+    const holderAtClose = a.engine
+      .close()
+      .then(async () => (await rig.store.read('job')).rows[0].state.holder);
+    await rig.advance(1000);
+
+    expect(await holderAtClose).toBeUndefined();
+  });
+});
