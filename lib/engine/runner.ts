@@ -65,7 +65,7 @@ export class Runner {
       if (lease.isHeld && !errand.interruption && !this.runtime.closed)
         return await this.hold(lease, attempt, errand);
       lease.end();
-      throw errand.interruption ?? answeredTooLate(key, terms);
+      throw errand.interruption ?? this.runtime.reportStoreError(answeredTooLate(key, terms));
     } catch (error) {
       // The claim may have landed. Giving it back frees the key and keeps the tick.
       const granted = offered;

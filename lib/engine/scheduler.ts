@@ -61,10 +61,11 @@ export class Scheduler {
 
   /** Every change that this instance makes tells it when the row is next due, without waiting for a poll. */
   observe(key: string, { wake, write, now }: Decision): void {
-    this.agenda.forget(key);
     const time = this.wakeTimeOf(key, wake);
-    // Asking again at once would get the same answer, so that is left to the poll.
-    if (time !== undefined && (write || time > now)) this.agenda.note(key, time);
+    // Asking again at once could get the same answer for ever, so that is left to the poll.
+    if (!write && time !== undefined && time <= now) return;
+    this.agenda.forget(key);
+    if (time !== undefined) this.agenda.note(key, time);
   }
 
   /** Settles a row that is out of date. The poll comes back to it if this fails. */

@@ -35,6 +35,20 @@ test('ticks resume by themselves after an outage, and the gap is recorded', asyn
   expect((await a.control.history('job')).at(-1)).toMatchObject({ reason: 'missed', count: 3 });
 });
 
+test('a timeoutMs that is shorter than a round trip is reported, and does not flood the store', async () => {
+  const a = rig.instance();
+  await a.host('job', noteTick, { timeoutMs: 1 });
+  await a.control.trigger('job');
+  a.intercept = (send) =>
+    rig
+      .sleep(5)
+      .then(send)
+      .finally(() => rig.sleep(5));
+  await rig.advance(5000);
+  expect(await rig.store.history('job', 99)).toHaveLength(5);
+  expect(a.events.find(({ error }) => error).error.message).toContain('timeoutMs of 1 ms');
+});
+
 test('a busy row is looked at again', async () => {
   const a = rig.instance({ pollMs: 60_000 });
   await a.host('job', noteTick, { everyMs: 10_000 });

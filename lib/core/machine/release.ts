@@ -20,6 +20,8 @@ export interface Ending {
 }
 
 const SUMMARY_MESSAGE_LENGTH = 200;
+/** A timeoutMs that is shorter than a round trip would otherwise claim and give back without pause. */
+const SHORT_TIMEOUT_PAUSE_MS = 1000;
 const NEVER_STARTED = 'The answer to the claim came too late, so the job was never started.';
 
 /** Frees the key if `granted` still holds it. Otherwise only notes how the run really ended. */
@@ -51,7 +53,8 @@ export function abandon(draft: Draft, granted: Holder): void {
   } else if (!holder && state.reapedClaimId === granted.claimId && lastRun?.id === granted.runId) {
     state.reapedClaimId = undefined;
     correct(draft, { ...lastRun, status: 'lost', error });
-    if (!hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, 0);
+    const delayMs = lastRun.status === 'timed-out' ? SHORT_TIMEOUT_PAUSE_MS : 0;
+    if (!hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, delayMs);
   }
 }
 
