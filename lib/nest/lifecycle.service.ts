@@ -4,9 +4,12 @@ import type { Clock } from '../core/clock.js';
 import { TaskLockError } from '../core/task-lock.error.js';
 import { quote } from '../core/text.js';
 import { Engine } from '../engine/engine.js';
+import { checkPoolsOf } from './cron-task-source.js';
+import { UnlockedTicks } from './cron-task-ticks.js';
 import type { ModuleSettings } from './module-settings.js';
 import { listProvided } from './nest-internals.js';
 import { Reporter } from './observe/reporter.service.js';
+import { Pools } from './pools/pools.js';
 import { ScheduleBridge } from './schedule/schedule-bridge.js';
 import { AppWiring } from './tasks/app-wiring.service.js';
 import { discover } from './tasks/discover.js';
@@ -18,6 +21,7 @@ import { TASK_LOCK_CLOCK, TASK_LOCK_SETTINGS } from './tokens.js';
 @Injectable()
 export class Lifecycle {
   private readonly bridge: ScheduleBridge;
+  private readonly unlockedTicks: UnlockedTicks;
   private closing?: Promise<void>;
 
   constructor(
@@ -27,9 +31,15 @@ export class Lifecycle {
     @Inject(TaskRegistry) private readonly registry: TaskRegistry,
     @Inject(AppWiring) private readonly wiring: AppWiring,
     @Inject(Reporter) private readonly reporter: Reporter,
+    @Inject(Pools) private readonly pools: Pools,
     @Inject(TASK_LOCK_CLOCK) clock: Clock,
   ) {
+    this.unlockedTicks = new UnlockedTicks(engine.unlocked, settings);
     this.bridge = new ScheduleBridge({ registry, control: engine.control, clock, log: reporter.log });
+    reporter.watchTasks({
+      isTask: (key) => registry.get(key) !== undefined,
+      readTasks: () => registry.readStored(),
+    });
   }
 
   /** Finds and checks the app's tasks. Direct calls work from here on. */
@@ -37,7 +47,9 @@ export class Lifecycle {
     return this.orClose(async () => {
       this.refuseSecondImport();
       const provided = listProvided(this.modules);
-      const { objects, sources } = discover(provided);
+      const { objects, sources, unlocked } = discover(provided);
+      checkPoolsOf(objects, this.settings.pools);
+      for (const source of unlocked) this.unlockedTicks.add(source);
       const tasks = planTasks(sources, this.settings);
       for (const object of objects) this.wiring.attach(object);
       this.bridge.connect(provided, tasks, sources);
@@ -51,20 +63,22 @@ export class Lifecycle {
       this.warnOfUnusedOverrides();
       await this.registry.start();
       await this.bridge.start();
-      this.reporter.watchTasks(this.engine.control, () => this.registry.keys());
+      this.reporter.start();
       this.engine.start();
+      this.unlockedTicks.start();
     });
   }
 
   async drain(): Promise<void> {
     this.registry.stop();
     this.bridge.stop();
-    await this.engine.drain();
+    await Promise.all([this.engine.drain(), this.pools.drain(this.settings.engine.shutdownTimeoutMs)]);
   }
 
   close(): Promise<void> {
     return (this.closing ??= this.drain()
       .then(() => this.engine.close())
+      .finally(() => this.pools.close())
       .finally(() => {
         this.wiring.retire();
         this.reporter.close();
@@ -99,7 +113,7 @@ export class Lifecycle {
   /** Not an error: the task may be registered later, and several apps may share one configuration. */
   private warnOfUnusedOverrides(): void {
     for (const key of this.settings.overrides.keys()) {
-      if (this.registry.get(key)) continue;
+      if (this.registry.get(key) || this.unlockedTicks.has(key)) continue;
       this.reporter.log.warn(
         `The tasks option has the key ${quote(key)}, which no task of this app has. Check its spelling, unless ` +
           'the task is registered later.',

@@ -12,6 +12,7 @@ import type {
 } from '../core/task.types.js';
 import { quote } from '../core/text.js';
 import { inContext, invalidOption, readFields, readKey } from '../core/values.js';
+import type { Control } from '../engine/control.js';
 import { Engine } from '../engine/engine.js';
 import type { ModuleSettings } from './module-settings.js';
 import { Reporter } from './observe/reporter.service.js';
@@ -61,13 +62,13 @@ export class TaskManager {
     return this.engine.control.list();
   }
 
-  get(key: string): Promise<TaskInfo | undefined> {
-    return this.engine.control.get(key);
+  async get(key: string): Promise<TaskInfo | undefined> {
+    return (await this.controlOf(key)).get(key);
   }
 
   /** Runs and skipped ticks, newest first. `limit` is 50 by default and at most 1000. `before` is a record's id. */
-  history(key: string, page?: { limit?: number; before?: string }): Promise<RunRecord[]> {
-    return this.engine.control.history(key, page);
+  async history(key: string, page?: { limit?: number; before?: string }): Promise<RunRecord[]> {
+    return (await this.controlOf(key)).history(key, page);
   }
 
   /** `undefined` until a triggered run has started, and once a record has been pruned. */
@@ -79,31 +80,31 @@ export class TaskManager {
    * Asks for one run on any instance that has the task, as soon as the key is free, even while it is paused.
    * `input` is JSON of up to 64 KiB. Resolves to the id that the run will have.
    */
-  trigger(key: string, request?: { input?: unknown; scheduledAt?: Date }): Promise<{ id: string }> {
-    return this.engine.control.trigger(key, request);
+  async trigger(key: string, request?: { input?: unknown; scheduledAt?: Date }): Promise<{ id: string }> {
+    return (await this.controlOf(key)).trigger(key, request);
   }
 
   /** Nothing starts, except by `trigger`, until `resume`. A run under way goes on. */
-  pause(key: string): Promise<void> {
-    return this.engine.control.setPaused(key, true);
+  async pause(key: string): Promise<void> {
+    return (await this.controlOf(key)).setPaused(key, true);
   }
 
-  resume(key: string): Promise<void> {
-    return this.engine.control.setPaused(key, false);
+  async resume(key: string): Promise<void> {
+    return (await this.controlOf(key)).setPaused(key, false);
   }
 
   /** Aborts the current run's signal, and drops what is pending. False if there was nothing to cancel. */
-  cancel(key: string): Promise<boolean> {
-    return this.engine.control.cancel(key);
+  async cancel(key: string): Promise<boolean> {
+    return (await this.controlOf(key)).cancel(key);
   }
 
   /** Overrides the code's schedule everywhere, across restarts and deploys, until `resetSchedule`. */
-  reschedule(key: string, schedule: Schedule): Promise<void> {
-    return this.engine.control.reschedule(key, schedule);
+  async reschedule(key: string, schedule: Schedule): Promise<void> {
+    return (await this.controlOf(key)).reschedule(key, schedule);
   }
 
-  resetSchedule(key: string): Promise<void> {
-    return this.engine.control.resetSchedule(key);
+  async resetSchedule(key: string): Promise<void> {
+    return (await this.controlOf(key)).resetSchedule(key);
   }
 
   /** The next ticks of a schedule: 5 by default, and at most 100. Throws what `reschedule` would refuse. */
@@ -114,5 +115,10 @@ export class TaskManager {
   /** What needs attention across the cluster. Never rejects: a store that is down is one of the problems. */
   health(): Promise<TaskHealth> {
     return this.engine.control.health();
+  }
+
+  private async controlOf(key: string): Promise<Control> {
+    await this.registry.declareEarly(key);
+    return this.engine.control;
   }
 }

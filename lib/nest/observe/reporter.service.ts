@@ -3,11 +3,12 @@ import { type Observable, Subject } from 'rxjs';
 import type { Clock } from '../../core/clock.js';
 import type { TaskEvent } from '../../core/task.types.js';
 import { toRunError } from '../../core/text.js';
-import type { Control } from '../../engine/control.js';
 import type { EngineHooks } from '../../engine/runtime.js';
 import { TASK_LOCK_CLOCK } from '../tokens.js';
 import { GuardedObservable } from './guarded-observable.js';
+import { Metrics, type Watched } from './metrics.js';
 import { TaskLog } from './task-log.js';
+import { loadOpenTelemetry, Tracing } from './tracing.js';
 
 /** Passes what the engine reports to the log, the app's subscribers and OpenTelemetry. */
 @Injectable()
@@ -15,6 +16,9 @@ export class Reporter {
   readonly log: TaskLog;
   readonly events: Observable<TaskEvent>;
   private readonly subject = new Subject<TaskEvent>();
+  /** Told later, by those who depend on the engine, which depends on this. */
+  private readonly watched: Watched = { isTask: () => false, readTasks: async () => [], pools: () => [] };
+  private metrics?: Metrics;
 
   constructor(@Inject(TASK_LOCK_CLOCK) clock: Clock) {
     this.log = new TaskLog(clock);
@@ -25,18 +29,36 @@ export class Reporter {
   }
 
   async createHooks(): Promise<EngineHooks> {
+    const api = await loadOpenTelemetry();
+    const tracing = api && new Tracing(api, this.watched);
+    this.metrics = api && new Metrics(api.metrics, this.watched);
     return {
       warn: (message) => this.log.warn(message),
+      around: tracing && ((run, proceed) => tracing.around(run, proceed)),
       onEvent: (event, direct) => {
-        this.log.event(event, direct);
+        tracing?.event(event, direct);
         this.subject.next(event);
+        this.log.event(event, direct);
+        this.metrics?.event(event);
       },
     };
   }
 
-  watchTasks(_control: Control, _keys: () => string[]): void {}
+  watchTasks(tasks: Pick<Watched, 'isTask' | 'readTasks'>): void {
+    Object.assign(this.watched, tasks);
+  }
+
+  watchPools(pools: Watched['pools']): void {
+    this.watched.pools = pools;
+  }
+
+  /** Gauges must report even on an instance where nothing ever runs. */
+  start(): void {
+    this.metrics?.bind();
+  }
 
   close(): void {
+    this.metrics?.close();
     this.subject.complete();
   }
 }

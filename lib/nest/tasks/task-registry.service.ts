@@ -1,9 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
+import type { TaskInfo } from '../../core/task.types.js';
 import { Engine } from '../../engine/engine.js';
 import type { ModuleSettings } from '../module-settings.js';
 import { TASK_LOCK_SETTINGS } from '../tokens.js';
 import type { PlannedTask } from './plan-tasks.js';
+
+const MAX_SINGLE_READS = 50;
 
 /** The tasks whose code this instance has. It hands the engine those that are switched on, once the app is up. */
 @Injectable()
@@ -21,8 +24,20 @@ export class TaskRegistry {
     return this.tasks.get(key);
   }
 
-  keys(): string[] {
-    return [...this.tasks.keys()];
+  /** A few are read one by one, since the store may also have any number of one-off keys. */
+  async readStored(): Promise<TaskInfo[]> {
+    const { control } = this.engine;
+    if (this.tasks.size > MAX_SINGLE_READS)
+      return (await control.list()).filter(({ key }) => this.tasks.has(key));
+    const found: (TaskInfo | undefined)[] = [];
+    for (const key of this.tasks.keys()) found.push(await control.get(key));
+    return found.filter((task) => task !== undefined);
+  }
+
+  /** Lets the app steer a new task from its own start-up hooks, which come before `start`. */
+  async declareEarly(key: string): Promise<void> {
+    const task = this.phase === 'booting' ? this.tasks.get(key) : undefined;
+    if (task?.enabled && this.settings.enabled) await this.engine.host(task);
   }
 
   /** Replaces any task with its key. */

@@ -1,0 +1,62 @@
+import type * as OpenTelemetry from '@opentelemetry/api';
+import type { TaskEvent, TaskRun } from '../../core/task.types.js';
+import { toRunError } from '../../core/text.js';
+import type { RunResult } from '../../engine/run.js';
+import { SCOPE, type Watched } from './metrics.js';
+
+export type Api = typeof OpenTelemetry;
+
+/** `undefined` unless the optional peer is installed. The CJS build turns this `import` into `require`. */
+export async function loadOpenTelemetry(): Promise<Api | undefined> {
+  try {
+    return await import('@opentelemetry/api');
+  } catch {
+    return undefined;
+  }
+}
+
+/** Puts a span around each run, under which the job's own spans nest. */
+export class Tracing {
+  /** The ids of runs that are about to start, and have no caller whose trace they could join. */
+  private readonly roots = new Set<string>();
+
+  constructor(
+    private readonly api: Api,
+    private readonly watched: Watched,
+  ) {}
+
+  event(event: TaskEvent, direct: boolean): void {
+    if (event.type === 'started' && !direct) this.roots.add(event.record.id);
+  }
+
+  around(run: TaskRun, proceed: () => Promise<RunResult>): Promise<RunResult> {
+    const { key, id, attempt, scheduledAt } = run;
+    const root = this.roots.delete(id);
+    const attributes = {
+      'task.key': key,
+      'task.run.id': id,
+      'task.run.attempt': attempt,
+      'task.run.scheduled_at': scheduledAt?.toISOString(),
+    };
+    // Tracing back ends index by a span's name, so a one-off key is only an attribute.
+    const name = this.watched.isTask(key) ? `task ${key}` : 'task';
+    return this.api.trace.getTracer(SCOPE).startActiveSpan(name, { root, attributes }, async (span) => {
+      const result = await proceed();
+      if (span.isRecording()) this.describe(span, result);
+      span.end();
+      return result;
+    });
+  }
+
+  private describe(span: OpenTelemetry.Span, { status, items, failure, stoppedBy }: RunResult): void {
+    span.setAttributes({
+      'task.status': status,
+      'task.items.succeeded': items?.succeeded,
+      'task.items.failed': items?.failed,
+    });
+    if (status === 'succeeded') return;
+    const error = toRunError(failure ? failure.error : stoppedBy);
+    span.recordException(error);
+    span.setStatus({ code: this.api.SpanStatusCode.ERROR, message: error.message });
+  }
+}
