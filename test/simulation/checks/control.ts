@@ -57,8 +57,8 @@ export const controlChecks: Record<string, Check> = {
     }
     for (const { job, from, cancelledAt } of tenures) {
       if (!job) continue;
-      const paused =
-        writes.findLast(({ at }) => at < from)?.paused && writes.find(({ at }) => at === from).paused;
+      const resuming = commands.some((each) => each.value === false && each.from <= from && from <= each.to);
+      const paused = writes.findLast(({ at }) => at < from)?.paused && !resuming;
       if (paused && job.input === undefined) yield `${job.id} started while the task was paused`;
       const dueAt = cancelledAt + 1.1 * ledger.plan.pollMs + SLACK_MS;
       if (isUnaware(job, dueAt) && ledger.isQuiet(cancelledAt, dueAt))

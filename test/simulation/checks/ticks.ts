@@ -73,12 +73,15 @@ export const tickChecks: Record<string, Check> = {
       const explained = inGap || waiting.includes(tick) || covering.some((record) => record.error);
       const ran = seen.jobs.some((job) => job.tick === tick);
       if (!ran && !explained) yield `tick ${ledger.time(tick)} neither ran nor has a stored reason`;
-      if (inGap && covering.length > 1) yield `tick ${ledger.time(tick)} is in a gap and in another record`;
+      if (inGap && (ran || covering.some((record) => record.status !== 'skipped'))) {
+        yield `tick ${ledger.time(tick)} was both claimed and skipped`;
+      }
     }
-    for (const gap of records.filter((record) => record.status === 'skipped')) {
-      const count = ticks.filter((tick) => covers(gap, tick)).length;
-      if (gap.count !== count) yield `gap ${gap.id} counts ${gap.count} ticks and spans ${count}`;
-    }
+    // In total, because due ticks that are dropped can lie on both sides of a pause, which has its own gap.
+    const gaps = records.filter((record) => record.status === 'skipped');
+    const counted = gaps.reduce((sum, gap) => sum + gap.count, 0);
+    const spanned = ticks.filter((tick) => gaps.some((gap) => covers(gap, tick))).length;
+    if (counted !== spanned) yield `the gaps count ${counted} ticks and span ${spanned}`;
     for (const id of seen.triggers) {
       if (!records.some((record) => record.id === id)) yield `trigger ${id} was accepted and then forgotten`;
     }

@@ -1,0 +1,52 @@
+// npm run simulate:faults
+// Plants each fault in a bundle, never in the source, and plays seeds until its check notices.
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { loadSimulation } from './load.mjs';
+import { PLANTED_FAULTS } from './planted-faults.mjs';
+
+const MAX_SEEDS = 3000;
+
+/** The edited sources by path. */
+function applyEdits(edits) {
+  const sources = new Map();
+  for (const [file, text, replacement] of edits) {
+    const path = fileURLToPath(new URL(`../../lib/${file}`, import.meta.url));
+    const parts = (sources.get(path) ?? readFileSync(path, 'utf8').replaceAll('\r\n', '\n')).split(text);
+    if (parts.length !== 2) {
+      throw new Error(
+        `lib/${file} has ${JSON.stringify(text)} ${parts.length - 1} times. Update planted-faults.mjs.`,
+      );
+    }
+    sources.set(path, parts.join(replacement));
+  }
+  return sources;
+}
+
+async function firstSeedToCatch({ check, edits }, healthy) {
+  const sources = applyEdits(edits);
+  const load = ({ path }) => (sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined);
+  const faulty = await loadSimulation([
+    { name: 'plant', setup: (build) => build.onLoad({ filter: /\.ts$/ }, load) },
+  ]);
+  const fails = async (simulate, seed) =>
+    (await simulate(seed)).violations.some((each) => each.check === check);
+  for (let seed = 1; seed <= MAX_SEEDS; seed++) {
+    if ((await fails(faulty, seed)) && !(await fails(healthy, seed))) return seed;
+  }
+  throw new Error(`It survived ${MAX_SEEDS} seeds.`);
+}
+
+Error.stackTraceLimit = 0;
+const healthy = await loadSimulation();
+let caught = 0;
+for (const fault of PLANTED_FAULTS) {
+  try {
+    console.log(`${fault.name}: caught by ${fault.check} at seed ${await firstSeedToCatch(fault, healthy)}`);
+    caught++;
+  } catch (error) {
+    console.log(`${fault.name}: NOT CAUGHT by ${fault.check}. ${error.message}`);
+    process.exitCode = 1;
+  }
+}
+console.log(`${caught} of ${PLANTED_FAULTS.length} faults were caught.`);

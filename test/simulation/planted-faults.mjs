@@ -1,0 +1,143 @@
+// Bugs that the simulation must notice. An edit is [file under lib/, text that occurs there once, its replacement].
+// Each fault names the check that has to catch it, so that every check is seen to fail.
+export const PLANTED_FAULTS = [
+  {
+    name: 'a direct call ignores the holder',
+    check: 'one-at-a-time',
+    edits: [['core/machine/claim.ts', 'if (isHeld(draft) || isHeldByForeigner', 'if (isHeldByForeigner']],
+  },
+  {
+    name: 'a claimed tick stays due',
+    check: 'once-per-tick',
+    edits: [['core/machine/pending-work.ts', 'state.dueTicks?.slice(1)', 'state.dueTicks']],
+  },
+  {
+    name: 'a trigger that is sent again acts again',
+    check: 'once-per-tick',
+    edits: [['core/machine/commands.ts', 'if (commandIds.includes(commandId)) return true;', '']],
+  },
+  {
+    name: 'a late success keeps its retry',
+    check: 'once-per-tick',
+    edits: [['core/machine/release.ts', '!repeats(retry, granted)', 'true']],
+  },
+  {
+    name: 'a lease lasts for the whole timeout',
+    check: 'dead-holder-freed',
+    edits: [
+      ['core/machine/claim.ts', 'now + Math.min(terms.leaseMs, terms.timeoutMs)', 'now + terms.timeoutMs'],
+    ],
+  },
+  {
+    name: 'nobody wakes for an expired lease',
+    check: 'dead-holder-freed',
+    edits: [['core/machine/settle.ts', 'holder?.leaseUntil,', '']],
+  },
+  {
+    name: 'the holder counts its lease from the reply',
+    check: 'stale-holder-told',
+    edits: [
+      ['engine/lease.ts', 'this.expiresAt = sentAt +', 'this.expiresAt = this.runtime.clock.monotonic() +'],
+    ],
+  },
+  {
+    name: 'the holder leaves no margin for a slow clock',
+    check: 'stale-holder-told',
+    edits: [['engine/lease.ts', ' - marginMs;', ';']],
+  },
+  {
+    name: 'the signal trusts the timers after a freeze',
+    check: 'stale-holder-told',
+    edits: [['engine/run.ts', 'this.mayKnow = true;\n    this.guard.check();', 'this.mayKnow = true;']],
+  },
+  {
+    name: "a stale release frees another run's key",
+    check: 'never-freed-early',
+    edits: [
+      ['core/machine/release.ts', 'if (state.holder?.claimId === granted.claimId)', 'if (state.holder)'],
+    ],
+  },
+  {
+    name: 'transactions are not fenced',
+    check: 'stale-holder-fenced',
+    edits: [
+      ['core/task-row.ts', 'state.holder.token : 0', '0 : 0'],
+      ['engine/lease.ts', 'token: this.holder.token', 'token: 0'],
+    ],
+  },
+  {
+    name: 'tokens start over with a deleted row',
+    check: 'tokens-grow',
+    edits: [['core/machine/draft.ts', 'this.now * 1000', '0']],
+  },
+  {
+    name: 'a claim that is answered too late is run',
+    check: 'no-run-without-lock',
+    edits: [['engine/runner.ts', 'lease.isHeld && !errand.interruption', '!errand.interruption']],
+  },
+  {
+    name: 'a due tick gives way to a newer one in silence',
+    check: 'every-tick-accounted',
+    edits: [
+      ['core/machine/pass-ticks.ts', 'skipDueTicks(draft, Infinity, reason);', 'state.dueTicks = undefined;'],
+    ],
+  },
+  {
+    name: 'an overlap is put down to a pause',
+    check: 'true-history',
+    edits: [['core/machine/pass-ticks.ts', "held ? 'overlap' : 'missed'", "held ? 'paused' : 'missed'"]],
+  },
+  {
+    name: 'minHoldMs ends with the run',
+    check: 'min-hold',
+    edits: [['core/machine/release.ts', 'state.minHoldUntil = holder.minHoldUntil;', '']],
+  },
+  {
+    name: 'a lease is renewed only once',
+    check: 'healthy-holder-unharmed',
+    edits: [['engine/lease.ts', '(this.renewing = false)', '{}']],
+  },
+  {
+    name: 'a claim that is not granted keeps its slot',
+    check: 'ticks-resume',
+    edits: [['engine/scheduler.ts', 'closeClaim();\n    freeSlot();', 'closeClaim();']],
+  },
+  {
+    name: 'the last instance to boot sets the schedule',
+    check: 'deploy-stands',
+    edits: [['core/machine/declare.ts', 'backers.length > 0', 'false']],
+  },
+  {
+    name: 'an instance that was struck off stays off',
+    check: 'deploy-completes',
+    edits: [['engine/roster.ts', 'wasLive ? this.disputes : this.tasks', 'this.disputes']],
+  },
+  {
+    name: "a deploy drops the operator's override",
+    check: 'commands-obeyed',
+    edits: [
+      [
+        'core/machine/declare.ts',
+        'state.declaredAt ??= now;',
+        'state.declaredAt ??= now; state.override = undefined;',
+      ],
+    ],
+  },
+  {
+    name: 'a request is forgotten when its row stays locked',
+    check: 'true-answers',
+    edits: [
+      ['engine/batcher.ts', 'else entry.reject(this.runtime.reportStoreError(stayedLocked(entry.key)));', ''],
+    ],
+  },
+  {
+    name: 'close leaves its timers',
+    check: 'clean-exit',
+    edits: [['engine/runtime.ts', 'for (const cancel of this.timers) cancel();', '']],
+  },
+  {
+    name: 'a failed renewal is not caught',
+    check: 'no-exception',
+    edits: [['engine/lease.ts', 'this.extend(false)\n      .catch(() => {})', 'this.extend(false)']],
+  },
+];
