@@ -8,12 +8,16 @@ import { engineProviders } from './nest/engine.providers.js';
 import { TaskLockInitModule, TaskLockStartModule } from './nest/hooks.module.js';
 import { Lifecycle } from './nest/lifecycle.service.js';
 import { Reporter } from './nest/observe/reporter.service.js';
+import { NamedPoolsModule } from './nest/pools/named-pools.module.js';
+import { Pools } from './nest/pools/pools.js';
+import { poolProviders } from './nest/pools/pools.providers.js';
 import type { TaskLockOptions } from './nest/task-lock.options.js';
 import { TaskLockService } from './nest/task-lock.service.js';
 import { TaskManager } from './nest/task-manager.service.js';
 import { AppWiring } from './nest/tasks/app-wiring.service.js';
 import { TaskRegistry } from './nest/tasks/task-registry.service.js';
 import { TASK_LOCK_OPTIONS } from './nest/tokens.js';
+import { WorkerPool } from './pool/worker-pool.js';
 
 /** `useFactory`, or `useClass` or `useExisting` with a `createTaskLockOptions()` method. */
 export type TaskLockAsyncOptions = ConfigurableModuleAsyncOptions<TaskLockOptions, 'createTaskLockOptions'>;
@@ -43,8 +47,16 @@ function complete({ module, imports = [], providers = [] }: DynamicModule): Dyna
   return {
     module,
     global: true,
-    imports: [...imports, TaskLockInitModule, TaskLockStartModule],
-    providers: [...providers, ...engineProviders, Reporter, TaskRegistry, AppWiring, ...services],
-    exports: services,
+    imports: [...imports, TaskLockInitModule, TaskLockStartModule, NamedPoolsModule],
+    providers: [
+      ...providers,
+      ...engineProviders,
+      ...poolProviders,
+      Reporter,
+      TaskRegistry,
+      AppWiring,
+      ...services,
+    ],
+    exports: [...services, Pools, WorkerPool],
   };
 }

@@ -9,6 +9,7 @@ import { SqlTaskStore } from '../stores/sql/sql.store.js';
 import { findDataSource } from './find-data-source.js';
 import { type ModuleSettings, resolveModuleSettings } from './module-settings.js';
 import { Reporter } from './observe/reporter.service.js';
+import { Pools } from './pools/pools.js';
 import type { TaskLockOptions } from './task-lock.options.js';
 import { TASK_LOCK_CLOCK, TASK_LOCK_OPTIONS, TASK_LOCK_SETTINGS, TASK_LOCK_STORE } from './tokens.js';
 
@@ -21,9 +22,10 @@ export const engineProviders: Provider[] = [
     inject: [TASK_LOCK_OPTIONS, ModuleRef, TASK_LOCK_SETTINGS],
     useFactory: chooseStore,
   },
+  // It depends on the pools so that a mistake in them leaves no connection open.
   {
     provide: Engine,
-    inject: [TASK_LOCK_STORE, TASK_LOCK_SETTINGS, TASK_LOCK_CLOCK, Reporter],
+    inject: [TASK_LOCK_STORE, TASK_LOCK_SETTINGS, TASK_LOCK_CLOCK, Reporter, Pools],
     useFactory: openEngine,
   },
 ];

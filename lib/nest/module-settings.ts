@@ -1,17 +1,26 @@
 import { TaskLockError } from '../core/task-lock.error.js';
 import { inContext, invalidOption, readBoolean, readFields } from '../core/values.js';
 import { ENGINE_OPTIONS, type EngineSettings, resolveEngineSettings } from '../engine/settings.js';
+import { POOL_OPTIONS, type PoolSettings, resolvePoolSettings } from './pools/pool-settings.js';
 import type { TaskLockOptions } from './task-lock.options.js';
 import { readOverrides, type TaskFields } from './tasks/task-fields.js';
 
 const SQL_OPTIONS = ['dataSource', 'tablePrefix', 'schema', 'legacyTimeZone'] as const;
-const MODULE_OPTIONS = [...SQL_OPTIONS, 'store', 'enabled', 'tasks', ...ENGINE_OPTIONS] as const;
+const MODULE_OPTIONS = [
+  ...SQL_OPTIONS,
+  'store',
+  'enabled',
+  'tasks',
+  ...ENGINE_OPTIONS,
+  ...POOL_OPTIONS,
+] as const;
 
 export interface ModuleSettings {
   engine: EngineSettings;
   enabled: boolean;
   /** The `tasks` option. */
   overrides: ReadonlyMap<string, TaskFields>;
+  pools: PoolSettings;
 }
 
 /** Checks the module's options before anything is opened. The SQL store checks the values of its own. */
@@ -23,6 +32,7 @@ export function resolveModuleSettings(options: TaskLockOptions): ModuleSettings 
       engine: resolveEngineSettings(options),
       enabled: readBoolean('enabled', enabled),
       overrides: readOverrides(tasks),
+      pools: resolvePoolSettings(options),
     };
   });
 }

@@ -1,6 +1,7 @@
 import type { DataSource } from 'typeorm';
 import type { TaskStore } from '../core/task-store.js';
 import type { TaskOptions } from '../core/task.types.js';
+import type { PoolOptions, ThreadPoolOptions } from '../pool/pool-options.js';
 
 export interface TaskLockOptions {
   /** The database that keeps the locks, or its name in `@nestjs/typeorm`. Default: the app's default DataSource. */
@@ -29,4 +30,10 @@ export interface TaskLockOptions {
   shutdownTimeoutMs?: number;
   /** How much history to keep, or `false` for none. Default: 14 days, and 1000 records for each task. */
   history?: false | { keepDays?: number; maxPerTask?: number };
+  /** The default `WorkerPool`. Default: 5 at once. */
+  pool?: PoolOptions;
+  /** Further pools by name, for `@InjectWorkerPool`, `@Pooled` and `CronTask`. Default: none. */
+  pools?: Record<string, PoolOptions>;
+  /** Pools of threads by name, for `@InjectThreadPool`. They need the package piscina. Default: none. */
+  threadPools?: Record<string, ThreadPoolOptions>;
 }

@@ -2,6 +2,7 @@
 import { TaskLockError } from '../core/task-lock.error.js';
 import type { ExclusiveResult } from '../core/task.types.js';
 import type { Job } from '../engine/run.js';
+import type { WorkerPool } from '../pool/worker-pool.js';
 
 /** A task as the code states it, not yet checked. Its identity lasts, so what is worked out can be cached. */
 export interface TaskStatement {
@@ -15,6 +16,9 @@ export interface TaskStatement {
 /** What decorated methods need from their app. */
 export interface Wiring {
   runExclusive<T>(task: TaskStatement, job: Job<T>): Promise<ExclusiveResult<T>>;
+  /** For a `CronTask` with `exclusive: false`. */
+  runWithoutLock<T>(task: TaskStatement, job: Job<T>): Promise<T>;
+  pool(name: string): WorkerPool;
 }
 
 export interface OpenApp extends Wiring {

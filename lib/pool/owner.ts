@@ -15,10 +15,10 @@ export class AppOwner implements Owner {
   readonly ended = false;
   readonly items = { succeeded: 0, failed: 0 };
   private readonly stopListeners = new Set<() => void>();
-  private readonly idleListeners = new Set<() => void>();
+  private readonly open = new Set<object>();
+  private onSettled?: (work: object) => void;
   private reason?: TaskLockError;
   private hasLoggedStop = false;
-  private openWork = 0;
 
   constructor(readonly log: LogFailure) {}
 
@@ -38,9 +38,11 @@ export class AppOwner implements Owner {
   }
 
   keepOpen(): () => void {
-    this.openWork++;
+    const work = {};
+    this.open.add(work);
     return () => {
-      if (--this.openWork === 0) for (const listener of this.idleListeners) listener();
+      this.open.delete(work);
+      this.onSettled?.(work);
     };
   }
 
@@ -56,13 +58,16 @@ export class AppOwner implements Owner {
     return () => clearImmediate(pending);
   }
 
-  /** Waits for the work, on the same terms as for runs. If that takes too long, it stops what it can. */
+  /**
+   * Waits for the work under way now, on the same terms as for runs. Requests may still be coming in, so what starts
+   * meanwhile is left to the next drain. One drain at a time.
+   */
   async drain(clock: Clock, shutdownTimeoutMs: number): Promise<void> {
-    if (this.reason || (await this.becomesIdle(clock, shutdownTimeoutMs))) return;
+    if (this.reason || (await this.settlesWithin(clock, shutdownTimeoutMs))) return;
     this.stop(
       `The app is shutting down, and pooled work did not end within the shutdownTimeoutMs of ${shutdownTimeoutMs} ms.`,
     );
-    if (await this.becomesIdle(clock, GRACE_MS)) return;
+    if (await this.settlesWithin(clock, GRACE_MS)) return;
     this.log('Work that was handed to a pool outside any run is still going at shutdown.', undefined);
   }
 
@@ -76,16 +81,15 @@ export class AppOwner implements Owner {
     for (const listener of this.stopListeners) listener();
   }
 
-  private becomesIdle(clock: Clock, withinMs: number): Promise<boolean> {
-    if (this.openWork === 0) return Promise.resolve(true);
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        cancel();
-        this.idleListeners.delete(finish);
-        resolve(this.openWork === 0);
-      };
-      const cancel = clock.setTimer(withinMs, finish, 'shutdown');
-      this.idleListeners.add(finish);
+  private async settlesWithin(clock: Clock, timeoutMs: number): Promise<boolean> {
+    const left = new Set(this.open);
+    if (left.size === 0) return true;
+    let cancel = (): void => {};
+    await new Promise<void>((resolve) => {
+      cancel = clock.setTimer(timeoutMs, resolve, 'shutdown');
+      this.onSettled = (work) => left.delete(work) && left.size === 0 && resolve();
     });
+    cancel();
+    return left.size === 0;
   }
 }

@@ -5,9 +5,12 @@ import { type LockTerms, resolveLockOptions } from '../../core/task-options.js';
 import type { ExclusiveResult } from '../../core/task.types.js';
 import { inContext, readKey } from '../../core/values.js';
 import { Engine } from '../../engine/engine.js';
-import type { Job } from '../../engine/run.js';
+import { valueOf } from '../../engine/perform.js';
+import { type Job, Run } from '../../engine/run.js';
+import type { WorkerPool } from '../../pool/worker-pool.js';
 import type { ModuleSettings } from '../module-settings.js';
 import { listProvided } from '../nest-internals.js';
+import { Pools } from '../pools/pools.js';
 import { TASK_LOCK_SETTINGS } from '../tokens.js';
 import { announceApp, type OpenApp, openAppOf, type TaskStatement, wire } from '../wiring.js';
 import { applyOverride, readDecoratorFields } from './task-fields.js';
@@ -23,6 +26,7 @@ export class AppWiring implements OpenApp {
     @Inject(Engine) private readonly engine: Engine,
     @Inject(TASK_LOCK_SETTINGS) private readonly settings: ModuleSettings,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(Pools) private readonly pools: Pools,
   ) {}
 
   owns(object: object): boolean {
@@ -42,6 +46,17 @@ export class AppWiring implements OpenApp {
 
   runExclusive<T>(task: TaskStatement, job: Job<T>): Promise<ExclusiveResult<T>> {
     return this.engine.runExclusive(task.key, job, this.terms.get(task) ?? this.resolveTerms(task));
+  }
+
+  async runWithoutLock<T>(task: TaskStatement, job: Job<T>): Promise<T> {
+    const enclosing = Run.around().find((run) => !run.owner && run.view.key === task.key);
+    if (enclosing) return enclosing.join(job);
+    const { timeoutMs } = this.terms.get(task) ?? this.resolveTerms(task);
+    return valueOf<T>(await this.engine.unlocked.run(task.key, timeoutMs, job));
+  }
+
+  pool(name: string): WorkerPool {
+    return this.pools.worker(name);
   }
 
   private resolveTerms(task: TaskStatement): LockTerms {

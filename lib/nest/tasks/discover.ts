@@ -2,7 +2,10 @@ import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import { inContext, readKey } from '../../core/values.js';
 import type { Job } from '../../engine/run.js';
+import { cronTaskSource } from '../cron-task-source.js';
+import { isCronTask, statementOf } from '../cron-task.js';
 import { type NestTimer, type Provided, readNestTimer } from '../nest-internals.js';
+import { poolUsesOf } from '../pools/pool-uses.js';
 import { withNestSchedule } from '../schedule/nest-schedule.js';
 import { labelOf, type Method } from '../wrap-method.js';
 import { type ExclusiveMethod, exclusiveMethodsOf } from './exclusive-methods.js';
@@ -26,11 +29,14 @@ export interface Discovery {
   objects: object[];
   /** A class that is provided twice comes twice. */
   sources: TaskSource[];
+  /** Those of `CronTask`s with `exclusive: false`, which are not among `sources`. */
+  unlocked: TaskSource[];
 }
 
 export function discover(provided: Provided[]): Discovery {
   const objects = new Set<object>();
   const sources: TaskSource[] = [];
+  const unlocked: TaskSource[] = [];
   for (const { prototype, instance, scopeProblem } of provided) {
     const label = firstWiredMember(prototype);
     if (label === undefined) continue;
@@ -38,14 +44,17 @@ export function discover(provided: Provided[]): Discovery {
     if (!instance || objects.has(instance)) continue;
     objects.add(instance);
     sources.push(...sourcesOf(instance, prototype));
+    if (isCronTask(prototype))
+      (statementOf(instance).exclusive ? sources : unlocked).push(cronTaskSource(instance));
   }
-  return { objects: [...objects], sources };
+  return { objects: [...objects], sources, unlocked };
 }
 
 /** The label of something in the class that works only on a wired singleton, if there is any. */
 function firstWiredMember(prototype: object): string | undefined {
-  const [method] = exclusiveMethodsOf(prototype);
-  return method && labelOf(prototype, method.property);
+  if (isCronTask(prototype)) return labelOf(prototype, 'run');
+  const method = exclusiveMethodsOf(prototype)[0] ?? poolUsesOf(prototype).find(({ isMethod }) => isMethod);
+  return method && labelOf(prototype, method.property!);
 }
 
 function sourcesOf(instance: object, prototype: object): TaskSource[] {
