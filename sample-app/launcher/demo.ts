@@ -1,0 +1,76 @@
+import { randomInt } from 'node:crypto';
+import type { RunRecord } from 'nestjs-task-lock';
+import type { DataSource } from 'typeorm';
+import { BlacklistEntry } from '../src/blacklist/blacklist-entry.entity.js';
+import type { Instances } from './instances.js';
+import { describeEnd, sumUp, tell } from './narration.js';
+import type { Observer } from './observer.js';
+import { Tally } from './tally.js';
+
+const MAILS_BEFORE_THE_KILL = 2;
+
+/** What the launcher does to the running instances, and what it sees of them. */
+export class Demo {
+  private readonly tally: Tally;
+  private mailsSent = 0;
+  private killed?: RunRecord;
+
+  constructor(
+    private readonly dataSource: DataSource,
+    private readonly observer: Observer,
+    private readonly instances: Instances,
+  ) {
+    this.tally = new Tally(dataSource);
+  }
+
+  async step(): Promise<void> {
+    const running = await this.report();
+    if (running && !this.killed && this.mailsSent >= MAILS_BEFORE_THE_KILL) this.kill(running);
+    await this.blockAnAddress();
+  }
+
+  async finish(): Promise<void> {
+    await this.report();
+    sumUp(await this.tally.count());
+  }
+
+  /** Tells of the runs that have ended, and resolves to the mail's run if one has just started. */
+  private async report(): Promise<RunRecord | undefined> {
+    for (const record of await this.observer.news('blacklist-expiry')) {
+      if (record.status === 'running') continue;
+      tell(record, describeEnd(record, `unblocked addresses: ${record.items?.succeeded ?? 0}`));
+    }
+    let running: RunRecord | undefined;
+    for (const record of await this.observer.news('daily-mail')) {
+      if (record.status === 'running') running = record;
+      else await this.reportMail(record);
+    }
+    return running;
+  }
+
+  private async reportMail(record: RunRecord): Promise<void> {
+    this.tally.note(record);
+    const isSent = record.status === 'succeeded';
+    if (isSent) this.mailsSent++;
+    tell(record, describeEnd(record, 'sent the mail'), isSent ? await this.tally.count() : undefined);
+    // Its replacement, as an orchestrator would start one.
+    if (record.id === this.killed?.id) {
+      tell(record, `D starts in place of ${record.instanceId}`);
+      void this.instances.start('D');
+    }
+  }
+
+  private kill(running: RunRecord): void {
+    this.instances.kill(running.instanceId);
+    this.killed = running;
+    tell(running, `${running.instanceId} holds the lock: SIGKILL`);
+  }
+
+  /** Stands for the traffic that fills the blacklist. */
+  private async blockAnAddress(): Promise<void> {
+    await this.dataSource.manager.insert(BlacklistEntry, {
+      address: `203.0.113.${randomInt(1, 255)}`,
+      expiresAt: new Date(Date.now() + randomInt(4_000)),
+    });
+  }
+}

@@ -1,0 +1,46 @@
+// Everything that the launcher prints while all is well.
+import type { RunRecord } from 'nestjs-task-lock';
+import type { Counts } from './tally.js';
+
+export function welcome(about: {
+  database: string;
+  instances: string;
+  port: number;
+  password: string;
+}): void {
+  console.log(`
+Three instances of one Nest app are running. Each has the same cron job, a "daily mail" every three seconds.
+
+  Instances  ${about.instances}
+  Database   ${about.database}
+  Dashboard  http://127.0.0.1:${about.port}/tasks
+  Sign in    admin / ${about.password}
+  Health     http://127.0.0.1:${about.port}/health
+
+One of them will be killed in the middle of a mail. Ctrl-C stops them all.
+
+${columns('TICK', 'TASK', 'WHAT HAPPENED')}`);
+}
+
+export function tell({ key, scheduledAt }: RunRecord, what: string, counts?: Counts): void {
+  const score = counts ? `ticks ${counts.ticks}, mails ${counts.mails}` : '';
+  console.log(columns(scheduledAt?.toTimeString().slice(0, 8) ?? 'by hand', key, what, score));
+}
+
+export function describeEnd(record: RunRecord, success: string): string {
+  const { status, instanceId, attempt } = record;
+  if (status === 'skipped') return `skipped (${record.reason}), ${record.count} in a row`;
+  if (status === 'lost') return `${instanceId} let its lease expire`;
+  if (status !== 'succeeded') return `${instanceId}: ${status}. ${record.error?.message ?? ''}`;
+  return attempt > 1 ? `${instanceId} took over and ${success}` : `${instanceId} ${success}`;
+}
+
+export function sumUp({ ticks, mails, doubled, unsent }: Counts): void {
+  console.log(
+    `\nTicks: ${ticks}. Mails in the outbox: ${mails}. Sent twice: ${doubled}. Not sent: ${unsent}.`,
+  );
+}
+
+function columns(tick: string, task: string, what: string, score = ''): string {
+  return `${tick.padEnd(8)}  ${task.padEnd(16)}  ${what.padEnd(38)}  ${score}`.trimEnd();
+}
