@@ -1,0 +1,123 @@
+// Real Nest apps on the memory store and a manual clock. Apps of one test share both, and so form a cluster.
+import { afterEach, beforeEach } from '@jest/globals';
+import type { ModuleMetadata } from '@nestjs/common';
+import { ScheduleModule } from '@nestjs/schedule';
+import { Test, type TestingModule } from '@nestjs/testing';
+import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } from 'nestjs-task-lock';
+import type { TimerKind } from '../../lib/core/clock.js';
+import { TaskLockError } from '../../lib/core/task-lock.error.js';
+import type { StoreConnection, StoreSettings } from '../../lib/core/task-store.js';
+import { TASK_LOCK_CLOCK, TASK_LOCK_STORE } from '../../lib/nest/tokens.js';
+import { MemoryTaskStore } from '../../lib/stores/memory/memory.store.js';
+import { ManualClock } from '../../lib/testing/manual-clock.js';
+
+export const START = Date.UTC(2030, 0, 1);
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+
+class CountingClock extends ManualClock {
+  readonly pending = new Set<object>();
+
+  override setTimer(delayMs: number, callback: () => void, kind?: TimerKind) {
+    const timer = {};
+    this.pending.add(timer);
+    const cancel = super.setTimer(delayMs, () => (this.pending.delete(timer), callback()), kind);
+    return () => (this.pending.delete(timer), cancel());
+  }
+}
+
+/** Counts its connections, and can be made to fail. */
+class WatchedStore extends MemoryTaskStore {
+  connections = 0;
+  down = false;
+
+  override async connect(settings: StoreSettings) {
+    const inner = await super.connect(settings);
+    this.connections++;
+    const call = async (name: string, args: unknown[]) => {
+      if (name === 'close') this.connections--;
+      else if (this.down) throw new TaskLockError('STORE_UNAVAILABLE', 'The store is down.');
+      return inner[name](...args);
+    };
+    return new Proxy({} as StoreConnection, {
+      get: (_, name: string) => inner[name] && ((...args) => call(name, args)),
+    });
+  }
+}
+
+export let clock: CountingClock;
+export let store: WatchedStore;
+/** Warnings and errors, as `level: message`. */
+export let logs: string[];
+export let stacks: string[];
+let apps: TestingModule[];
+
+beforeEach(() => {
+  clock = new CountingClock(START, { patienceMs: 200 });
+  store = new WatchedStore();
+  [logs, stacks, apps] = [[], [], []];
+});
+
+afterEach(async () => {
+  for (const app of apps) await app.close().catch(() => {});
+});
+
+const logger = {
+  log() {},
+  warn: (message) => logs.push(`warn: ${message}`),
+  error(message, stack) {
+    logs.push(`error: ${message}`);
+    if (stack) stacks.push(stack);
+  },
+};
+
+export interface SetUp extends ModuleMetadata {
+  options?: TaskLockOptions;
+  /** Leaves the choice of the store to the module. */
+  ownStore?: boolean;
+}
+
+/** `imports` replaces the default, which is `ScheduleModule` and ours. */
+export async function compile({ options, ownStore, imports, ...metadata }: SetUp = {}) {
+  const builder = Test.createTestingModule({
+    imports: imports ?? [ScheduleModule.forRoot(), TaskLockModule.forRoot(options)],
+    ...metadata,
+  });
+  builder.setLogger(logger).overrideProvider(TASK_LOCK_CLOCK).useValue(clock);
+  if (!ownStore) builder.overrideProvider(TASK_LOCK_STORE).useValue(store);
+  const app = await builder.compile();
+  apps.push(app);
+  return app;
+}
+
+export async function boot(setUp: SetUp = {}) {
+  const app = await (await compile(setUp)).init();
+  return { app, manager: app.get(TaskManager), locks: app.get(TaskLockService) };
+}
+
+/** A provider named `Jobs`, whose method `run` has the decorators, outermost first. */
+export function jobs(decorators: unknown[], body: (...args: any[]) => unknown = () => {}) {
+  class Jobs {
+    async run(...args: unknown[]) {
+      return body.apply(this, args);
+    }
+  }
+  const descriptor = Object.getOwnPropertyDescriptor(Jobs.prototype, 'run');
+  const decorated = Reflect.decorate(decorators as MethodDecorator[], Jobs.prototype, 'run', descriptor);
+  Object.defineProperty(Jobs.prototype, 'run', decorated);
+  return Jobs;
+}
+
+/** Work that lasts until `finish`, and says when it has begun. */
+export function gate() {
+  let finish: () => void;
+  let begin: () => void;
+  const finished = new Promise<void>((resolve) => (finish = resolve));
+  const begun = new Promise<void>((resolve) => (begin = resolve));
+  return { begun, finish, work: () => (begin(), finished) };
+}
+
+export function refusal(code: string, ...parts: string[]) {
+  const escaped = parts.map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return { name: 'TaskLockError', code, message: expect.stringMatching(new RegExp(escaped.join('.*'))) };
+}

@@ -1,0 +1,12 @@
+import { spawnSync } from 'node:child_process';
+
+test('the decorator compiles only on a method that returns a promise', () => {
+  const flags =
+    '--ignoreConfig --noEmit --strict --skipLibCheck --experimentalDecorators --types node --target es2023 --module nodenext';
+  const { stdout, status } = spawnSync(
+    process.execPath,
+    ['node_modules/typescript/bin/tsc', ...flags.split(' '), 'test/nest/decorator-types.fixture.ts'],
+    { encoding: 'utf8' },
+  );
+  expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
+});
