@@ -27,6 +27,7 @@ export async function openEngine(store: TaskStore, clock: Clock, options: object
     events,
     warnings,
     host: (key: string, task: TaskOptions, job: Job) => engine.host({ key, job, ...resolve(task) }),
+    unhost: (key: string) => engine.unhost(key),
     call: <T>(key: string, job: Job<T>) => engine.runExclusive(key, job, resolve({}).terms),
     close: () => engine.close(),
   };

@@ -66,6 +66,16 @@ describe('time and timers', () => {
     expect(log).toEqual(['first@10', 'second@10', 'chained@15', 'last@30']);
   });
 
+  it('keeps a routine timer on time for the first two minutes, and then only around other timers', async () => {
+    const clock = new ManualClock(0);
+    const rounds: number[] = [];
+    const arm = () => clock.setTimer(MINUTE, () => (rounds.push(clock.now() / MINUTE), arm()), 'routine');
+    arm();
+    clock.setTimer(30 * MINUTE, () => {});
+    await clock.advance(HOUR);
+    expect(rounds).toEqual([1, 2, 30, 31, 60]);
+  });
+
   it('refuses a second advance while one is under way', async () => {
     const clock = new ManualClock(0);
     const first = clock.advance(10);
@@ -127,15 +137,18 @@ describe('a long advance', () => {
     expect(starts).toEqual([0, HOUR, 3 * HOUR]);
   });
 
-  it('lets new code take the schedule over once the old has gone', async () => {
-    const { clock, a, b, starts, note } = await cluster();
-    await a.host('report', { everyMs: DAY }, note);
-    await b.host('report', { everyMs: 12 * HOUR }, note);
-    await clock.advance(DAY + HOUR);
-    await a.close();
-    await clock.advance(DAY);
-    expect(starts).toEqual([DAY, DAY + 12 * HOUR, 2 * DAY]);
-  });
+  it.each(['close', 'unhost'] as const)(
+    'lets new code take the schedule over after a %s of the old',
+    async (end) => {
+      const { clock, a, b, starts, note } = await cluster();
+      await a.host('report', { everyMs: DAY }, note);
+      await b.host('report', { everyMs: 12 * HOUR }, note);
+      await clock.advance(DAY + HOUR);
+      await a[end]('report');
+      await clock.advance(DAY);
+      expect(starts).toEqual([DAY, DAY + 12 * HOUR, 2 * DAY]);
+    },
+  );
 
   it('reports a task that no instance has as overdue, a minute after its tick', async () => {
     const { clock, a, b } = await cluster();
