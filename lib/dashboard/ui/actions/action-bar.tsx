@@ -35,9 +35,11 @@ export function ActionBar({ task, prompt, ask, onChanged }: Props): VNode {
     onChanged();
   };
   const togglePause = (): void => {
-    const done = task.paused ? 'Resumed.' : 'Paused. No tick starts until you resume; a current run goes on.';
+    const outcome = task.paused
+      ? 'Resumed.'
+      : 'Paused. No tick starts until you resume; a current run goes on.';
     change('POST', task.key, task.paused ? 'resume' : 'pause').then(
-      () => onDone(done),
+      () => onDone(outcome),
       (failure: Error) => setError(failure.message),
     );
   };

@@ -23,7 +23,8 @@ const percent = (fraction: number): string => `${fraction * 100}%`;
 export function Plot({ runs, now, selected, onSelect }: Props): VNode {
   const zone = useContext(Zone);
   const { lanes, gaps, from, to, longestMs } = layOut(runs, now);
-  const gapLanes: Lane[] = [...new Set(gaps.map(({ run }) => run.reason))].sort().map((reason) => ({
+  const reasons = [...new Set(gaps.flatMap(({ run }) => run.reason ?? []))].sort();
+  const gapLanes: Lane[] = reasons.map((reason) => ({
     name: `Skipped: ${reason}`,
     marks: gaps.filter(({ run }) => run.reason === reason),
   }));
