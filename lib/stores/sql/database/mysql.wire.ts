@@ -11,6 +11,16 @@ interface MysqlConnection {
   destroy(): void;
 }
 
+/** These would change our statements, their results or our session. */
+const APP_ONLY_OPTIONS = [
+  'namedPlaceholders',
+  'queryFormat',
+  'typeCast',
+  'rowsAsArray',
+  'nestTables',
+  'resetOnRelease',
+];
+
 const LOCK_WAIT_TIMEOUT = 1205;
 const DEADLOCK = 1213;
 
@@ -30,7 +40,7 @@ function toReply(result: Result): Reply {
 export const mysqlWire: Wire<MysqlConnection> = {
   poolOptions: (extra, size, connectTimeoutMs) => ({
     extra: {
-      ...extra,
+      ...Object.fromEntries(Object.entries(extra).filter(([name]) => !APP_ONLY_OPTIONS.includes(name))),
       connectionLimit: size,
       waitForConnections: true,
       queueLimit: 0,
@@ -39,13 +49,6 @@ export const mysqlWire: Wire<MysqlConnection> = {
       charset: 'utf8mb4',
       // Saves capturing a stack for every query.
       trace: false,
-      // These would change our statements, their results or our session.
-      namedPlaceholders: false,
-      queryFormat: undefined,
-      typeCast: true,
-      rowsAsArray: false,
-      nestTables: undefined,
-      resetOnRelease: false,
     },
   }),
 
