@@ -37,7 +37,7 @@ describe.each([
 ])('SQLite in %s', (_, source) => {
   async function duringAppTransaction(deadlineMs?: number) {
     const scene = await Scene.on('sqlite');
-    // If the driver waited for a lock, it would block the event loop until the change had given up.
+
     const app = await scene.app({ ...source, timeout: 11_000 });
     await app.query('CREATE TABLE notes (id int)');
     const store = await scene.connect({ app, deadlineMs });
@@ -84,6 +84,17 @@ test("with a write-ahead log, a change lets the app's short transaction finish, 
     await manager.query('SELECT * FROM notes');
     expect(await put(hurried, 'job', heldBy(2))).toBe('done');
   });
+});
+
+test("a change waits for another connection's write lock without blocking the event loop", async () => {
+  const scene = await Scene.on('sqlite');
+  // If the driver waited for the lock, it would block the event loop until the change had given up.
+  const store = await scene.connect({ source: { timeout: 11_000 } });
+  const endTransaction = await scene.openTransaction('DELETE FROM task_instance');
+  const claim = put(store, 'job', heldBy(1));
+  await nextTurn();
+  await endTransaction();
+  expect(await claim).toBe('done');
 });
 
 test('SQLite in memory must exist before the store, and outlives it', async () => {

@@ -74,6 +74,15 @@ describeOn(SERVERS, (server) => {
     expect(await store.change(existing, () => 'delete')).toEqual(['done', 'busy', 'done', 'missing']);
   });
 
+  test('a batch that covers most of a small table locks only its own rows', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    await store.change(creating(['a', 'b', 'c', 'd']), () => write());
+    const trips = await tripsOf(server, () => store.change(creating(['a', 'c', 'd']), () => undefined));
+    await scene.openTransaction(trips.flat().find((statement) => statement.includes('FOR UPDATE')));
+    expect(await store.change(creating(['a', 'b']), () => write())).toEqual(['busy', 'done']);
+  });
+
   test('a change is two round trips, with as many statements for 200 keys as for one', async () => {
     const store = await (await Scene.on(server)).connect();
     const keys = range(200).map((index) => `job-${index}`);

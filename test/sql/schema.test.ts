@@ -10,6 +10,8 @@ import { waitFor } from '../support/wait.js';
 import { javaTable } from './java-scheduler.js';
 import { DATABASES, failure, heldBy, later, put, rowOf, Scene, SERVERS } from './scene.js';
 
+const missing = (table: RegExp) => ({ message: expect.stringMatching(table) });
+
 class BillingTasks1800000000000 extends TaskLockMigration {
   constructor() {
     super({ tablePrefix: 'Billing_' });
@@ -43,7 +45,7 @@ describeOn(DATABASES, (server) => {
     await expect(scene.connect({ schema: 'verify' })).rejects.toMatchObject(
       failure('BAD_SCHEMA', /lacks the table task_config.*TaskLockMigration/),
     );
-    await expect(scene.sql('SELECT * FROM task_config')).rejects.toThrow(/task_config/);
+    await expect(scene.sql('SELECT * FROM task_config')).rejects.toMatchObject(missing(/task_config/));
 
     const app = await scene.app({ migrations: [TaskLockMigration, BillingTasks1800000000000] });
     expect(await app.runMigrations()).toHaveLength(2);
@@ -64,7 +66,7 @@ describeOn(DATABASES, (server) => {
     expect(await app.query('SELECT * FROM task_config')).toEqual([
       { name: 'mail.host', value: 'smtp', time: null, yn: 1 },
     ]);
-    await expect(app.query('SELECT * FROM task_run')).rejects.toThrow(/task_run/);
+    await expect(app.query('SELECT * FROM task_run')).rejects.toMatchObject(missing(/task_run/));
   });
 
   test.each([
@@ -83,7 +85,7 @@ describeOn(DATABASES, (server) => {
     const scene = await Scene.on(server);
     await scene.sql(table);
     await expect(scene.connect()).rejects.toMatchObject(failure('BAD_SCHEMA', message));
-    await expect(scene.sql('SELECT * FROM task_fence')).rejects.toThrow(/task_fence/);
+    await expect(scene.sql('SELECT * FROM task_fence')).rejects.toMatchObject(missing(/task_fence/));
   });
 
   test('the boot fails on a newer format', async () => {
