@@ -60,10 +60,10 @@ export function findViolations(evidence) {
 export function countActivity({ entries, history, writes }) {
   const ends = ofKind(entries, 'end');
   const startedIds = new Set(ofKind(entries, 'start').map(({ runId }) => runId));
-  const outageGaps = history.filter(({ status, reason }) => status === 'skipped' && reason !== 'paused');
+  const gaps = history.filter(({ status }) => status === 'skipped');
   return {
     ticksStarted: startedIds.size,
-    ticksSkipped: outageGaps.reduce((sum, gap) => sum + gap.count, 0),
+    ticksSkipped: gaps.reduce((sum, gap) => sum + gap.count, 0),
     claimsNeverStarted: history.filter(({ id, status }) => status !== 'skipped' && !startedIds.has(id))
       .length,
     runsLost: history.filter(({ status }) => status === 'lost').length,

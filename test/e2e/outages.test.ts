@@ -50,7 +50,7 @@ describeOnStores(['mysql', 'postgres', 'ioredis', 'node-redis'], (name) => {
           proxy.restore();
           await ledger.waitForMore({ event: 'start', key: 'mail' }, 15);
           const history = await expectOncePerTick(cluster, 'mail', 200);
-          expect(history.filter(({ reason }) => reason && reason !== 'paused')).toEqual([]);
+          expect(history.filter(({ status }) => status === 'skipped')).toEqual([]);
           expect(ledger.all({ event: 'start', key: 'never' })).toEqual([]);
           expect(app.output).toBe('');
         } finally {

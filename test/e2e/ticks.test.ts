@@ -67,7 +67,7 @@ describeOnStores(['mysql', 'postgres'], (store) => {
       await expectEveryTickRan(cluster, 'hour', 1000);
       // On a slow machine a claim can use up its second before the job starts. It is then recorded as such.
       const history = await expectOncePerTick(cluster, 'second', 1000);
-      expect(history.filter(({ reason }) => reason && reason !== 'paused')).toEqual([]);
+      expect(history.filter(({ status }) => status === 'skipped')).toEqual([]);
     });
   });
 

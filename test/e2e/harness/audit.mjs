@@ -1,14 +1,22 @@
-// Holds the store's history of a key against the ledger. Pure, apart from `settledHistory`.
+// Holds the store's history of a key against the ledger.
 import { waitFor } from '../../support/wait-for.mjs';
 
 const PAGE_SIZE = 100;
 /** A run with any other status has ended by itself, so its job must have started. */
 const MAY_NOT_HAVE_STARTED = ['lost', 'timed-out', 'interrupted'];
 
-/** Pauses the key, waits until it is free, and gives its whole history, oldest first. */
+/**
+ * Pauses the key, waits until it is free, and gives its history up to that pause, oldest first. Ticks that
+ * `catchUp: 'all'` still owes wait for a resume, so they would look like a hole before the pause's own gap.
+ */
 export async function settledHistory(manager, key) {
   await manager.pause(key);
   await waitFor(async () => !(await manager.get(key)).running, `the last run of ${key} to end`);
+  const history = await readHistory(manager, key);
+  return history.slice(0, history.findLastIndex(({ reason }) => reason !== 'paused') + 1);
+}
+
+async function readHistory(manager, key) {
   const records = [];
   for (;;) {
     const page = await manager.history(key, { limit: PAGE_SIZE, before: records.at(-1)?.id });

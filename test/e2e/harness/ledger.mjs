@@ -18,11 +18,18 @@ export class Ledger {
     appendFileSync(this.path, `${JSON.stringify(entry)}\n`);
   }
 
+  get length() {
+    this.#readNewEntries();
+    return this.#entries.length;
+  }
+
   /** The entries that have every field of `pattern`, oldest first. `position` is the place in the ledger. */
-  all(pattern = {}) {
+  all(pattern = {}, fromPosition = 0) {
     this.#readNewEntries();
     const fields = Object.entries(pattern);
-    return this.#entries.filter((entry) => fields.every(([name, value]) => entry[name] === value));
+    return this.#entries
+      .slice(fromPosition)
+      .filter((entry) => fields.every(([name, value]) => entry[name] === value));
   }
 
   /** Resolves to the `count`th such entry. */

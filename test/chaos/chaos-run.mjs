@@ -1,0 +1,180 @@
+import { randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { settledHistory } from '../e2e/harness/audit.mjs';
+import { Cluster } from '../e2e/harness/cluster.mjs';
+import { bundle } from '../support/bundle.mjs';
+import { waitFor } from '../support/wait-for.mjs';
+import { countActivity, findViolations } from './checks.mjs';
+import { LEASE_MS, NETWORK_FAULTS, PROCESS_FAULTS, SERVER_FAULTS } from './faults.mjs';
+import { startTarget } from './targets.mjs';
+
+const { TcpProxy } = await import(await bundle('test/support/tcp-proxy.ts'));
+
+const EVERY_MS = 250;
+const CLOCK_OFFSETS_MS = [0, 300, -900, 240_000, -420_000];
+
+function createCluster(keys) {
+  const task = (index) => ({
+    everyMs: EVERY_MS,
+    leaseMs: LEASE_MS,
+    timeoutMs: 10 * LEASE_MS,
+    catchUp: ['all', 'none', 'all', 'latest'][index % 4],
+  });
+  return new Cluster({
+    fixture: 'test/chaos/chaos.app.ts',
+    tasks: Object.fromEntries(keys.map((key, index) => [key, task(index)])),
+    options: { leaseMs: 2 * LEASE_MS, pollMs: 200, history: { maxPerTask: 100_000 } },
+  });
+}
+
+/** A host with a wrong clock and a network of its own, on which an instance is booted again after each kill. */
+class Slot {
+  constructor(cluster, config, proxy) {
+    Object.assign(this, { cluster, config, proxy });
+  }
+
+  async boot() {
+    // A boot may find the store blocked by a frozen instance. A supervisor would start it again too.
+    const tryBoot = () =>
+      this.cluster.start(this.config).catch((error) => {
+        if (!error.message.includes('STORE_UNAVAILABLE')) throw error;
+      });
+    this.instance = await waitFor(tryBoot, 'an instance to boot');
+  }
+}
+
+/** Five instances on one store, under faults until enough ticks have started. */
+export class ChaosRun {
+  #target;
+  #cluster;
+  #keys;
+  #slots = [];
+  #faultCounts = {};
+  #crashes = [];
+
+  /** @returns figures, and a list of what each check found */
+  static async perform(name, { ticks, keys }) {
+    const run = new ChaosRun(await startTarget(name), keys);
+    try {
+      await run.#boot();
+      for (
+        let round = 0;
+        round === 0 || run.#cluster.ledger.all({ event: 'start' }).length < ticks;
+        round++
+      ) {
+        await run.#harmInstances();
+        await run.#harmServer(round);
+      }
+      // Whatever the faults have left to catch up on is judged too.
+      await run.#waitForEveryKey(Date.now());
+      return await run.#judge();
+    } catch (error) {
+      console.error(run.#cluster.complaints().slice(-20).join('\n'));
+      throw error;
+    } finally {
+      await run.#dispose();
+    }
+  }
+
+  constructor(target, keyCount) {
+    this.#target = target;
+    this.#keys = Array.from({ length: keyCount }, (_, index) => `job-${index}`);
+    this.#cluster = createCluster(this.#keys);
+  }
+
+  async #boot() {
+    const { server, configFor } = this.#target;
+    for (const [index, clockOffsetMs] of CLOCK_OFFSETS_MS.entries()) {
+      const proxy = server && (await TcpProxy.start(server.url));
+      this.#slots.push(new Slot(this.#cluster, { ...configFor(index, proxy?.port), clockOffsetMs }, proxy));
+    }
+    await Promise.all(this.#slots.map((slot) => slot.boot()));
+    await this.#waitForEveryKey();
+  }
+
+  /** The faults overlap, each on an instance of its own, and one instance is always spared. */
+  async #harmInstances() {
+    const faults = Object.entries({ ...PROCESS_FAULTS, ...(this.#target.server && NETWORK_FAULTS) });
+    const unharmed = new Set(this.#slots);
+    const strike = async ([name, fault]) => {
+      await sleep(randomInt(LEASE_MS));
+      const victim = await this.#takeNextToStartARun(unharmed);
+      await this.#inflict(name, fault, victim);
+    };
+    await Promise.all(faults.map(strike));
+    await this.#waitForEveryKey();
+  }
+
+  /** A fault does most harm to an instance that is holding a key. */
+  #takeNextToStartARun(slots) {
+    const { ledger } = this.#cluster;
+    const from = ledger.length;
+    const take = () => {
+      const starters = ledger.all({ event: 'start' }, from).map(({ instance }) => instance);
+      const slot = [...slots].find(({ instance }) => starters.includes(instance.name));
+      return slots.delete(slot) && slot;
+    };
+    return waitFor(take, 'an unharmed instance to start a run', { intervalMs: 5 });
+  }
+
+  async #harmServer(round) {
+    if (!this.#target.server) return;
+    const faults = Object.entries(SERVER_FAULTS);
+    await this.#inflict(...faults[round % faults.length], this.#target.server);
+    await this.#waitForEveryKey();
+  }
+
+  #inflict(name, fault, victim) {
+    this.#faultCounts[name] = (this.#faultCounts[name] ?? 0) + 1;
+    return fault(victim);
+  }
+
+  /** Fails the run if a key does not come back by itself, and replaces any instance that died unasked. */
+  async #waitForEveryKey(fromTick = 0) {
+    const { ledger } = this.#cluster;
+    const from = ledger.length;
+    const hasRun = (key) => ledger.all({ event: 'start', key }, from).some(({ tick }) => tick >= fromTick);
+    await waitFor(() => this.#keys.every(hasRun), 'every key to run again', {
+      intervalMs: 200,
+      timeoutMs: 300_000,
+    });
+    for (const slot of this.#slots.filter(({ instance }) => !instance.isRunning)) {
+      this.#crashes.push(slot.instance.output);
+      await slot.boot();
+    }
+  }
+
+  async #judge() {
+    const options = { leaseMs: 30_000 };
+    const { manager } = await this.#cluster.start({ ...this.#target.configFor(0), tasks: {}, options });
+    const histories = await Promise.all(this.#keys.map((key) => settledHistory(manager, key)));
+    // A stale holder may still be on its way to a write.
+    await Promise.all(this.#slots.map(({ instance }) => instance.terminate()));
+    const writes = await this.#target.readWrites();
+
+    const figures = { ...this.#faultCounts };
+    const violations = { instancesCrashed: this.#crashes };
+    for (const [index, key] of this.#keys.entries()) {
+      const evidence = {
+        entries: this.#cluster.ledger.all({ key }),
+        history: histories[index],
+        writes: writes.filter(({ task }) => task === key).map(({ token }) => Number(token)),
+        everyMs: EVERY_MS,
+        leaseMs: LEASE_MS,
+      };
+      for (const [name, count] of Object.entries(countActivity(evidence))) {
+        figures[name] = (figures[name] ?? 0) + count;
+      }
+      for (const [name, found] of Object.entries(findViolations(evidence))) {
+        (violations[name] ??= []).push(...found.map((detail) => ({ key, detail })));
+      }
+    }
+    return { figures, violations };
+  }
+
+  async #dispose() {
+    await this.#cluster.dispose();
+    for (const { proxy } of this.#slots) await proxy?.close();
+    await this.#target.dispose();
+  }
+}
