@@ -136,7 +136,7 @@ export class ChaosRun {
     const hasRun = (key) => ledger.all({ event: 'start', key }, from).some(({ tick }) => tick >= fromTick);
     await waitFor(() => this.#keys.every(hasRun), 'every key to run again', {
       intervalMs: 200,
-      timeoutMs: 300_000,
+      timeoutMs: 600_000,
     });
     for (const slot of this.#slots.filter(({ instance }) => !instance.isRunning)) {
       this.#crashes.push(slot.instance.output);

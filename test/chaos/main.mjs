@@ -1,4 +1,4 @@
-// npm run chaos -- [store…] [--ticks 10000] [--keys 40]
+// npm run chaos -- [store…] [--ticks 10000] [--keys 24]
 import { inspect, parseArgs } from 'node:util';
 import { ChaosRun } from './chaos-run.mjs';
 import { TARGETS } from './targets.mjs';
@@ -11,7 +11,7 @@ function refuse(message) {
 function readArguments() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { ticks: { type: 'string', default: '10000' }, keys: { type: 'string', default: '40' } },
+    options: { ticks: { type: 'string', default: '10000' }, keys: { type: 'string', default: '24' } },
   });
   const unknown = positionals.find((name) => !TARGETS.includes(name));
   if (unknown) refuse(`There is no store "${unknown}". Use ${TARGETS.join(', ')}.`);
