@@ -215,7 +215,7 @@ describeOn(['pgbouncer'], () => {
 
     await stores[0].heartbeat('boot', 1000);
     expect((await stores[0].read()).rows).toHaveLength(20);
-    await stores[0].transaction({ key: 'job-0', token: 1, assertHeld() {} }, (manager) =>
+    await stores[0].transaction({ key: 'job-0', token: 1, leaseMs: 60_000, assertHeld() {} }, (manager) =>
       manager.query('SELECT 1'),
     );
     expect(await app.query(SETTINGS)).toEqual(before);

@@ -1,4 +1,8 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
+import type { Decide } from '../../lib/core/task-store.js';
+import { mysqlWire } from '../../lib/stores/sql/database/mysql.wire.js';
+import { postgresWire } from '../../lib/stores/sql/database/postgres.wire.js';
+import type { Wire } from '../../lib/stores/sql/database/wire.js';
 import { creating, range, record, write } from '../conformance/harness.js';
 import { describeOn } from '../support/servers.js';
 import { DATABASES, failure, heldBy, put, rowOf, Scene, SERVERS, tripsOf } from './scene.js';
@@ -98,6 +102,21 @@ describeOn(SERVERS, (server) => {
     expect(all.map((trip) => trip.length)).toEqual(one.map((trip) => trip.length));
     expect(one[0]).toContainEqual(expect.stringMatching(/FOR UPDATE SKIP LOCKED$/));
     expect(one.join()).not.toContain('task_fence');
+  });
+
+  test('the clock is read after the rows are locked, although in the same round trip', async () => {
+    const store = await (await Scene.on(server)).connect();
+    await put(store, 'job', { sequence: 1 });
+    const wire: Wire = server === 'postgres' ? postgresWire : mysqlWire;
+    const send = wire.send.bind(wire);
+    const pause = server === 'postgres' ? 'SELECT pg_sleep(0.3)' : 'SELECT SLEEP(0.3)';
+    const { now: before } = await store.read('job');
+    jest
+      .spyOn(wire, 'send')
+      .mockImplementationOnce(async (raw, all) => (await send(raw, [pause, ...all])).slice(1));
+    const decide = jest.fn<Decide>();
+    await store.change(creating(['job']), decide);
+    expect(decide.mock.calls[0][1] - before).toBeGreaterThan(290);
   });
 
   test('a poll, a heartbeat and a look for edits are one statement each', async () => {

@@ -58,7 +58,7 @@ export class SqlTaskStore implements TaskStore {
     if (this.type === 'better-sqlite3') {
       const database = await SqliteDatabase.open(this.app, deadlineMs);
       const layout = await this.prepareOrClose(database, bootMs, warn);
-      const transactions = new SqliteTransactions(this.app, { layout, database, deadlineMs });
+      const transactions = new SqliteTransactions(this.app, { layout, database });
       return new SqlConnection(database, layout, transactions, warn);
     }
     const wire: Wire = this.type === 'postgres' ? postgresWire : mysqlWire;

@@ -10,6 +10,8 @@ export interface Dialect {
   literal: (text: string) => string;
   /** The server's clock in epoch milliseconds, fixed for the statement so that an index can use it. */
   now: string;
+  /** The same clock as it runs, where `now` is fixed for a whole round trip. */
+  runningNow?: string;
 
   /** Starts an UPDATE that reaches rows by primary key, and neither locks nor waits for others on the way. */
   updateByKey(table: Table): string;

@@ -13,6 +13,7 @@ export const postgresDialect: Dialect = {
   identifier: doubleQuote,
   literal,
   now: `floor(date_part('epoch', statement_timestamp()) * 1000)::bigint`,
+  runningNow: `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`,
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
   deleteByKey: deleteWhereIn,

@@ -29,7 +29,7 @@ export class Layout {
     this.rowColumns =
       `name, value, ${IS_PAUSED} AS paused, cron_override, lock_state, lock_paused, lock_cron, ` +
       `CASE WHEN time = lock_time THEN 1 ELSE 0 END AS own_time, ${this.time.selection} AS marked_at`;
-    this.selectNow = `SELECT ${dialect.now} AS now`;
+    this.selectNow = `SELECT ${dialect.runningNow ?? dialect.now} AS now`;
     this.lockRows = this.lockingSelect(source.dataSource, tables.config, this.rowColumns);
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
   }

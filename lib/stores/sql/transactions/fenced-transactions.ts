@@ -15,8 +15,8 @@ export interface FencedTransactions {
 /** The longest that a Node timer, or a server's idle timeout, can be. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-export function leaseOf(fence: Fence, deadlineMs: number): number {
-  return Math.min(fence.leaseMs ?? 6 * deadlineMs, MAX_TIMEOUT_MS);
+export function leaseOf(fence: Fence): number {
+  return Math.min(fence.leaseMs, MAX_TIMEOUT_MS);
 }
 
 export function selectFence({ dialect, tables }: Layout, { key }: Fence): string {

@@ -28,7 +28,7 @@ export class ServerTransactions implements FencedTransactions {
   ) {}
 
   async run<T>(fence: Fence, work: Work<T>): Promise<T> {
-    const leaseMs = leaseOf(fence, this.own.deadlineMs);
+    const leaseMs = leaseOf(fence);
     const limit = this.own.layout.dialect.limitIdleTime!(leaseMs);
     const runner = this.app.createQueryRunner('master');
     const raw: unknown = await runner.connect();

@@ -14,7 +14,7 @@ export class SqliteTransactions implements FencedTransactions {
 
   constructor(
     private readonly app: DataSource,
-    private readonly own: { layout: Layout; database: SqliteDatabase; deadlineMs: number },
+    private readonly own: { layout: Layout; database: SqliteDatabase },
   ) {}
 
   run<T>(fence: Fence, work: Work<T>): Promise<T> {
@@ -26,12 +26,12 @@ export class SqliteTransactions implements FencedTransactions {
   }
 
   private async takeTurn<T>(fence: Fence, work: Work<T>): Promise<T> {
-    const { database, deadlineMs } = this.own;
+    const { database } = this.own;
     // Renewals go first, or transactions that follow each other without a pause would starve them.
     database.wakePaused();
     await nextTurn();
     const handle = (await this.app.createQueryRunner().connect()) as SqliteHandle;
-    await database.runOn(handle, touchWriteLock, leaseOf(fence, deadlineMs));
+    await database.runOn(handle, touchWriteLock, leaseOf(fence));
     const scope = { isOpen: true };
     try {
       return await this.enclosing.run(scope, () => this.transact(fence, work));
