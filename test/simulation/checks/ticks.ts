@@ -42,7 +42,7 @@ function objectionToRepeat(seen: KeyLedger, previous: JobEntry, job: JobEntry) {
   // The later retries of a trigger cannot be traced to it.
   const retried = seen.tenures.some(
     (each) =>
-      each.from > from && each.from < succeededAt && (job.tick === undefined || each.to > succeededAt),
+      each.from > from && each.from <= succeededAt && (job.tick === undefined || each.to > succeededAt),
   );
   return succeededAt < job.tenure?.from && !retried ? 'although its success was stored' : undefined;
 }
