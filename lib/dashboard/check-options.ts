@@ -14,6 +14,11 @@ function refuse(problem: string): never {
 export function checkGuards(guards: TaskLockDashboardOptions['guards'] = []): typeof guards {
   if (!Array.isArray(guards)) refuse(`guards is ${quote(guards)}. Give an array, such as [AdminGuard].`);
   for (const [index, guard] of guards.entries()) {
+    if (typeof guard === 'function' && guard.name === '') {
+      refuse(
+        `guards[${index}] is a class with no name, which Nest 10 would skip. Name it, or wrap it in mixin().`,
+      );
+    }
     const target = (typeof guard === 'function' ? guard.prototype : guard) as CanActivate | undefined;
     if (typeof target?.canActivate === 'function') continue;
     refuse(

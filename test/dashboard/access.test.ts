@@ -54,6 +54,7 @@ describe('the boot', () => {
     [{ unprotected: 'maybe' }, /unprotected is "maybe"/],
     [{ guards: [undefined] }, /guards\[0\] is undefined/],
     [{ guards: [AuthModule] }, /guards\[0\].*AuthModule.*no canActivate/],
+    [{ guards: [class extends AdminGuard {}] }, /no name/],
     [{ guards: AdminGuard }, /Give an array/],
     [{ basicAuth: { username: 'ops', password: '' } }, /password is empty/],
     [{ basicAuth: { username: 'ops', password: undefined }, unprotected: true }, /password is empty/],

@@ -18,7 +18,7 @@ export function CancelDialog(props: DialogProps): VNode {
           <p>
             {running
               ? `This tells the run on ${running.instanceId} to stop. It keeps the lock until it has stopped.`
-              : 'Nothing is running. This withdraws a run that was requested and has not started.'}
+              : 'Nothing is running. This withdraws any run that was requested and has not started.'}
           </p>
           <p>Pending retries are dropped. Later ticks run as usual.</p>
           <FormError message={error} />
