@@ -24,6 +24,8 @@ export type TaskLockAsyncOptions = ConfigurableModuleAsyncOptions<TaskLockOption
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<TaskLockOptions>({
   optionsInjectionToken: TASK_LOCK_OPTIONS,
+  // Or Nest 10 would take a second import for the first, and ignore its options.
+  alwaysTransient: true,
 })
   .setClassMethodName('forRoot')
   .setFactoryMethodName('createTaskLockOptions')
@@ -33,7 +35,8 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<TaskLockOption
 @Module({})
 export class TaskLockModule extends ConfigurableModuleClass {
   static override forRoot(options: TaskLockOptions = {}): DynamicModule {
-    return complete(super.forRoot(options));
+    // Behind a function, because Nest 10 serialises a module's values, and these may hold a DataSource or a client.
+    return complete(super.forRootAsync({ useFactory: () => options }));
   }
 
   static override forRootAsync(options: TaskLockAsyncOptions): DynamicModule {

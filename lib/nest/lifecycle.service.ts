@@ -37,7 +37,7 @@ export class Lifecycle {
     this.unlockedTicks = new UnlockedTicks(engine.unlocked, settings);
     this.bridge = new ScheduleBridge({ registry, control: engine.control, clock, log: reporter.log });
     reporter.watchTasks({
-      isTask: (key) => registry.get(key) !== undefined,
+      isTask: (key) => this.hasTask(key),
       readTasks: () => registry.readStored(),
     });
   }
@@ -95,6 +95,10 @@ export class Lifecycle {
     }
   }
 
+  private hasTask(key: string): boolean {
+    return this.registry.get(key) !== undefined || this.unlockedTicks.has(key);
+  }
+
   private allInApp(): Lifecycle[] {
     return listProvided(this.modules).flatMap(({ prototype, instance }) =>
       prototype === Lifecycle.prototype ? [instance as Lifecycle] : [],
@@ -113,7 +117,7 @@ export class Lifecycle {
   /** Not an error: the task may be registered later, and several apps may share one configuration. */
   private warnOfUnusedOverrides(): void {
     for (const key of this.settings.overrides.keys()) {
-      if (this.registry.get(key) || this.unlockedTicks.has(key)) continue;
+      if (this.hasTask(key)) continue;
       this.reporter.log.warn(
         `The tasks option has the key ${quote(key)}, which no task of this app has. Check its spelling, unless ` +
           'the task is registered later.',

@@ -122,8 +122,13 @@ export function replaceNestTimers(
   isOurs: (instance: object, property: string) => boolean,
   standIns: StandIn[],
 ): boolean {
-  const explorers = provided.filter(({ prototype }) => Object.hasOwn(prototype, 'lookupSchedulers'));
-  for (const explorer of new Set(explorers.map(({ instance }) => instance as Explorer))) {
+  const explorers = provided
+    .filter(({ prototype }) => Object.hasOwn(prototype, 'lookupSchedulers'))
+    .map(({ instance }) => instance as Partial<Explorer> | undefined)
+    .filter(
+      (instance): instance is Explorer => instance?.schedulerOrchestrator?.schedulerRegistry !== undefined,
+    );
+  for (const explorer of new Set(explorers)) {
     const lookUp = explorer.lookupSchedulers.bind(explorer);
     explorer.lookupSchedulers = (instance, property) => {
       if (!isOurs(instance, property)) lookUp(instance, property);

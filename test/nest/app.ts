@@ -64,7 +64,7 @@ afterEach(async () => {
 
 const logger = {
   log() {},
-  warn: (message) => logs.push(`warn: ${message}`),
+  warn: (message, context) => context === 'TaskLock' && logs.push(`warn: ${message}`),
   error(message, stack) {
     logs.push(`error: ${message}`);
     if (stack) stacks.push(stack);

@@ -242,6 +242,14 @@ test('a feature module may import the bare class', async () => {
   expect(store.connections).toBe(1);
 });
 
+test('a provider that only resembles ScheduleModule is left alone', async () => {
+  class Lookalike {
+    lookupSchedulers() {}
+  }
+  const { manager } = await boot({ providers: [Lookalike, jobs([Cron('* * * * *'), ours('job')])] });
+  expect(await manager.list()).toHaveLength(1);
+});
+
 describe('the DataSource', () => {
   const sqlite = { type: 'better-sqlite3', database: ':memory:' } as const;
   const hasTable = async (source: DataSource, name = 'task_config') =>

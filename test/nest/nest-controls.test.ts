@@ -155,6 +155,20 @@ test('setTime works at bootstrap, before the task was ever declared', async () =
   expect([runs, logs]).toEqual([[2], []]);
 });
 
+test.each([
+  ['before', 0],
+  ['long before', 10_000],
+  ['after', 0],
+])('setTime %s the first start of a disabled job takes effect', async (when, waitMs) => {
+  const job = (await bootWith(everyMinute({ disabled: true }))).registry.getCronJob('job');
+  if (when === 'after') job.start();
+  job.setTime(new CronTime('*/2 * * * *'));
+  if (waitMs) await clock.advance(waitMs);
+  job.start();
+  await clock.advance(2 * MINUTE);
+  expect([runs, logs]).toEqual([[2], []]);
+});
+
 test('setTime throws for a date, and the schedule goes on', async () => {
   const job = (await bootWith(everyMinute())).registry.getCronJob('job');
   expect(() => job.setTime(new CronTime(new Date(START + HOUR)))).toThrow(/single date/);

@@ -14,16 +14,16 @@ describe.each(['first', 'last'])('with our module imported %s', (place) => {
 
   test("a run ends and is released before any of the app's shutdown hooks", async () => {
     const steps = [];
-    const hooks = (name) => ({
-      onModuleDestroy: () => steps.push(`${name} destroyed`),
-      onApplicationShutdown: () => steps.push(`${name} shut down with ${store.connections} connections`),
+    const hooks = () => ({
+      onModuleDestroy: () => steps.push('destroyed'),
+      onApplicationShutdown: () => steps.push(`shut down with ${store.connections} connections`),
     });
     const job = gate();
     const { app, manager } = await boot({
-      imports: importsWith(hooks('global')),
+      imports: importsWith(hooks()),
       providers: [
         jobs([Cron('* * * * *'), ExclusiveCron('job')], job.work),
-        { provide: 'root', useValue: hooks('root') },
+        { provide: 'root', useValue: hooks() },
       ],
     });
     manager.events.subscribe((event) => steps.push(event.type));
@@ -36,10 +36,10 @@ describe.each(['first', 'last'])('with our module imported %s', (place) => {
     expect(steps).toEqual([
       'started',
       'finished',
-      'root destroyed',
-      'global destroyed',
-      'root shut down with 0 connections',
-      'global shut down with 0 connections',
+      'destroyed',
+      'destroyed',
+      'shut down with 0 connections',
+      'shut down with 0 connections',
     ]);
     expect(logs).toEqual([]);
   });

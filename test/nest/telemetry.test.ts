@@ -11,8 +11,8 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
-import { currentRun, ExclusiveCron } from 'nestjs-task-lock';
-import { boot, clock, HOUR, jobs, MINUTE, START, store } from './app.js';
+import { currentRun, ExclusiveCron, WorkerPool } from 'nestjs-task-lock';
+import { boot, clock, gate, HOUR, jobs, MINUTE, START, store } from './app.js';
 
 const spans = new InMemorySpanExporter();
 const tracer = trace.getTracer('app');
@@ -145,6 +145,19 @@ describe('metrics', () => {
       expect(last_success.slice(1).map(({ value }) => value)).toEqual(Array(others).fill(0));
     },
   );
+
+  test("give each pool's load", async () => {
+    const collect = startMetrics();
+    const { app } = await boot({ options: { pool: { concurrency: 2 } } });
+    const held = gate();
+    const work = Array.from({ length: 5 }, () => app.get(WorkerPool).run(held.work));
+    await held.begun;
+    const points = await collect();
+    held.finish();
+    await Promise.all(work);
+    expect(points['pool.active']).toEqual([{ 'pool.name': 'default', value: 2 }]);
+    expect(points['pool.queued']).toEqual([{ 'pool.name': 'default', value: 3 }]);
+  });
 
   test('count store errors, and are still exported while the store is down', async () => {
     const collect = startMetrics();

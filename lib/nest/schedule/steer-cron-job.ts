@@ -3,20 +3,10 @@ import type { ResolvedSchedule } from '../../core/task-row.js';
 import { hostTimeZone, offsetMinutes } from '../../core/time-zone.js';
 import type { CronJob, CronTime } from '../nest-internals.js';
 import { cronFieldsOf } from './nest-schedule.js';
-
-/** A task, as a `CronJob` can steer it. */
-export interface CronControls {
-  /** The code's, or the last that `reschedule` was given. */
-  readonly schedule: ResolvedSchedule;
-  readonly lastStartedAt?: Date;
-  now(): number;
-  isOn(): boolean;
-  switchTo(on: boolean): void;
-  reschedule(schedule: ResolvedSchedule): void;
-}
+import type { TimedTask } from './timed-task.js';
 
 /** Makes the job in Nest's `SchedulerRegistry` act on the task, in place of a timer of its own. */
-export function steerCronJob(job: CronJob, task: CronControls): void {
+export function steerCronJob(job: CronJob, task: TimedTask): void {
   const DateTime = job.nextDate().constructor as unknown as {
     fromMillis(time: number, options: { zone?: string }): unknown;
   };
