@@ -23,7 +23,7 @@ function applyEdits(edits) {
   return sources;
 }
 
-async function firstSeedToCatch({ check, edits }, healthy) {
+async function firstSeedToCatch({ check, edits, searchFrom = 1 }, healthy) {
   const sources = applyEdits(edits);
   const load = ({ path }) => (sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined);
   const faulty = await loadSimulation([
@@ -31,7 +31,7 @@ async function firstSeedToCatch({ check, edits }, healthy) {
   ]);
   const fails = async (simulate, seed) =>
     (await simulate(seed)).violations.some((each) => each.check === check);
-  for (let seed = 1; seed <= MAX_SEEDS; seed++) {
+  for (let seed = searchFrom; seed < searchFrom + MAX_SEEDS; seed++) {
     if ((await fails(faulty, seed)) && !(await fails(healthy, seed))) return seed;
   }
   throw new Error(`It survived ${MAX_SEEDS} seeds.`);

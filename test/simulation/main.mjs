@@ -12,7 +12,7 @@ function readArguments() {
     const numbers = Object.entries(values).map(([name, value]) => {
       const digits = value.replace(/[,_](?=\d{3})/g, '');
       if (/^[1-9]\d{0,8}$/.test(digits)) return [name, Number(digits)];
-      throw new Error(`--${name} must be a whole number from 1 to 999999999, not "${value}".`);
+      throw new Error(`--${name} must be a whole number from 1 to 999999999, not ${JSON.stringify(value)}.`);
     });
     return Object.fromEntries(numbers);
   } catch (error) {

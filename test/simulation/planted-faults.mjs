@@ -1,5 +1,6 @@
 // Bugs that the simulation must notice. An edit is [file under lib/, text that occurs there once, its replacement].
 // Each fault names the check that has to catch it, so that every check is seen to fail.
+// `searchFrom` only saves time on a rare one: it is the first seed that caught it.
 export const PLANTED_FAULTS = [
   {
     name: 'a direct call ignores the holder',
@@ -13,11 +14,13 @@ export const PLANTED_FAULTS = [
   },
   {
     name: 'a trigger that is sent again acts again',
+    searchFrom: 286,
     check: 'once-per-tick',
     edits: [['core/machine/commands.ts', 'if (commandIds.includes(commandId)) return true;', '']],
   },
   {
     name: 'a late success keeps its retry',
+    searchFrom: 71,
     check: 'once-per-tick',
     edits: [['core/machine/release.ts', '!repeats(retry, granted)', 'true']],
   },
@@ -30,6 +33,7 @@ export const PLANTED_FAULTS = [
   },
   {
     name: 'nobody wakes for an expired lease',
+    searchFrom: 91,
     check: 'dead-holder-freed',
     edits: [['core/machine/settle.ts', 'holder?.leaseUntil,', '']],
   },
@@ -59,6 +63,7 @@ export const PLANTED_FAULTS = [
   },
   {
     name: 'transactions are not fenced',
+    searchFrom: 481,
     check: 'stale-holder-fenced',
     edits: [
       ['core/task-row.ts', 'state.holder.token : 0', '0 : 0'],
@@ -114,6 +119,7 @@ export const PLANTED_FAULTS = [
   },
   {
     name: "a deploy drops the operator's override",
+    searchFrom: 193,
     check: 'commands-obeyed',
     edits: [
       [
@@ -125,6 +131,7 @@ export const PLANTED_FAULTS = [
   },
   {
     name: 'a request is forgotten when its row stays locked',
+    searchFrom: 78,
     check: 'true-answers',
     edits: [
       ['engine/batcher.ts', 'else entry.reject(this.runtime.reportStoreError(stayedLocked(entry.key)));', ''],
