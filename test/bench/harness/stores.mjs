@@ -1,0 +1,37 @@
+// Private servers that sync every commit to disk, each started when it is first needed.
+import { createDatabaseAt, runRedis, runSql, startServer } from '../../support/launchers/index.mjs';
+
+export const SQL_STORES = ['mysql', 'postgres'];
+export const STORES = [...SQL_STORES, 'redis'];
+export const TITLES = { mysql: 'MySQL', postgres: 'PostgreSQL', redis: 'Redis' };
+
+const shared = new Map();
+
+async function sharedServer(name) {
+  if (!shared.has(name)) shared.set(name, await startServer(name, { durable: true }));
+  return shared.get(name);
+}
+
+/**
+ * An empty database. Redis gets a new server each time, and so does any store that is given `serverOptions`.
+ *
+ * @returns `url` and TypeORM's `options`, for a subject, and `drop`
+ */
+export async function createStore(name, serverOptions) {
+  const isOwn = name === 'redis' || serverOptions !== undefined;
+  const server = await (isOwn ? startServer(name, { durable: true, ...serverOptions }) : sharedServer(name));
+  const database = name === 'redis' ? { url: server.url } : await createDatabaseAt(name, server.url);
+  return { name, ...database, drop: isOwn ? () => server.dispose() : database.drop };
+}
+
+export async function versionOf(name) {
+  const { url, drop } = await createStore(name);
+  const text =
+    name === 'redis'
+      ? await runRedis(url, 'INFO', 'server')
+      : (await runSql(url, 'SELECT version() AS version'))[0].version;
+  await drop();
+  return `${TITLES[name]} ${/\d+(\.\d+)+/.exec(text)[0]}`;
+}
+
+export const stopServers = () => Promise.all([...shared.values()].map((server) => server.dispose()));

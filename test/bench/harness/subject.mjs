@@ -1,0 +1,56 @@
+// Every contender has a process of its own. On Node 20 a run's async context slows every promise in the process,
+// and that cost must not fall on the floor or a peer too.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { bundle } from '../../support/bundle.mjs';
+
+const pathOf = (name) => fileURLToPath(new URL(`../subjects/${name}`, import.meta.url));
+
+// `keepNames` would redefine the name of every closure, which the published build does not.
+const APP = await bundle(pathOf('app.ts'), { keepNames: false });
+
+/** The parent's side of a process that calls `serve`. */
+class Subject {
+  #child;
+
+  constructor(file, config) {
+    this.#child = fork(file, [JSON.stringify(config)], { execArgv: [...process.execArgv, '--expose-gc'] });
+  }
+
+  /** One call at a time. */
+  call(command, ...args) {
+    this.#child.send({ command, args });
+    return this.answer();
+  }
+
+  answer() {
+    return new Promise((resolve, reject) => {
+      const onExit = (code) => reject(new Error(`A contender's process ended with ${code}`));
+      this.#child.once('exit', onExit).once('message', ({ value }) => {
+        this.#child.off('exit', onExit);
+        resolve(value);
+      });
+    });
+  }
+
+  async stop() {
+    await this.call('close');
+    this.#child.disconnect();
+    await once(this.#child, 'exit');
+  }
+}
+
+async function start(file, config) {
+  const subject = new Subject(file, config);
+  await subject.answer();
+  return subject;
+}
+
+/** A Nest app on `store`. See subjects/app.ts for `tasks`. */
+export const startApp = (store, tasks) => start(APP, { store, tasks });
+
+/** @param {'floor' | 'redlock' | 'bullmq'} name */
+export const startRival = (name, store) => start(pathOf(`${name}.mjs`), { store });
+
+export const stopAll = (subjects) => Promise.all(subjects.map((subject) => subject.stop()));

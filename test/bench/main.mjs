@@ -1,0 +1,68 @@
+// `npm run bench` takes every measure, and `npm run bench -- idle growth` only those named. The method is in
+// docs/benchmarks.md.
+import { readFileSync } from 'node:fs';
+import { cpus, loadavg, totalmem } from 'node:os';
+import { stopServers, STORES, versionOf } from './harness/stores.mjs';
+import { delay } from './measures/delay.mjs';
+import { growth } from './measures/growth.mjs';
+import { history } from './measures/history.mjs';
+import { idle } from './measures/idle.mjs';
+import { manyKeys, takeAndRelease, takeAndReleaseOnRedis } from './measures/locks.mjs';
+import { spread } from './measures/spread.mjs';
+
+/** In Markdown, as the docs have it. */
+async function printTable(title, measure) {
+  const rows = [];
+  for await (const row of measure()) rows.push(row);
+  const columns = Object.keys(rows[0]);
+  const lines = [columns, columns.map(() => '---'), ...rows.map((row) => Object.values(row))];
+  const widths = columns.map((_, column) => Math.max(...lines.map((cells) => cells[column].length)));
+  console.log(`\n${title}\n`);
+  for (const cells of lines)
+    console.log(`| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`);
+}
+
+const MEASURES = {
+  lock: () => printTable('One take and release', takeAndRelease),
+  keys: () => printTable('1,000 keys at once', manyKeys),
+  redis: () => printTable('One take and release on Redis', takeAndReleaseOnRedis),
+  delay: () => printTable('Delay from tick to start', delay),
+  idle: () => printTable('An idle instance', idle),
+  growth: () => printTable('From 1,000 to 10,000 tasks', growth),
+  spread: () => printTable('1,000 tasks due together on 4 instances', spread),
+  pool: () => import('./pool.mjs'),
+  // Last, because the servers go on writing its rows out for a while.
+  history: () => printTable('A large history', history),
+};
+
+function packageVersion(folder, name) {
+  const manifest = new URL(`${folder}/node_modules/${name}/package.json`, import.meta.url);
+  return `${name} ${JSON.parse(readFileSync(manifest, 'utf8')).version}`;
+}
+
+async function printSetting() {
+  const packages = [
+    ...['@nestjs/core', 'typeorm', 'mysql2', 'pg', 'ioredis'].map((name) => packageVersion('../..', name)),
+    ...['bullmq', 'redlock'].map((name) => packageVersion('.', name)),
+  ];
+  console.log(`${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`);
+  console.log(`Load average ${loadavg()[0].toFixed(1)}. Close other programs: they disturb the figures.`);
+  console.log([`Node ${process.versions.node}`, ...(await Promise.all(STORES.map(versionOf)))].join(', '));
+  console.log(packages.join(', '));
+  console.log('Each figure is a median, with its lower and upper quartiles in brackets.');
+}
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES);
+const unknown = names.find((name) => !Object.hasOwn(MEASURES, name));
+if (unknown !== undefined) {
+  console.error(`There is no measure "${unknown}". Choose from: ${Object.keys(MEASURES).join(', ')}.`);
+  process.exit(2);
+}
+
+await printSetting();
+for (const name of names) {
+  const startedAt = performance.now();
+  await MEASURES[name]();
+  console.log(`\n(${name}: ${Math.round((performance.now() - startedAt) / 1000)} s)`);
+}
+await stopServers();

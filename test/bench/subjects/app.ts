@@ -1,0 +1,97 @@
+// A Nest app that uses only the package's public API, with the default options.
+import 'reflect-metadata';
+import { Inject, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { Cron, ScheduleModule } from '@nestjs/schedule';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { Redis } from 'ioredis';
+import { currentRun, ExclusiveCron, TaskLockModule, TaskLockService, TaskManager } from 'nestjs-task-lock';
+import { RedisTaskStore } from 'nestjs-task-lock/redis';
+import { config, lockCommands, preciseNow, serve, timeEach } from '../harness/serve.mjs';
+import { range } from '../harness/stats.mjs';
+
+const METHODS_PER_PROVIDER = 10;
+
+const { store, tasks = {} } = config;
+/** `kind` is 'decorated' or 'registered'. Only registered tasks can have `everyMs`. The default is never due. */
+const { count = 0, kind = 'registered', schedule = { cron: '0 0 29 2 *' } } = tasks;
+const keys = range(count).map((index) => `task-${index}`);
+
+/** By tick, how many jobs started here, and how long after it the last one did. */
+const ticks: Record<number, { started: number; lastDelayMs: number }> = {};
+
+async function job() {
+  const [now, tick] = [preciseNow(), currentRun().scheduledAt.getTime()];
+  ticks[tick] = { started: (ticks[tick]?.started ?? 0) + 1, lastDelayMs: now - tick };
+}
+
+function decoratedProviders() {
+  return range(Math.ceil(count / METHODS_PER_PROVIDER)).map((index) => {
+    class Jobs {}
+    for (const key of keys.slice(index * METHODS_PER_PROVIDER, (index + 1) * METHODS_PER_PROVIDER)) {
+      const method = { value: () => job(), configurable: true, writable: true };
+      const decorators = [Cron(schedule.cron), ExclusiveCron(key)] as MethodDecorator[];
+      Object.defineProperty(Jobs.prototype, key, Reflect.decorate(decorators, Jobs.prototype, key, method));
+    }
+    return Jobs;
+  });
+}
+
+class Registrar {
+  constructor(@Inject(TaskManager) private readonly manager: TaskManager) {}
+
+  async onModuleInit() {
+    await Promise.all(keys.map((key) => this.manager.register(key, job, schedule)));
+  }
+}
+
+function heapMiB() {
+  globalThis.gc();
+  return process.memoryUsage().heapUsed / 2 ** 20;
+}
+
+const redis = store.name === 'redis' ? new Redis(store.url) : undefined;
+// TypeORM loads its driver during the boot. That is no part of what grows with the tasks.
+if (!redis) await (store.name === 'mysql' ? import('mysql2') : import('pg'));
+
+const heapBefore = heapMiB();
+const bootStartedAt = performance.now();
+
+@Module({
+  imports: [
+    ...(redis ? [] : [TypeOrmModule.forRoot(store.options)]),
+    ScheduleModule.forRoot(),
+    TaskLockModule.forRoot(redis ? { store: new RedisTaskStore(redis) } : {}),
+  ],
+  providers: kind === 'decorated' ? decoratedProviders() : [Registrar],
+})
+class AppModule {}
+
+const app = await NestFactory.createApplicationContext(AppModule, { logger: ['warn', 'error'] });
+const bootMs = performance.now() - bootStartedAt;
+const [locks, manager] = [app.get(TaskLockService), app.get(TaskManager)];
+
+async function takeAndRelease(key: string) {
+  const { ran } = await locks.runExclusive(key, () => {});
+  if (!ran) throw new Error(`${key} was not free`);
+}
+
+serve({
+  ...lockCommands(takeAndRelease),
+  boot: () => ({ ms: bootMs, heapMiB: heapMiB() - heapBefore }),
+  ticks: () => ticks,
+  cpuUsage: () => process.cpuUsage(),
+  reschedule: async (to) => void (await Promise.all(keys.map((key) => manager.reschedule(key, to)))),
+  /** Times a method of `TaskManager` that gives a list of this length. */
+  read: ({ method, args, length, times }) =>
+    timeEach(times, async () => {
+      for (let done = 0; done < times; done++) {
+        const found = await manager[method](...args);
+        if (found.length !== length) throw new Error(`${method} gave ${found.length} entries, not ${length}`);
+      }
+    }),
+  async close() {
+    await app.close();
+    await redis?.quit();
+  },
+});
