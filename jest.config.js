@@ -11,7 +11,8 @@ export default {
   },
   globalSetup: '<rootDir>/test/support/global-setup.mjs',
   globalTeardown: '<rootDir>/test/support/global-teardown.mjs',
-  testTimeout: 120_000,
+  // Only ends a test that hangs: on a crowded machine, booting a few apps can itself take a minute.
+  testTimeout: 300_000,
   // The slow files mostly wait for ticks and leases, so they overlap well even on two cores.
   maxWorkers: 3,
 };

@@ -9,7 +9,7 @@ function testOneRound(store: string) {
     const args = ['test/chaos/main.mjs', store, '--ticks', '100', '--keys', '12'];
     const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 280_000 });
     expect(stdout).toContain('No violations.');
-  }, 300_000);
+  });
 }
 
 describeOnPrivate(['mysql', 'mariadb', 'postgres', 'redis'], testOneRound);

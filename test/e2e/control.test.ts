@@ -16,7 +16,9 @@ async function startWorkersAndOperator(cluster: Cluster) {
 }
 
 async function expectNoNewStart({ ledger }: Cluster, operator, key: string) {
-  await waitFor(async () => !(await operator.get(key)).running, `${key} to be free`);
+  // A tick that had passed before the schedule changed may still start.
+  const isAtRest = ({ running, nextRunAt }) => !running && !(nextRunAt <= Date.now());
+  await waitFor(async () => isAtRest(await operator.get(key)), `${key} to come to rest`);
   const before = ledger.all({ event: 'start', key });
   await ledger.waitForMore({ event: 'start', key: 'pulse' }, 8);
   expect(ledger.all({ event: 'start', key })).toEqual(before);
@@ -61,6 +63,7 @@ describeOnStores(['mysql', 'postgres'], (store) => {
         expect((await ledger.waitFor({ event: 'abort', runId })).code).toBe('CANCELLED');
         await waitForStatus(operator, runId, 'cancelled');
         await expectNoNewStart(cluster, operator, 'stuck');
+        expect(ledger.all({ event: 'start', key: 'stuck' })).toHaveLength(1);
 
         await workers[1].call('register', 'added');
         await operator.trigger('added');
