@@ -38,7 +38,8 @@ export class Demo {
   private async report(): Promise<RunRecord | undefined> {
     for (const record of await this.observer.news('blacklist-expiry')) {
       if (record.status === 'running') continue;
-      tell(record, describeEnd(record, `unblocked addresses: ${record.items?.succeeded ?? 0}`));
+      const count = record.items?.succeeded ?? 0;
+      tell(record, describeEnd(record, `unblocked ${count} ${count === 1 ? 'address' : 'addresses'}`));
     }
     let running: RunRecord | undefined;
     for (const record of await this.observer.news('daily-mail')) {

@@ -30,7 +30,7 @@ export function tell({ key, scheduledAt }: RunRecord, what: string, counts?: Cou
 export function describeEnd(record: RunRecord, success: string): string {
   const { status, instanceId, attempt } = record;
   if (status === 'skipped') return `skipped (${record.reason}), ${record.count} in a row`;
-  if (status === 'lost') return `${instanceId} let its lease expire`;
+  if (status === 'lost') return `${instanceId} is lost: its lease has expired`;
   if (status !== 'succeeded') return `${instanceId}: ${status}. ${record.error?.message ?? ''}`;
   return attempt > 1 ? `${instanceId} took over and ${success}` : `${instanceId} ${success}`;
 }
