@@ -49,7 +49,7 @@ describe('the state machine', () => {
     const offered = row.at(MINUTE).claim();
     row.at(MINUTE + 2000).apply((draft) => abandon(draft, offered));
 
-    expect(row.runAll()).toEqual([MINUTE]);
+    expect(row.at(MINUTE + 3000).runAll()).toEqual([MINUTE]);
     expect(row.history.map(({ status }) => status)).toEqual(['lost', 'succeeded']);
   });
 

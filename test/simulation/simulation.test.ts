@@ -31,7 +31,7 @@ test('every planted fault is caught', () => {
 
   expect(stdout + stderr).toMatch(/^(\d+) of \1 faults were caught\.$/m);
   expect(status).toBe(0);
-}, 300_000);
+});
 
 test('a count that is not a number is refused', () => {
   expect(run('main.mjs', '--seeds', 'many')).toMatchObject({
