@@ -25,12 +25,28 @@ export interface RunScope {
   fail(error: unknown): () => void;
 }
 
+/** Where the calling code is. One storage has both, because on Node 20 each slows down every promise of the app. */
+export interface Frame {
+  readonly scope: RunScope | undefined;
+  /** Its turn on a pool, which only the pools understand. */
+  readonly turn: object | undefined;
+}
+
 // On the global object, because an app can load both the ESM and the CJS copy of this file.
 const SHARED = Symbol.for('nestjs-task-lock:run-context');
-const shared = globalThis as { [SHARED]?: AsyncLocalStorage<RunScope | undefined> };
+const shared = globalThis as { [SHARED]?: AsyncLocalStorage<Frame> };
 
-export const runContext: AsyncLocalStorage<RunScope | undefined> = (shared[SHARED] ??=
-  new AsyncLocalStorage());
+export const frames: AsyncLocalStorage<Frame> = (shared[SHARED] ??= new AsyncLocalStorage());
+
+/** The run's part of `frames`. */
+export const runContext = {
+  getStore: (): RunScope | undefined => frames.getStore()?.scope,
+  run: <Args extends unknown[], T>(
+    scope: RunScope | undefined,
+    callback: (...args: Args) => T,
+    ...args: Args
+  ): T => frames.run({ scope, turn: frames.getStore()?.turn }, callback, ...args),
+};
 
 /** The run that the calling code belongs to, or `undefined` outside one. */
 export function tryCurrentRun(): TaskRun | undefined {

@@ -2,15 +2,18 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import type { ItemCounts } from '../core/task.types.js';
 import { invalidOption } from '../core/values.js';
+import { frames } from '../engine/run-context.js';
 import type { ItemSource } from './item-source.js';
 import { ItemsFailedError } from './items-failed.error.js';
 import type { LogFailure } from './owner.js';
-import { type Origin, type Places, type Turn, turnContext } from './places.js';
+import type { Origin, Places, Turn } from './places.js';
 import { countsFor, refuseObservable } from './work.js';
 
 const MAX_ERRORS_KEPT = 10;
 /** Items that never wait for I/O would otherwise keep the event loop, and so the renewals, from running. */
 const YIELD_EVERY_MS = 20;
+/** Asking the run reads the clock a second time. This is well inside the margin by which a holder stops early. */
+const ASK_EVERY_MS = 0.1;
 
 export interface ForEachPlan<T> {
   places: Places;
@@ -41,6 +44,8 @@ export class ForEach<T> {
   private closing?: Promise<void>;
   private stopWaiting?: () => void;
   private yieldAt = performance.now() + YIELD_EVERY_MS;
+  private mustYield = false;
+  private askAt = 0;
   private onSettled = (): void => {};
 
   constructor(private readonly plan: ForEachPlan<T>) {
@@ -72,8 +77,8 @@ export class ForEach<T> {
 
   private advance(): void {
     while (!this.isOver && !this.isPaused && this.running < this.plan.concurrency) {
-      if (performance.now() < this.yieldAt) this.pull();
-      else this.pause(nextLoopTurn(), () => (this.yieldAt = performance.now() + YIELD_EVERY_MS));
+      if (this.mustYield) this.pause(nextLoopTurn(), () => this.onYielded());
+      else this.pull();
     }
     if (this.isOver && !this.isPaused && this.running === 0) this.onSettled();
   }
@@ -92,6 +97,11 @@ export class ForEach<T> {
         this.advance();
       },
     );
+  }
+
+  private onYielded(): void {
+    this.mustYield = false;
+    this.yieldAt = performance.now() + YIELD_EVERY_MS;
   }
 
   private pull(): void {
@@ -131,11 +141,17 @@ export class ForEach<T> {
   }
 
   private start(item: T, turn: Turn): void {
-    if (this.mustStop()) return this.plan.places.end(turn);
+    const now = performance.now();
+    if (now >= this.askAt) {
+      this.askAt = now + ASK_EVERY_MS;
+      this.mustYield = now >= this.yieldAt;
+      this.stopIfTold();
+    }
+    if (this.isOver) return this.plan.places.end(turn);
     this.running++;
     let result: unknown;
     try {
-      result = turnContext.run(turn, this.plan.work, item);
+      result = frames.run(turn, this.plan.work, item);
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -159,7 +175,7 @@ export class ForEach<T> {
       this.keep(error);
       return this.finish(turn);
     }
-    void new Promise((resolve) => resolve(turnContext.run(turn, onError, error, item)))
+    void new Promise((resolve) => resolve(frames.run(turn, onError, error, item)))
       .catch((thrown: unknown) => this.keep(thrown))
       .then(() => this.finish(turn));
   }
@@ -182,10 +198,11 @@ export class ForEach<T> {
   /** A stop that finds every item started has stopped nothing. */
   private onStop(): void {
     const hasMore = this.stopWaiting !== undefined || !this.plan.source.isKnownToBeEmpty;
-    if (!this.isOver && hasMore) this.mustStop();
+    if (!this.isOver && hasMore) this.stopIfTold();
+    else this.askAt = 0;
   }
 
-  private mustStop(): boolean {
+  private stopIfTold(): void {
     const { origin, signal, source, log } = this.plan;
     const runReason = origin.owner.stopReason();
     if (!this.early && (runReason || signal?.aborted)) {
@@ -198,6 +215,5 @@ export class ForEach<T> {
         .then(() => source.close(reason))
         .catch((error: unknown) => log('Closing the items of forEach failed.', error));
     }
-    return this.isOver;
   }
 }

@@ -2,19 +2,22 @@
 //
 // Work that waits for other work on its own pool would deadlock once every place held such a waiter. So a turn lends
 // its place to the work that it hands over, one piece at a time: that always makes progress, and stays within the limit.
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { type Frame, frames, type RunScope } from '../engine/run-context.js';
 import { Line } from './line.js';
-import type { Owner } from './owner.js';
+import type { AppOwner, Owner } from './owner.js';
 import type { PoolOptions } from './pool-options.js';
-
-/** The turn that the calling code is in, on any pool. */
-export const turnContext = new AsyncLocalStorage<Turn>();
 
 /** Where a piece of work comes from. */
 export interface Origin {
   readonly owner: Owner;
+  readonly scope: RunScope | undefined;
   /** The turn in which it was handed over. */
   readonly outer: Turn | undefined;
+}
+
+export function originOfCaller(app: AppOwner): Origin {
+  const frame = frames.getStore();
+  return { owner: app.current(), scope: frame?.scope, outer: frame?.turn as Turn | undefined };
 }
 
 interface Waiter {
@@ -24,8 +27,10 @@ interface Waiter {
   onTurn(turn: Turn): void;
 }
 
-export class Turn implements Origin {
+/** It is also the frame in which its work runs. */
+export class Turn implements Frame {
   readonly owner: Owner;
+  readonly scope: RunScope | undefined;
   outer: Turn | undefined;
   ended = false;
   lender?: Turn;
@@ -39,7 +44,12 @@ export class Turn implements Origin {
     public hasPlace: boolean,
   ) {
     this.owner = origin.owner;
+    this.scope = origin.scope;
     this.outer = origin.outer;
+  }
+
+  get turn(): Turn {
+    return this;
   }
 }
 

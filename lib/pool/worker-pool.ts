@@ -2,11 +2,12 @@ import { TaskLockError } from '../core/task-lock.error.js';
 import type { ItemCounts } from '../core/task.types.js';
 import { quote } from '../core/text.js';
 import { invalidOption, readFields, readInteger } from '../core/values.js';
+import { frames } from '../engine/run-context.js';
 import { ForEach } from './for-each.js';
 import { type Items, ItemSource } from './item-source.js';
 import { own } from './owned-promise.js';
 import { AppOwner } from './owner.js';
-import { type Origin, Places, Turn, turnContext } from './places.js';
+import { type Origin, originOfCaller, Places, Turn } from './places.js';
 import { type PoolOptions, resolvePoolOptions } from './pool-options.js';
 import { checkFunction, countsFor, refuseObservable } from './work.js';
 
@@ -51,7 +52,7 @@ export class WorkerPool {
 
   /** Runs `work` when the pool has room. Inside a run, a failure that nobody awaits or catches fails the run. */
   run<T>(work: () => T | Promise<T>): Promise<T> {
-    const origin = this.origin();
+    const origin = originOfCaller(this.app);
     return own(origin.owner, this.runInTurn(origin, work));
   }
 
@@ -64,12 +65,8 @@ export class WorkerPool {
     work: (item: T) => unknown,
     options: ForEachOptions<T> = {},
   ): Promise<ItemCounts> {
-    const origin = this.origin();
+    const origin = originOfCaller(this.app);
     return own(origin.owner, this.runEach(origin, items, work, options));
-  }
-
-  private origin(): Origin {
-    return { owner: this.app.current(), outer: turnContext.getStore() };
   }
 
   private async runInTurn<T>(origin: Origin, work: () => T | Promise<T>): Promise<T> {
@@ -144,7 +141,7 @@ function throwIfStopped({ owner }: Origin): void {
 
 async function perform<T>(turn: Turn, work: () => T | Promise<T>, counts: ItemCounts): Promise<T> {
   try {
-    const value = await turnContext.run(turn, work);
+    const value = await frames.run(turn, work);
     const refusal = refuseObservable(value);
     if (refusal) throw refusal;
     counts.succeeded++;
