@@ -4,12 +4,11 @@ import type { ItemCounts } from '../core/task.types.js';
 import { invalidOption } from '../core/values.js';
 import { frames } from '../engine/run-context.js';
 import type { ItemSource } from './item-source.js';
-import { ItemsFailedError } from './items-failed.error.js';
+import { ItemTally } from './item-tally.js';
 import type { LogFailure } from './owner.js';
 import type { Origin, Places, Turn } from './places.js';
 import { countsFor, refuseObservable } from './work.js';
 
-const MAX_ERRORS_KEPT = 10;
 /** Items that never wait for I/O would otherwise keep the event loop, and so the renewals, from running. */
 const YIELD_EVERY_MS = 20;
 /** Asking the run reads the clock a second time. This is well inside the margin by which a holder stops early. */
@@ -28,12 +27,10 @@ export interface ForEachPlan<T> {
 
 /**
  * One call of `forEach`. It takes an item only when fewer than `concurrency` are running, and holds no place while
- * it waits for one. Written with callbacks, because each further promise per item costs about a fifth of the speed.
+ * it waits for one. Written with callbacks, because under async context a promise costs more than all the rest.
  */
 export class ForEach<T> {
-  private readonly counts: ItemCounts = { succeeded: 0, failed: 0 };
-  private readonly runCounts: ItemCounts;
-  private readonly errors: unknown[] = [];
+  private readonly tally: ItemTally;
   private running = 0;
   /** Waiting for the source, a place or the event loop. */
   private isPaused = false;
@@ -49,7 +46,7 @@ export class ForEach<T> {
   private onSettled = (): void => {};
 
   constructor(private readonly plan: ForEachPlan<T>) {
-    this.runCounts = countsFor(plan.origin);
+    this.tally = new ItemTally(countsFor(plan.origin));
   }
 
   async execute(): Promise<ItemCounts> {
@@ -66,17 +63,21 @@ export class ForEach<T> {
     signal?.removeEventListener('abort', onStop);
     await this.closing;
 
-    const failure = this.errors.length > 0 ? new ItemsFailedError(this.counts, this.errors) : undefined;
+    const failure = this.tally.toError();
     if (this.early) {
       if (failure) log(`Before forEach stopped early, ${failure.message}`, failure);
       throw this.early.reason;
     }
     if (failure) throw failure;
-    return this.counts;
+    return this.tally.counts;
+  }
+
+  private get mayPull(): boolean {
+    return !this.isOver && !this.isPaused;
   }
 
   private advance(): void {
-    while (!this.isOver && !this.isPaused && this.running < this.plan.concurrency) {
+    while (this.mayPull && this.running < this.plan.concurrency) {
       if (this.mustYield) this.pause(nextLoopTurn(), () => this.onYielded());
       else this.pull();
     }
@@ -106,25 +107,30 @@ export class ForEach<T> {
 
   private pull(): void {
     const { source } = this.plan;
+    if (source.isAsync) this.pause(source.nextAsync(), (result) => this.offer(this.accept(result)));
+    else this.offer(this.pullNow());
+  }
+
+  private pullNow(): { value: T } | undefined {
     try {
-      const next = source.next();
-      if (source.isAsync) this.pause(next, (result) => this.offer(result));
-      else this.offer(next as IteratorResult<T>);
+      return this.accept(this.plan.source.next());
     } catch (error) {
       this.onSourceFailed(error);
+      return undefined;
     }
   }
 
-  private offer(next: IteratorResult<T>): void {
+  private accept(next: IteratorResult<T>): { value: T } | undefined {
     if (typeof next !== 'object' || next === null) {
-      return this.onSourceFailed(
-        invalidOption("The iterator's result", next, 'an object with done and value'),
-      );
-    }
-    if (next.done) this.isOver = true;
-    if (this.isOver) return;
+      this.onSourceFailed(invalidOption("The iterator's result", next, 'an object with done and value'));
+    } else if (next.done) this.isOver = true;
+    return this.isOver ? undefined : next;
+  }
+
+  private offer(next: { value: T } | undefined): void {
+    if (!next) return;
     const { places, origin } = this.plan;
-    const item = next.value as T;
+    const item = next.value;
     const turn = places.take(origin);
     if (turn) return this.start(item, turn);
     const waited = new Promise<Turn | undefined>((resolve) => {
@@ -141,53 +147,63 @@ export class ForEach<T> {
   }
 
   private start(item: T, turn: Turn): void {
-    const now = performance.now();
-    if (now >= this.askAt) {
-      this.askAt = now + ASK_EVERY_MS;
-      this.mustYield = now >= this.yieldAt;
-      this.stopIfTold();
-    }
-    if (this.isOver) return this.plan.places.end(turn);
+    if (!this.mayStart()) return this.plan.places.end(turn);
     this.running++;
-    let result: unknown;
-    try {
-      result = frames.run(turn, this.plan.work, item);
-    } catch (error) {
-      result = Promise.reject(error);
-    }
-    Promise.resolve(result).then(
-      (value) => {
-        const refusal = refuseObservable(value);
-        if (refusal) return this.onFailed(refusal, item, turn);
-        this.counts.succeeded++;
-        this.runCounts.succeeded++;
-        this.finish(turn);
-      },
-      (error: unknown) => this.onFailed(error, item, turn),
-    );
+    frames.run(turn, () => this.workThrough(item, turn));
   }
 
-  private onFailed(error: unknown, item: T, turn: Turn): void {
+  /** Goes on to further items in the same turn, while they are at hand and nobody else wants the place. */
+  private workThrough(item: T, turn: Turn): void {
+    const { work, places, source } = this.plan;
+    const attempt = (): void => {
+      try {
+        Promise.resolve(work(item)).then(onResolved, onRejected);
+      } catch (error) {
+        Promise.reject(error).catch(onRejected);
+      }
+    };
+    const onResolved = (value: unknown): void => {
+      const refusal = refuseObservable(value);
+      if (refusal) return onRejected(refusal);
+      this.tally.countSuccess();
+      const next =
+        !source.isAsync && this.mayPull && !this.mustYield && places.mayKeep(turn) && this.pullNow();
+      if (!next || !this.mayStart()) return this.finish(turn);
+      item = next.value;
+      attempt();
+    };
+    const onRejected = (error: unknown): void => void this.onFailed(error, item, turn);
+    attempt();
+  }
+
+  private async onFailed(error: unknown, item: T, turn: Turn): Promise<void> {
     const { onError } = this.plan;
-    this.counts.failed++;
-    this.runCounts.failed++;
-    if (!onError) {
-      this.keep(error);
-      return this.finish(turn);
+    this.tally.countFailure();
+    // Node holds on to every rejected promise until the event loop turns.
+    this.mustYield = true;
+    try {
+      if (onError) await onError(error, item);
+      else this.tally.keep(error);
+    } catch (thrown) {
+      this.tally.keep(thrown);
     }
-    void new Promise((resolve) => resolve(frames.run(turn, onError, error, item)))
-      .catch((thrown: unknown) => this.keep(thrown))
-      .then(() => this.finish(turn));
-  }
-
-  private keep(error: unknown): void {
-    if (this.errors.length < MAX_ERRORS_KEPT) this.errors.push(error);
+    this.finish(turn);
   }
 
   private finish(turn: Turn): void {
     this.running--;
     this.plan.places.end(turn);
     this.advance();
+  }
+
+  private mayStart(): boolean {
+    const now = performance.now();
+    if (now >= this.askAt) {
+      this.askAt = now + ASK_EVERY_MS;
+      this.mustYield ||= now >= this.yieldAt;
+      this.stopIfTold();
+    }
+    return !this.isOver;
   }
 
   private onSourceFailed(error: unknown): void {

@@ -27,9 +27,17 @@ export class ItemSource<T> {
     return Array.isArray(this.items) && this.pulled >= this.items.length;
   }
 
-  next(): IteratorResult<T> | Promise<IteratorResult<T>> {
+  next(): IteratorResult<T> {
     this.pulled++;
-    return this.iterator.next();
+    return (this.iterator as Iterator<T>).next();
+  }
+
+  nextAsync(): Promise<IteratorResult<T>> {
+    try {
+      return (this.iterator as AsyncIterator<T>).next();
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** For a stop before the end. It lets a generator's `finally` run, and a stream give its connection back. */

@@ -85,6 +85,11 @@ export class Places {
     return () => leaveLines(waiter);
   }
 
+  /** Whether further work may use the turn, because it would be given the place again anyway. */
+  mayKeep(turn: Turn): boolean {
+    return !turn.borrower && this.queue.size === 0 && this.active <= this.limits.concurrency;
+  }
+
   end(turn: Turn): void {
     const { lender, borrower, hasPlace } = turn;
     turn.ended = true;

@@ -1,5 +1,7 @@
 import { PassThrough, Readable } from 'node:stream';
 import { describe, expect, jest, test } from '@jest/globals';
+import { Run } from '../../lib/engine/run.js';
+import { noLock } from '../../lib/engine/unlocked-runner.js';
 import { AppOwner } from '../../lib/pool/owner.js';
 import { WorkerPool } from '../../lib/pool/worker-pool.js';
 import { CANCELLED, gate, HeldWork, range, settle, startRun } from './in-run.js';
@@ -107,6 +109,18 @@ describe('stopping', () => {
     cancel();
     expect((await result).failure).toEqual({ error: CANCELLED });
     expect([silent.destroyed, unread.destroyed]).toEqual([true, true]);
+  });
+
+  test('no item starts after one that blocked the event loop past the lease, although no timer has fired', async () => {
+    let isLate = false;
+    const check = () => void (isLate && run.stop(CANCELLED));
+    const run = new Run({ key: 'job', id: '1', attempt: 1, fencingToken: 1 }, { ...noLock('job'), check });
+    const block = () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      isLate = true;
+    };
+    const { items } = await run.execute(() => new WorkerPool().forEach(range(3), block));
+    expect(items).toEqual({ succeeded: 1, failed: 0 });
   });
 
   test('items that never wait still let timers run', async () => {

@@ -30,6 +30,17 @@ test('a place stays taken until the work that borrowed it has ended', async () =
   expect(held.started).toEqual(['borrower', 'next']);
 });
 
+test('forEach does not start its next item in a place that the last one has lent', async () => {
+  const pool = new WorkerPool({ concurrency: 1 });
+  const held = new HeldWork();
+  const seen = [];
+  void pool.forEach(range(2), (item) => void (seen.push(item), pool.run(() => held.work(item))));
+  await settle();
+  expect(seen).toEqual([0]);
+  await held.endAll();
+  expect(seen).toEqual([0, 1]);
+});
+
 test('work can wait for what its own work left behind', async () => {
   const pool = new WorkerPool({ concurrency: 1 });
   const leaveBehind = () => range(3).map((item) => pool.run(() => settle().then(() => item)));

@@ -1,0 +1,75 @@
+// The process that pool.mjs measures. Each request is one run, under a real lease.
+import { setImmediate } from 'node:timers/promises';
+import { Engine } from '../../lib/engine/engine.js';
+import { resolveEngineSettings } from '../../lib/engine/settings.js';
+import { systemClock as clock } from '../../lib/engine/system-clock.js';
+import { WorkerPool } from '../../lib/pool/worker-pool.js';
+import { MemoryTaskStore } from '../../lib/stores/memory/memory.store.js';
+
+const WORKERS = 20;
+
+const works = {
+  'one event-loop turn': async () => void (await setImmediate()),
+  empty: async () => {},
+  failing: async ({ id }) => {
+    throw new Error(`Item ${id} failed`);
+  },
+};
+
+const contenders = {
+  forEach: (items, work) =>
+    new WorkerPool({ concurrency: WORKERS }).forEach(items, work).catch((error) => error),
+
+  async bare(items, work) {
+    let succeeded = 0;
+    const worker = async () => {
+      for (const item of items) {
+        await work(item);
+        succeeded++;
+      }
+    };
+    const asyncWorker = async () => {
+      for await (const item of items) {
+        await work(item);
+        succeeded++;
+      }
+    };
+    await Promise.all(Array.from({ length: WORKERS }, items[Symbol.iterator] ? worker : asyncWorker));
+    return { succeeded, failed: 0 };
+  },
+};
+
+const sources = {
+  *generator(count: number) {
+    for (let id = 0; id < count; id++) yield { id };
+  },
+  async *'async generator'(count: number) {
+    for (let id = 0; id < count; id++) yield { id };
+  },
+};
+
+const warn = console.warn;
+const store = await new MemoryTaskStore().connect({ deadlineMs: 5000, clock, warn });
+const engine = new Engine({
+  store,
+  clock,
+  settings: resolveEngineSettings({}),
+  hooks: { onEvent() {}, warn },
+});
+const terms = { timeoutMs: 600_000, leaseMs: 600_000, minHoldMs: 0 };
+
+async function measure({ contender, source, work, count }) {
+  const before = process.cpuUsage();
+  const { succeeded, failed } = await contenders[contender](sources[source](count), works[work]);
+  const { user, system } = process.cpuUsage(before);
+  if (succeeded + failed !== count)
+    throw new Error(`${contender} tried ${succeeded + failed} of ${count} items`);
+  return { itemsPerSecond: (count / (user + system)) * 1e6, peakMiB: process.resourceUsage().maxRSS / 1024 };
+}
+
+process.on('disconnect', () => process.exit());
+process.on('message', (request: any) => {
+  void engine
+    .runExclusive('bench', () => measure(request), terms)
+    .then(({ value }: any) => process.send(value));
+});
