@@ -72,7 +72,7 @@ export class Batch {
     try {
       const steps = this.requests.get(row.key)?.map((request) => request.step) ?? [];
       const decided = transition(row, steps, now, actor);
-      this.outcomes.set(row.key, { ...decided, now, sentAt });
+      this.outcomes.set(row.key, { now, sentAt, ...decided });
       if (decided.write) this.written.add(row.key);
       return decided.write;
     } catch (thrown) {

@@ -45,13 +45,14 @@ export class Batcher {
     const giveUpAt = clock.monotonic() + Math.max(2 * settings.deadlineMs, MIN_PATIENCE_MS);
     return new Promise((resolve, reject) => {
       const entry: Waiting = {
-        ...request,
         giveUpAt,
         failures: 0,
         sendings: 0,
         unsure: false,
         resolve: resolve as Waiting['resolve'],
         reject,
+        // Last, because V8 is many times slower to add fields to an object that began as a spread.
+        ...request,
       };
       const queue = this.waiting.get(request.key);
       if (queue) queue.push(entry);

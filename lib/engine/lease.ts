@@ -18,10 +18,11 @@ const MARGIN = 1 / 20;
 export class Lease implements RunGuard {
   readonly run: Run;
   holder: Holder;
-  /** Called once, when the key is no longer ours. */
-  onOver?: (reason: TaskLockError) => void;
-  /** Why the key is no longer ours. It never becomes ours again. */
-  private over?: TaskLockError;
+  /** Called once, when the key is no longer ours. There is no `loss` if we gave it up. */
+  onOver?: (loss?: TaskLockError) => void;
+  /** The key is no longer ours, and never becomes ours again. */
+  private over = false;
+  private loss?: TaskLockError;
   private expiresAt = 0;
   private cancelExpiry?: CancelTimer;
   private renewing = false;
@@ -102,8 +103,8 @@ export class Lease implements RunGuard {
   /** Gives the key up on our side. Returns the reason if the lease turns out to have run down unnoticed. */
   end(): TaskLockError | undefined {
     if (this.over) return undefined;
-    if (!this.isHeld) return this.over;
-    this.finish(this.lost('the run has ended'));
+    if (!this.isHeld) return this.loss;
+    this.finish();
     return undefined;
   }
 
@@ -113,17 +114,18 @@ export class Lease implements RunGuard {
     this.run.stop(reason);
   }
 
-  private finish(reason: TaskLockError): void {
-    this.over = reason;
+  private finish(loss?: TaskLockError): void {
+    this.over = true;
+    this.loss = loss;
     this.cancelExpiry?.();
-    this.onOver?.(reason);
+    this.onOver?.(loss);
   }
 
   private assertHeld(): void {
     this.check();
     if (!this.over) return;
     this.run.stopReason();
-    throw this.over;
+    throw this.loss ?? this.lost('the run has ended');
   }
 
   private async extend(fence: boolean): Promise<void> {

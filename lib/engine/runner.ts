@@ -59,9 +59,9 @@ export class Runner {
     try {
       const reply = await this.batcher.submit({ key, step, create: direct, yieldIfBusy: !direct });
       if (typeof reply === 'string') return reply;
-      const { answer } = reply;
+      const { answer, now, sentAt } = reply;
       if (typeof answer !== 'object') return answer;
-      const lease = new Lease(this.runtime, this.batcher, key, terms, { ...reply, answer });
+      const lease = new Lease(this.runtime, this.batcher, key, terms, { answer, now, sentAt });
       if (lease.isHeld && !errand.interruption && !this.runtime.closed)
         return await this.hold(lease, attempt, errand);
       lease.end();
@@ -87,12 +87,12 @@ export class Runner {
 
   private async hold(lease: Lease, attempt: Attempt<unknown>, errand: Errand): Promise<RunResult> {
     const { key, run, holder } = lease;
-    lease.onOver = (reason) => {
+    lease.onOver = (loss) => {
       this.keeper.delete(lease);
       attempt.onLeaseOver?.();
-      if (run.ended || errand.interruption) return;
+      if (!loss || run.ended || errand.interruption) return;
       this.activity.markOutlived(errand);
-      this.runtime.hooks.warn(reason.message);
+      this.runtime.hooks.warn(loss.message);
     };
     errand.run = run;
     errand.giveUp = () => lease.end();

@@ -38,7 +38,8 @@ export class Draft {
     readonly now: number,
     readonly actor: Actor,
   ) {
-    this.state = { ...row.state };
+    // Not a spread: V8 is many times slower to add fields to its result.
+    this.state = Object.assign({}, row.state);
     this.controls = { ...row.controls };
   }
 

@@ -81,7 +81,8 @@ export function reap(draft: Draft, holder: Holder): void {
 
 export function finishedRecord(key: string, holder: Holder, outcome: Outcome): StoredRecord {
   const { status, error, items, elapsedMs } = outcome;
-  return { ...runningRecord(key, holder), status, error, items, finishedAt: holder.startedAt + elapsedMs };
+  const finishedAt = holder.startedAt + elapsedMs;
+  return Object.assign(runningRecord(key, holder), { status, error, items, finishedAt });
 }
 
 function end(draft: Draft, holder: Holder, record: StoredRecord): void {

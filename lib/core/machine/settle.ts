@@ -70,6 +70,7 @@ function waitingSince(draft: Draft): number | undefined {
 }
 
 export function earliest(...times: (number | undefined)[]): number | undefined {
-  const time = Math.min(...times.map((each) => each ?? Infinity));
+  let time = Infinity;
+  for (const each of times) time = Math.min(time, each ?? Infinity);
   return time === Infinity ? undefined : time;
 }

@@ -39,7 +39,7 @@ export function writeRows(layout: Layout, decisions: Decision[], now: number): s
   for (const { row, write } of decisions) {
     const name = dialect.literal(row.key);
     if (write !== 'delete') {
-      const assignments = { ...assign(layout, row, write), ...mark(row, write.state, time) };
+      const assignments = Object.assign(assign(layout, row, write), mark(row, write.state, time));
       updates.push({
         name,
         assignments,
