@@ -2,6 +2,7 @@ import 'reflect-metadata';
 import { TaskLockError } from '../core/task-lock.error.js';
 import type { TaskOptions } from '../core/task.types.js';
 import { quote } from '../core/text.js';
+import { CallWatch } from './tasks/call-watch.js';
 import { addExclusiveMethod } from './tasks/exclusive-methods.js';
 import { readWhenHeld } from './tasks/task-fields.js';
 import { type TaskStatement, wiringOf } from './wiring.js';
@@ -25,8 +26,9 @@ export function ExclusiveCron(
   timeoutMsOrOptions?: number | ExclusiveCronOptions,
 ): AsyncMethodDecorator {
   return (target: object, property: string | symbol, descriptor: PropertyDescriptor): void => {
+    const watch = new CallWatch();
     const { method, wrapper } = wrapMethod('@ExclusiveCron', [target, property, descriptor], (inner) =>
-      lockAround(inner, { label: labelOf(target, property), key, options: timeoutMsOrOptions }),
+      lockAround(inner, { label: labelOf(target, property), key, options: timeoutMsOrOptions }, watch),
     );
     // Until every decorator has run, the class still holds the method as it was written.
     const written: unknown = Reflect.get(target, property);
@@ -35,14 +37,19 @@ export function ExclusiveCron(
       key,
       options: timeoutMsOrOptions,
       layers: [wrapper, method, written],
+      watch,
     });
   };
 }
 
-function lockAround(method: Method, task: TaskStatement): Method {
+function lockAround(method: Method, task: TaskStatement, watch: CallWatch): Method {
   return async function (this: unknown, ...args: unknown[]): Promise<unknown> {
-    const result = await wiringOf(this, task.label).runExclusive(task, () => method.apply(this, args));
+    const result = await wiringOf(this, task.label).runExclusive(task, (run) => {
+      watch.noteReached(run);
+      return method.apply(this, args);
+    });
     if (result.ran) return result.value;
+    watch.noteRefused();
     if (readWhenHeld(task.options) === 'skip') return undefined;
     const start = `${task.label} did not run, because task ${quote(task.key)}`;
     throw result.reason === 'held'

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { Injectable, Module, SetMetadata } from '@nestjs/common';
 import { Cron, Interval, ScheduleModule, Timeout } from '@nestjs/schedule';
 import { currentRun, ExclusiveCron, TaskLockModule, tryCurrentRun } from 'nestjs-task-lock';
@@ -73,6 +74,26 @@ describe('each tick runs once', () => {
       expect(await manager.history('job')).toHaveLength(1);
     },
   );
+
+  test.each([
+    ['above', 'succeeded', [MINUTE]],
+    ['below', 'failed', []],
+  ])('or fails, never silently: %s a wrapper that loses the async context', async (place, status, ran) => {
+    const elsewhere = new AsyncResource('queue');
+    const foreign: MethodDecorator = (_target, _property, descriptor: PropertyDescriptor) => {
+      const inner = descriptor.value;
+      descriptor.value = function () {
+        return elsewhere.runInAsyncScope(inner, this);
+      };
+    };
+    const ours = ExclusiveCron('job', { everyMs: MINUTE });
+    const Jobs = jobs(place === 'above' ? [ours, foreign] : [foreign, ours], () =>
+      ticks.push(clock.now() - START),
+    );
+    const { manager } = await boot({ providers: [Jobs] });
+    await clock.advance(MINUTE);
+    expect([ticks, await manager.history('job')]).toMatchObject([ran, [{ status }]]);
+  });
 
   test("Nest's own timers do not fire our methods, and still fire the others", async () => {
     let plainRuns = 0;

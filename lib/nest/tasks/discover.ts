@@ -70,13 +70,14 @@ function sourcesOf(instance: object, prototype: object): TaskSource[] {
 }
 
 function methodSource(label: string, instance: object, method: ExclusiveMethod): TaskSource {
-  const { property, layers } = method;
+  const { property, layers, watch } = method;
   const current = (): Method => Reflect.get(instance, property) as Method;
   const timer = readNestTimer([current(), Reflect.get(Object.getPrototypeOf(instance), property), ...layers]);
   const key = readKey(method.key);
   const fields = withNestSchedule(readDecoratorFields(method.options), timer);
   // Through whatever else wraps the method. Our own wrapper then finds the run live, and joins it.
-  return { label, key, fields, job: () => current().call(instance), instance, property, timer };
+  const job: Job = (run) => watch.callThroughWrappers(label, run, () => current().call(instance));
+  return { label, key, fields, job, instance, property, timer };
 }
 
 function notSingleton(label: string, problem: string): TaskLockError {

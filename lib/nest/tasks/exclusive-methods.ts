@@ -1,3 +1,5 @@
+import type { CallWatch } from './call-watch.js';
+
 // Kept by class and property, not on the function, which another decorator may replace.
 const METHODS = 'nestjs-task-lock:exclusive-methods';
 
@@ -7,6 +9,7 @@ export interface ExclusiveMethod {
   options: unknown;
   /** Every form of the method that the decorator saw, outermost first. `@Cron` may have marked any of them. */
   layers: unknown[];
+  watch: CallWatch;
 }
 
 export function addExclusiveMethod(prototype: object, method: ExclusiveMethod): void {
