@@ -193,7 +193,7 @@ describeOn(['mysql', 'mariadb'], (server) => {
     const { store, other, charges } = await holding(server);
     await put(other, 'job', fenced(2));
     const goingOn = store.transaction(fence(1), async (manager) => {
-      await manager.query('ROLLBACK');
+      await manager.query('ROLLBACK WORK');
       await charge(1)(manager);
     });
     await expect(goingOn).rejects.toMatchObject(LOCK_LOST);

@@ -8,6 +8,7 @@ interface MysqlConnection {
   stream: Duplex;
   query(sql: string, callback: (error: Error | null, results: unknown) => void): void;
   ping(callback: () => void): void;
+  on(event: 'error', listener: () => void): void;
   destroy(): void;
 }
 
@@ -84,8 +85,10 @@ export const mysqlWire: Wire<MysqlConnection> = {
   onClose: (connection, listener) => void connection.stream.once('close', listener),
 
   destroy(connection) {
+    connection.on('error', () => {});
     connection.destroy();
-    connection.stream.destroy();
+    // Without an error, the statements under way would never settle.
+    connection.stream.destroy(new Error('The connection was given up.'));
   },
 
   isContention: ({ errno }) => errno === LOCK_WAIT_TIMEOUT || errno === DEADLOCK,

@@ -32,6 +32,8 @@ export interface Dialect {
 
   /** Keeps the server from waiting on a frozen client inside a transaction on one of the app's connections. */
   limitIdleTime?(ms: number): { set: string; restore?: string };
+  /** Where statements go on working after the server has rolled their transaction back: `check` then fails. */
+  marker?: { set: string; check: string };
 
   ddl: DialectDdl;
 }

@@ -70,6 +70,7 @@ export const mysqlDialect: Dialect = {
     restore: `SET SESSION wait_timeout = @task_lock_wait, SESSION autocommit = @task_lock_autocommit,
       @task_lock_wait = NULL, @task_lock_autocommit = NULL`,
   }),
+  marker: { set: 'SAVEPOINT task_lock', check: 'RELEASE SAVEPOINT task_lock' },
 
   ddl: ddl('utf8mb4_0900_bin'),
 };

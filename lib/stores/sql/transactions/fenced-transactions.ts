@@ -32,7 +32,7 @@ export function assertToken(fence: Fence, rows: SqlRow[]): void {
   );
 }
 
-/** The transaction's last statement. Once it has passed, nobody can move the fence until the transaction ends. */
+/** Once this has passed, nobody can move the fence until the transaction ends. */
 export async function passFence(layout: Layout, runner: QueryRunner, fence: Fence): Promise<void> {
   const sql = `${selectFence(layout, fence)} ${layout.dialect.shareLock}`;
   assertToken(fence, (await runner.query(sql)) as SqlRow[]);

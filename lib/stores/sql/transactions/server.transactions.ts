@@ -1,6 +1,7 @@
 import type { DataSource, QueryRunner } from 'typeorm';
 import { isTaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
+import { quote } from '../../../core/text.js';
 import type { Database } from '../database/database.js';
 import { withDeadline } from '../database/deadline.js';
 import type { Wire } from '../database/wire.js';
@@ -14,6 +15,7 @@ import {
   selectFence,
   type Work,
 } from './fenced-transactions.js';
+import { WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
 
@@ -28,44 +30,75 @@ export class ServerTransactions implements FencedTransactions {
   ) {}
 
   async run<T>(fence: Fence, work: Work<T>): Promise<T> {
-    const leaseMs = leaseOf(fence);
-    const limit = this.own.layout.dialect.limitIdleTime!(leaseMs);
+    const { dialect } = this.own.layout;
+    const limit = dialect.limitIdleTime!(leaseOf(fence));
     const runner = this.app.createQueryRunner('master');
     const raw: unknown = await runner.connect();
-    const stopPinging = this.keepAlive(raw, fence, leaseMs / PINGS_PER_LEASE);
+    const gate = new WorkGate(runner, fence);
+    const stopWatching = this.watch(runner, raw, fence);
     let restore: string | undefined;
     try {
-      await runner.startTransaction();
-      await runner.query(limit.set);
-      restore = limit.restore;
-      const result = await this.workUpToCommit(runner, fence, work);
-      await this.commit(runner);
+      // The wait for a connection can be long.
+      fence.assertHeld();
+      await gate.pass(async () => {
+        await runner.startTransaction();
+        await runner.query(limit.set);
+        restore = limit.restore;
+        if (dialect.marker) await runner.query(dialect.marker.set);
+      });
+      const result = await this.workUpToCommit(runner, gate, fence, work);
+      await gate.pass(() => this.commit(runner));
       return result;
     } finally {
-      stopPinging();
+      stopWatching();
       // The app's pool must never get back an open transaction or our settings.
       const isClean =
-        !runner.isTransactionActive && (!restore || (await this.succeeds(runner.query(restore))));
+        !runner.isTransactionActive &&
+        (!restore || (await this.succeeds(gate.pass(() => runner.query(restore!)))));
       if (!isClean && !runner.isReleased) this.own.wire.destroy(raw);
       await runner.release();
     }
   }
 
-  private async workUpToCommit<T>(runner: QueryRunner, fence: Fence, work: Work<T>): Promise<T> {
+  private async workUpToCommit<T>(
+    runner: QueryRunner,
+    gate: WorkGate,
+    fence: Fence,
+    work: Work<T>,
+  ): Promise<T> {
     let hasWorked = false;
     try {
       const result = await work(runner.manager);
+      gate.close();
       hasWorked = true;
-      await passFence(this.own.layout, runner, fence);
+      await gate.pass(async () => {
+        if (!gate.allSucceeded) await this.assertWhole(runner, fence);
+        await passFence(this.own.layout, runner, fence);
+      });
+      if (gate.misuse) throw gate.misuse;
       fence.assertHeld();
       return result;
     } catch (error) {
-      const isConnected = !runner.isTransactionActive || (await this.succeeds(runner.rollbackTransaction()));
+      gate.close();
+      const isConnected = await this.succeeds(gate.pass(() => runner.rollbackTransaction()));
       // A lost key can also show as a connection that the server has ended or, above READ COMMITTED, as a conflict
       // on the fence.
       if (!isTaskLockError(error) && (hasWorked || !isConnected)) await this.assertStillHeld(fence);
       throw error;
     }
+  }
+
+  /** Work that caught a deadlock and went on would otherwise commit only what came after it. */
+  private async assertWhole(runner: QueryRunner, { key }: Fence): Promise<void> {
+    const { marker } = this.own.layout.dialect;
+    if (!marker) return;
+    await runner.query(marker.check).catch((cause: unknown) => {
+      throw new Error(
+        `The server ended a run.transaction of task ${quote(key)} before its work did, as after a deadlock, so ` +
+          'the rest was rolled back too. Let such an error leave the work, and try the whole transaction again.',
+        { cause },
+      );
+    });
   }
 
   private async commit(runner: QueryRunner): Promise<void> {
@@ -85,16 +118,23 @@ export class ServerTransactions implements FencedTransactions {
     if (current) assertToken(fence, current.rows);
   }
 
-  private keepAlive(raw: unknown, fence: Fence, everyMs: number): () => void {
+  /** Pings while the key is held. A lease after that it hangs up, since a statement may never get its answer. */
+  private watch(runner: QueryRunner, raw: unknown, fence: Fence): () => void {
     let isPinging = false;
-    const ping = async (): Promise<void> => {
+    let staleRounds = 0;
+    const round = async (): Promise<void> => {
+      try {
+        fence.assertHeld();
+      } catch {
+        if (++staleRounds === PINGS_PER_LEASE && !runner.isReleased) this.own.wire.destroy(raw);
+        return;
+      }
       if (isPinging) return;
       isPinging = true;
-      fence.assertHeld();
       await this.own.wire.ping(raw);
       isPinging = false;
     };
-    const timer = setInterval(() => void ping().catch(() => clearInterval(timer)), everyMs).unref();
+    const timer = setInterval(() => void round().catch(() => {}), leaseOf(fence) / PINGS_PER_LEASE).unref();
     return () => clearInterval(timer);
   }
 

@@ -46,8 +46,11 @@ export class SqliteTransactions implements FencedTransactions {
     return runner.manager.transaction(async (manager) => {
       // Takes the write lock now. A transaction that reads first fails if anyone writes before it does.
       await runner.query(`UPDATE ${layout.tables.fence.sql} SET token = token WHERE 1 = 0`);
-      const result = await work(manager);
+      // First, as nobody can move the fence from now on. A transaction that the app opens meanwhile nests in this
+      // one, and would commit what a stale holder had written.
       await passFence(layout, runner, fence);
+      fence.assertHeld();
+      const result = await work(manager);
       fence.assertHeld();
       return result;
     });

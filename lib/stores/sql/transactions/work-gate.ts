@@ -1,0 +1,75 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { QueryRunner } from 'typeorm';
+import { TaskLockError } from '../../../core/task-lock.error.js';
+import type { Fence } from '../../../core/task-store.js';
+import { quote } from '../../../core/text.js';
+
+/** TypeORM sends these itself when a nested transaction fails to start, and would then commit the next one. */
+const ENDS_TRANSACTION = /^\s*(COMMIT|ROLLBACK)[\s;]*$/i;
+
+const passing = new AsyncLocalStorage<WorkGate>();
+
+/**
+ * Lets the work's statements through to the runner only while they are certain to be inside the transaction. One
+ * that followed the COMMIT or ROLLBACK, as from the sibling of a call that failed, would commit with no fence.
+ */
+export class WorkGate {
+  /** The work tried to end the transaction. Even if it caught the refusal, it must not be committed. */
+  misuse?: TaskLockError;
+  private isClosed = false;
+  private unconfirmed = 0;
+
+  constructor(
+    runner: QueryRunner,
+    private readonly fence: Fence,
+  ) {
+    const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<never>;
+    const startTransaction = runner.startTransaction.bind(runner);
+    runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
+      this.admit(sql);
+      this.unconfirmed++;
+      const result = await query(sql, ...rest);
+      this.unconfirmed--;
+      return result;
+    };
+    // It marks the runner as in a transaction before it sends anything.
+    runner.startTransaction = async (isolationLevel): Promise<void> => {
+      this.admit('SAVEPOINT');
+      await startTransaction(isolationLevel);
+    };
+  }
+
+  /** No statement has failed, and none is still running. */
+  get allSucceeded(): boolean {
+    return this.unconfirmed === 0;
+  }
+
+  close(): void {
+    this.isClosed = true;
+  }
+
+  /** For our own statements, and those of the app's subscribers that they set off. */
+  pass<T>(step: () => Promise<T>): Promise<T> {
+    return passing.run(this, step);
+  }
+
+  private admit(sql: string): void {
+    if (passing.getStore() === this) return;
+    const transaction = `a run.transaction of task ${quote(this.fence.key)}`;
+    if (this.isClosed) {
+      throw new TaskLockError(
+        'UNSUPPORTED',
+        `The manager of ${transaction} was used after its work has ended. Await every call inside the work.`,
+      );
+    }
+    // Or a stale holder that is never idle would keep the next one waiting for its locks.
+    this.fence.assertHeld();
+    if (!ENDS_TRANSACTION.test(sql)) return;
+    this.misuse = new TaskLockError(
+      'UNSUPPORTED',
+      `The work of ${transaction} sent ${quote(sql)}, which would bypass the fence. Return to commit, and throw ` +
+        'to roll back.',
+    );
+    throw this.misuse;
+  }
+}
