@@ -13,8 +13,12 @@ interface PostgresClient {
   connection?: { stream: Duplex };
   query(sql: string): Promise<Result | Result[]>;
   once(event: 'end', listener: () => void): void;
+  on(event: 'error', listener: () => void): void;
   end(): Promise<void>;
 }
+
+/** The pool's hook for a new connection. */
+type Verify = (client: PostgresClient, done: () => void) => void;
 
 const LOCK_NOT_AVAILABLE = '55P03';
 const DEADLOCK = '40P01';
@@ -24,13 +28,28 @@ async function send(client: PostgresClient, statements: string[]): Promise<Reply
   return [results].flat().map(({ rows, rowCount }) => ({ rows, affected: rowCount ?? 0 }));
 }
 
+/** TypeORM listens a moment later, so a session that ends in the same read as its greeting would crash the process. */
+function listenFirst(verify: Verify = (_, done) => done()): Verify {
+  return (client, done) => {
+    client.on('error', () => {});
+    verify(client, done);
+  };
+}
+
 export const postgresWire: Wire<PostgresClient> = {
   poolOptions: (extra, size, connectTimeoutMs) => ({
     installExtensions: false,
     logNotifications: false,
     // A connection that breaks while idle is replaced, and a call that fails is reported by the store.
     poolErrorHandler: () => {},
-    extra: { ...extra, max: size, min: 0, connectionTimeoutMillis: connectTimeoutMs, types: undefined },
+    extra: {
+      ...extra,
+      max: size,
+      min: 0,
+      connectionTimeoutMillis: connectTimeoutMs,
+      types: undefined,
+      verify: listenFirst(extra.verify as Verify | undefined),
+    },
   }),
 
   async setUp(client, deadlineMs) {
