@@ -143,6 +143,14 @@ describeOn(SERVERS, (server) => {
     expect(await put(await scene.connect({ source }), 'job', heldBy(1, { fenced: true }))).toBe('done');
   });
 
+  test("the boot fails on another program's column that has the name of one of ours", async () => {
+    const scene = await Scene.on(server);
+    await scene.sql(javaTable(server, { more: ', lock_time varchar(20)' }));
+    await expect(scene.connect()).rejects.toMatchObject(
+      failure('BAD_SCHEMA', /column lock_time.*tablePrefix/),
+    );
+  });
+
   test('the boot fails on a time column that holds no time', async () => {
     const scene = await Scene.on(server);
     await scene.sql(javaTable(server).replace(/time \w+ NULL/, 'time bigint'));

@@ -93,6 +93,15 @@ function checkTable(table: Table, definition: TableDefinition, columns: Column[]
   const absent = Object.keys(definition.columns).filter((name) => !columns.some((it) => it.name === name));
   if (absent.length > 0) throw badTable(table, `has no column ${absent.join(', ')}. ${OTHER_PROGRAM}`);
 
+  // Ours are added in one step, so without lock_state any of them holds someone else's data.
+  const taken = columns.find(({ name }) => Object.hasOwn(definition.addedColumns ?? {}, name));
+  if (taken && !columns.some(({ name }) => name === 'lock_state')) {
+    throw badTable(
+      table,
+      `already has a column ${taken.name}, which tasks would overwrite. Rename it. ${OTHER_PROGRAM}`,
+    );
+  }
+
   const primaryKey = columns.flatMap(({ name, inKey }) => (inKey ? [name] : [])).join(', ');
   if (primaryKey !== definition.primaryKey) {
     throw badTable(
