@@ -226,8 +226,9 @@ describeOn([isAvailable('mysql') ? 'chromium' : 'mysql'], () => {
     await cluster.ledger.waitForMore({ key: 'heartbeat' });
   });
 
-  test('works on Fastify, in UTC, and offers no action when read-only', async () => {
-    await openTask(HOSTILE_KEY, `${fastifyUrl}/tasks`);
+  test('works on Fastify, with a password in the URL and in UTC, and offers no action when read-only', async () => {
+    await page.goto(Object.assign(new URL(`${fastifyUrl}/tasks`), basicAuth).href);
+    await link(HOSTILE_KEY).click();
     await button('Pause').click();
     await button('Resume').click();
     await button('Pause').waitFor();
