@@ -1,0 +1,124 @@
+// What is in every dump: two days in the life of one instance, which then dies in the middle of a run.
+import { once } from 'node:events';
+import { Test } from '@nestjs/testing';
+import { TaskLockModule, TaskManager, type TaskOptions, type TaskRun, WorkerPool } from 'nestjs-task-lock';
+import { ManualClock, MemoryTaskStore, TASK_LOCK_CLOCK, TASK_LOCK_STORE } from 'nestjs-task-lock/testing';
+import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../../lib/core/task-store.js';
+
+/** In the past, so that every lease has expired and every retry is due by the time that a dump is loaded. */
+export const START = new Date('2024-12-31T12:00:00Z');
+const HOUR_MS = 3_600_000;
+
+export const INPUT = { month: '2024-12', note: `it's "quoted" \\ 账单 🧾` };
+
+export const TASKS = {
+  scheduled: { cron: '0 0 5 * * ?', timeZone: 'Asia/Shanghai', catchUp: 'latest', description: 'Daily mail' },
+  overridden: { cron: '0 0 3 * * *', timeZone: 'Europe/Berlin', catchUp: 'latest' },
+  paused: { everyMs: 8 * HOUR_MS, catchUp: 'latest', maxSuccessAgeMs: 9 * HOUR_MS },
+  retrying: { cron: '@yearly', timeZone: 'UTC', catchUp: 'all', retries: 2, retryDelayMs: 100 * HOUR_MS },
+  triggered: {},
+  '账单 {held}': { retries: 1, retryDelayMs: 0 },
+} satisfies Record<string, TaskOptions>;
+
+export const HELD = '账单 {held}';
+export const OVERRIDE = { cron: '0 30 4 * * *', timeZone: 'America/New_York' };
+
+export const SETTINGS = { deadlineMs: 5000, clock: new ManualClock(), warn: () => {} };
+
+export type Write = [key: string, write: RowWrite];
+
+/** Makes the store note each write, as JSON would keep it. */
+async function noteWrites(store: TaskStore, writes: Write[]): Promise<void> {
+  const connection = await store.connect(SETTINGS);
+  const change = connection.change.bind(connection);
+  const noting = (decide: Decide): Decide => {
+    return (row, now) => {
+      const write = decide(row, now);
+      if (typeof write === 'object') writes.push([row.key, JSON.parse(JSON.stringify(write))]);
+      return write;
+    };
+  };
+  connection.change = (targets, decide) => change(targets, noting(decide));
+  // Lets the holder ask for a fence, which SQL keeps in a table of its own.
+  connection.transaction = (_fence, work) => work(undefined);
+}
+
+async function retryingJob(): Promise<void> {
+  const error = new RangeError(`The bank said: ${INPUT.note}`);
+  throw Object.assign(error, { stack: `${error.name}: ${error.message}\n    at charge (billing.js:10:5)` });
+}
+
+/** What an operator sees of the tasks, as JSON, leaving out what depends on the time of asking. */
+export async function describeTasks(tasks: TaskManager) {
+  const described = {};
+  for (const {
+    key,
+    description,
+    schedule,
+    declaredSchedule,
+    overridden,
+    paused,
+    lastSuccessAt,
+  } of await tasks.list()) {
+    const history = await tasks.history(key);
+    described[key] = { description, schedule, declaredSchedule, overridden, paused, lastSuccessAt, history };
+  }
+  return JSON.parse(JSON.stringify(described));
+}
+
+/** Plays the story on a manual clock. A real store cannot be told the time, so it is given the writes later. */
+export async function playStory() {
+  const clock = new ManualClock(START, { patienceMs: 10 });
+  const store = new MemoryTaskStore(clock);
+  const writes: Write[] = [];
+  await noteWrites(store, writes);
+  const app = await Test.createTestingModule({ imports: [TaskLockModule.forRoot({ instanceId: 'web-1' })] })
+    .overrideProvider(TASK_LOCK_STORE)
+    .useValue(store)
+    .overrideProvider(TASK_LOCK_CLOCK)
+    .useValue(clock)
+    .compile();
+  app.useLogger(false);
+  const tasks = (await app.init()).get(TaskManager);
+
+  let fencingToken = 0;
+  const jobs = {
+    scheduled: () => app.get(WorkerPool).forEach([1, 2, 3], () => {}),
+    retrying: retryingJob,
+    async [HELD](run: TaskRun) {
+      fencingToken = run.fencingToken;
+      await run.transaction(async () => {});
+      await once(run.signal, 'abort');
+    },
+  };
+  for (const [key, options] of Object.entries(TASKS))
+    await tasks.register(key, jobs[key] ?? (() => {}), options);
+  await tasks.reschedule('overridden', OVERRIDE);
+  await clock.advance(14 * HOUR_MS);
+  await tasks.pause('paused');
+  await clock.advance(34 * HOUR_MS);
+  await tasks.trigger(HELD);
+  await clock.advance(2000);
+  const trigger = await tasks.trigger('triggered', { input: INPUT });
+
+  const story = {
+    writes: [...writes],
+    expected: { triggerId: trigger.id, fencingToken, tasks: await describeTasks(tasks) },
+  };
+  await app.close();
+  return story;
+}
+
+/** Has the store's own code lay the writes out. */
+export async function replay(writes: Write[], store: TaskStore): Promise<void> {
+  const connection: StoreConnection = await store.connect(SETTINGS);
+  try {
+    for (const [key, write] of writes) {
+      const [status] = await connection.change([{ key, create: true }], () => write);
+      if (status !== 'done') throw new Error(`The store did not take a write to ${key}`, { cause: status });
+    }
+    await connection.heartbeat('an-instance-that-died', 1);
+  } finally {
+    await connection.close();
+  }
+}
