@@ -7,6 +7,7 @@ import { bundle } from '../support/bundle.mjs';
 const SPEED = { rounds: 21, warmUps: 3, count: 50_000, target: 0.8 };
 const MEMORY = { rounds: 3, counts: [100_000, 1_000_000], target: 1.2 };
 
+// Keeping names makes each named closure slow to create, which the real build does not.
 const file = await bundle('test/bench/pool.subject.ts', { keepNames: false });
 
 function startSubject(source, work) {

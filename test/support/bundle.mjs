@@ -14,7 +14,6 @@ const CACHE = join(ROOT, 'node_modules/.cache/task-lock-bundles');
  *
  * @param {string | URL} entry a file URL, or a path from the repository's root
  * @param {import('esbuild').BuildOptions} [overrides]
- * @param {{ keepNames?: boolean }} [options] keeping names makes each named closure slow to create, unlike the build
  * @returns {Promise<string>} the path of the bundle
  */
 export async function bundle(entry, overrides = {}) {
@@ -29,7 +28,7 @@ export async function bundle(entry, overrides = {}) {
     platform: 'node',
     format: 'esm',
     target: 'node20',
-    keepNames,
+    keepNames: true,
     sourcemap: 'inline',
     sourcesContent: false,
     tsconfig: 'test/tsconfig.json',
