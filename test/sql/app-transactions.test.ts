@@ -1,11 +1,11 @@
 // Transactions of the app's own, which must neither hide a lock nor undo one.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
-import { DataSource } from 'typeorm';
+import { DataSource, EntitySchema } from 'typeorm';
 import transactional from 'typeorm-transactional';
 import { creating, range, record, write } from '../conformance/harness.js';
 import { describeOn } from '../support/servers.js';
-import { failure, heldBy, later, put, rowOf, Scene, SERVERS } from './scene.js';
+import { DATABASES, failure, heldBy, later, put, rowOf, Scene, SERVERS } from './scene.js';
 
 describeOn(SERVERS, (server) => {
   test('a lock taken inside a typeorm-transactional transaction is seen at once, and outlives its rollback', async () => {
@@ -27,6 +27,36 @@ describeOn(SERVERS, (server) => {
     await expect(rolledBack).rejects.toThrow('roll back');
     expect(await scene.sql('SELECT * FROM notes')).toEqual([]);
     expect(await other.history('job', 5)).toHaveLength(1);
+  });
+});
+
+describeOn(DATABASES, (server) => {
+  test("typeorm-transactional does not lead the repositories of run.transaction's manager past the fence", async () => {
+    const scene = await Scene.on(server);
+    await scene.sql('CREATE TABLE notes (id int PRIMARY KEY)');
+    const Note = new EntitySchema({ name: 'notes', columns: { id: { type: 'int', primary: true } } });
+    transactional.initializeTransactionalContext({
+      storageDriver: transactional.StorageDriver.ASYNC_LOCAL_STORAGE,
+    });
+    const app = transactional.addTransactionalDataSource(await scene.app({ entities: [Note] }));
+    later(() => transactional.deleteDataSourceByName('default'));
+    const store = await scene.connect({ app });
+    await put(store, 'job', heldBy(1, { fenced: true }));
+    const note = (id: number, isDeclined: boolean) =>
+      store
+        .transaction({ key: 'job', token: 1, leaseMs: 60_000, assertHeld: () => {} }, async (manager) => {
+          await manager.getRepository(Note).insert({ id });
+          await manager.withRepository(app.getRepository(Note)).save({ id: id + 1 });
+          if (isDeclined) throw new Error('declined');
+        })
+        .catch((error) => error.message);
+
+    expect(await note(10, true)).toBe('declined');
+    // SQLite has no second connection to wait on.
+    if (server !== 'sqlite')
+      expect(await transactional.runInTransaction(() => note(20, true))).toBe('declined');
+    await note(30, false);
+    expect(await scene.sql('SELECT id FROM notes ORDER BY id')).toEqual([{ id: 30 }, { id: 31 }]);
   });
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
-import { failure, gate, heldBy, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, failure, gate, heldBy, put, Scene, SERVERS } from './scene.js';
 
 const LOCK_LOST = failure('LOCK_LOST', /"job"/);
 const charge = (id: number) => (manager) => manager.query(`INSERT INTO charges VALUES (${id})`);
@@ -28,7 +28,7 @@ async function chargeUntilRefused(manager, from: number) {
   for (let id = from; ; id++) await charge(id)(manager);
 }
 
-describeOn(SERVERS, (server) => {
+describeOn(DATABASES, (server) => {
   test('a call that is still going when its sibling fails commits nothing after the rollback', async () => {
     const { transaction, charges } = await holding(server);
     let sibling;
@@ -67,7 +67,9 @@ describeOn(SERVERS, (server) => {
     await transaction(charge(4));
     expect(await charges()).toEqual([2, 3, 4]);
   });
+});
 
+describeOn(SERVERS, (server) => {
   test('work that waited for a connection until the key was lost does not start', async () => {
     const { app, lease, transaction } = await holding(server, { source: { poolSize: 1 } });
     const taken = app.createQueryRunner();

@@ -15,6 +15,7 @@ import {
   selectFence,
   type Work,
 } from './fenced-transactions.js';
+import { pinRepositories } from './pin-repositories.js';
 import { WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
@@ -68,7 +69,7 @@ export class ServerTransactions implements FencedTransactions {
   ): Promise<T> {
     let hasWorked = false;
     try {
-      const result = await work(runner.manager);
+      const result = await work(pinRepositories(runner.manager));
       gate.close();
       hasWorked = true;
       await gate.pass(async () => {
