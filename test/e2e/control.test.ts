@@ -155,6 +155,9 @@ describeOnStores(['mysql', 'postgres'], (store) => {
       await edit('yearly', 'cron_override = NULL');
       await edit('mail', 'yn = 1');
       await ledger.waitForMore({ event: 'start', key: 'mail' });
+      // `get` shows an edit at once, but the old schedule ticks until an instance has acted on it.
+      const actedOn = `SELECT name FROM task_config WHERE name = 'yearly' AND lock_cron IS NULL`;
+      await waitFor(async () => (await runSql(url, actedOn)).length > 0, 'the edit to be acted on');
       await expectNoNewStart(cluster, operator, 'yearly');
     });
   });
