@@ -9,7 +9,9 @@ import { MemoryTaskStore } from '../../lib/stores/memory/memory.store.js';
 const WORKERS = 20;
 
 const works = {
-  'one event-loop turn': async () => void (await setImmediate()),
+  'one event-loop turn': async () => {
+    await setImmediate();
+  },
   empty: async () => {},
   failing: async ({ id }) => {
     throw new Error(`Item ${id} failed`);

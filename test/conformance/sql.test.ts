@@ -6,7 +6,10 @@ import { describeStore } from './describe-store.js';
 describeOn(['mysql', 'mariadb', 'postgres', 'sqlite'], (server) => {
   describeStore('SqlTaskStore', async () => {
     const database = await createDatabase(server);
-    return { createStore: () => new SqlTaskStore(new DataSource(database.options)), dispose: () => database.drop() };
+    return {
+      createStore: () => new SqlTaskStore(new DataSource(database.options)),
+      dispose: () => database.drop(),
+    };
   });
 });
 

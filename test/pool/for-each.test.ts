@@ -113,7 +113,9 @@ describe('stopping', () => {
 
   test('no item starts after one that blocked the event loop past the lease, although no timer has fired', async () => {
     let isLate = false;
-    const check = () => void (isLate && run.stop(CANCELLED));
+    const check = () => {
+      if (isLate) run.stop(CANCELLED);
+    };
     const run = new Run({ key: 'job', id: '1', attempt: 1, fencingToken: 1 }, { ...noLock('job'), check });
     const block = () => {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);

@@ -39,7 +39,9 @@ const COUNTERS = {
   async redis({ url }) {
     const monitor = await new Redis(url, { lazyConnect: true }).monitor();
     let total = 0;
-    monitor.on('monitor', (_time, _args, source) => void (source === 'lua' || total++));
+    monitor.on('monitor', (_time, _args, source) => {
+      if (source !== 'lua') total++;
+    });
     return { read: () => total, close: () => monitor.disconnect() };
   },
 };

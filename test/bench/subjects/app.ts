@@ -81,7 +81,9 @@ serve({
   boot: () => ({ ms: bootMs, heapMiB: heapMiB() - heapBefore }),
   ticks: () => ticks,
   cpuUsage: () => process.cpuUsage(),
-  reschedule: async (to) => void (await Promise.all(keys.map((key) => manager.reschedule(key, to)))),
+  async reschedule(to) {
+    await Promise.all(keys.map((key) => manager.reschedule(key, to)));
+  },
   /** Times a method of `TaskManager` that gives a list of this length. */
   read: ({ method, args, length, times }) =>
     timeEach(times, async () => {

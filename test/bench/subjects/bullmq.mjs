@@ -12,7 +12,9 @@ const noteDelay = async (job) => void delays.push(preciseNow() - Number(job.id.s
 const worker = new Worker('ticks', noteDelay, { connection });
 
 serve({
-  schedule: async (everyMs) => void (await queue.upsertJobScheduler('tick', { every: everyMs })),
+  async schedule(everyMs) {
+    await queue.upsertJobScheduler('tick', { every: everyMs });
+  },
   delays: () => delays,
   async close() {
     await Promise.all([worker.close(), queue.close()]);

@@ -92,6 +92,8 @@ export async function openSql(options: DataSourceOptions): Promise<Dumpable> {
       // No value has a line break of its own, since JSON escapes them.
       for (const statement of text.split(/;\r?\n/).filter(Boolean)) await database.query(statement);
     },
-    close: async () => void (await Promise.all([app.destroy(), database.destroy()])),
+    async close() {
+      await Promise.all([app.destroy(), database.destroy()]);
+    },
   };
 }
