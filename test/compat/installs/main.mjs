@@ -1,0 +1,86 @@
+// `npm run test:installs`: the library as users get it, in projects outside the checkout. Needs the npm registry,
+// git, MariaDB, PostgreSQL and Redis. An argument picks apps by name: npm run test:installs -- "Nest 10"
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { after, describe, it } from 'node:test';
+import { startServer } from '../../support/launchers/index.mjs';
+import { run, tool } from './command.mjs';
+import { commitSource, offerSqliteBinary, pack } from './library.mjs';
+import { APPS, ENTRY_POINTS, OPTIONAL_PEERS } from './matrix.mjs';
+import { Project } from './project.mjs';
+import { bootWithoutPiscina, runScenario } from './scenario.mjs';
+
+const apps = APPS.filter(({ name }) => name.includes(process.argv[2] ?? ''));
+assert.ok(
+  apps.length > 0,
+  `No app has that in its name. They are:\n${APPS.map(({ name }) => name).join('\n')}`,
+);
+
+const workFolder = mkdtempSync(join(tmpdir(), 'task-lock-installs-'));
+process.on('exit', () => rmSync(workFolder, { recursive: true, force: true, maxRetries: 3 }));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
+const [source, mariadb, postgres, redis] = await Promise.all([
+  commitSource(workFolder),
+  ...['mariadb', 'postgres', 'redis'].map((name) => startServer(name)),
+]);
+const servers = { mariadb, postgres, redis };
+const tarball = pack(source);
+
+async function install(app) {
+  const project = await Project.create(mkdtempSync(join(workFolder, 'app-')), app);
+  const library = app.fromGit ? source.url : `file:${await tarball}`;
+  const env = app.fromGit ? await offerSqliteBinary(workFolder) : {};
+  await project.install({ ...app.packages, 'nestjs-task-lock': library }, env);
+  project.addSource();
+  return project;
+}
+
+async function checkEntryPoints({ folder }) {
+  const script = `
+    for (const name of ${JSON.stringify(ENTRY_POINTS)}) {
+      const required = Object.keys(createRequire(process.cwd() + '/')(name)).sort();
+      assert.notEqual(required.length, 0);
+      assert.deepEqual(Object.keys(await import(name)).sort(), required);
+    }`;
+  const imports = "import assert from 'node:assert'; import { createRequire } from 'node:module';";
+  await run(folder, [process.execPath, '--input-type=module', '--eval', imports + script]);
+}
+
+async function checkApp(app, context) {
+  const project = await install(app);
+  await project.build();
+  await context.test('loads every entry point by require and by import', () => checkEntryPoints(project));
+  await context.test('passes its own tests with the testing kit', () => project.test(app));
+  for (const store of app.stores) {
+    await context.test(`runs each tick once and drains, on ${store}`, () =>
+      runScenario(project, store, servers),
+    );
+  }
+  if (app.fromGit) {
+    await context.test('has no optional peer but its driver, and is told when it needs piscina', async () => {
+      assert.deepEqual(
+        OPTIONAL_PEERS.filter((name) => project.has(name)),
+        ['pg'],
+      );
+      assert.match(await bootWithoutPiscina(project, servers), /npm install piscina/);
+    });
+  }
+  if (app.alsoAsEsm) {
+    await context.test('builds and runs as ESM too', async () => {
+      project.becomeEsm();
+      await project.build();
+      await runScenario(project, app.stores[0], servers);
+    });
+  }
+}
+
+// Installs wait for the network and the runs wait for ticks, so three overlap well even on two cores.
+await describe('real installs', { concurrency: 3 }, () => {
+  after(() => Promise.all(Object.values(servers).map((server) => server.dispose())));
+  for (const app of apps) void it(app.name, (context) => checkApp(app, context));
+  void it('passes publint', async () => run(workFolder, [tool('publint'), '--strict', await tarball]));
+  void it('passes are-the-types-wrong', async () => run(workFolder, [tool('attw'), await tarball]));
+});

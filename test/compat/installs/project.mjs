@@ -1,0 +1,113 @@
+// A user's project: what `nest new` writes, with the files of ./app added to its src.
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { ROOT, run, tool } from './command.mjs';
+
+const APP_SOURCE = join(ROOT, 'test/compat/installs/app');
+
+/** The rest of the template's dev dependencies lint, format, deploy or bundle, and would triple the install. */
+const BUILD_AND_TEST = /^(@nestjs\/testing|@types\/(node|jest)|typescript|jest|ts-jest|ts-node|vite|vitest)$/;
+
+// Nest 12 is ESM only. Before Node 24.9 jest cannot require it, so not even the template's own test passes until
+// jest is told to load the tests as ESM.
+const JEST_CAN_REQUIRE_ESM = process.versions.node.localeCompare('24.9', 'en', { numeric: true }) >= 0;
+const JEST_ESM_MODE = {
+  roots: ['src'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: {
+    '\\.ts$': ['ts-jest', { useESM: true, tsconfig: { module: 'esnext', moduleResolution: 'bundler' } }],
+  },
+};
+
+export class Project {
+  constructor(folder) {
+    this.folder = folder;
+  }
+
+  /** Runs the schematic behind `nest new`, from the newest release of that major. */
+  static async create(parent, { nest, type }) {
+    const schematics = join(parent, 'schematics');
+    mkdirSync(schematics, { recursive: true });
+    const tarball = await run(schematics, ['npm', 'pack', '--silent', `@nestjs/schematics@${nest}`]);
+    await run(schematics, ['tar', 'xzf', tarball.trim().split('\n').at(-1)]);
+    // Beside the schematics and not above the project, which must find nothing of the checkout's.
+    symlinkSync(join(ROOT, 'node_modules'), join(schematics, 'node_modules'));
+    await run(parent, [
+      tool('schematics'),
+      './schematics/package/dist/collection.json:application',
+      '--name=app',
+      '--strict',
+      '--no-debug',
+      '--no-dry-run',
+      '--no-interactive',
+      ...(type ? [`--type=${type}`] : []),
+    ]);
+    return new Project(join(parent, 'app'));
+  }
+
+  async install(packages, env) {
+    this.editManifest((manifest) => {
+      const kept = Object.entries(manifest.devDependencies).filter(([name]) => BUILD_AND_TEST.test(name));
+      manifest.devDependencies = Object.fromEntries(kept.filter(([name]) => !(name in packages)));
+      Object.assign(manifest.dependencies, packages);
+    });
+    await run(this.folder, ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund'], env);
+  }
+
+  has(packageName) {
+    return existsSync(join(this.folder, 'node_modules', packageName));
+  }
+
+  /** A file named `<package>.peer.ts` is added only where that package is installed. */
+  addSource() {
+    const isEsm = this.manifest().type === 'module';
+    for (const file of readdirSync(APP_SOURCE)) {
+      const peer = /^(.*)\.peer\.ts$/.exec(file)?.[1];
+      if (peer && !this.has(peer)) continue;
+      const source = readFileSync(join(APP_SOURCE, file), 'utf8');
+      // People who write CJS leave the extension out, and their jest would not find the file with it.
+      writeFileSync(
+        join(this.folder, 'src', file),
+        isEsm ? source : source.replace(/(from '\..*)\.js'/g, "$1'"),
+      );
+    }
+  }
+
+  /** What `nest build` does with the default builder. */
+  async build() {
+    rmSync(join(this.folder, 'dist'), { recursive: true, force: true });
+    await run(this.folder, ['node_modules/.bin/tsc', '-p', 'tsconfig.build.json', '--incremental', 'false']);
+  }
+
+  /** The template's own test and ours, with the template's runner and settings. */
+  async test({ nest, type }) {
+    const needsEsmMode = nest >= 12 && type === 'cjs' && !JEST_CAN_REQUIRE_ESM;
+    const config = needsEsmMode ? ['--config', JSON.stringify(JEST_ESM_MODE)] : [];
+    await run(this.folder, ['npm', 'test', '--', ...config]);
+  }
+
+  becomeEsm() {
+    this.editManifest((manifest) => (manifest.type = 'module'));
+    rmSync(join(this.folder, 'src'), { recursive: true });
+    mkdirSync(join(this.folder, 'src'));
+    this.addSource();
+  }
+
+  manifest() {
+    return JSON.parse(readFileSync(join(this.folder, 'package.json'), 'utf8'));
+  }
+
+  editManifest(edit) {
+    const manifest = this.manifest();
+    edit(manifest);
+    writeFileSync(join(this.folder, 'package.json'), JSON.stringify(manifest, null, 2));
+  }
+}
