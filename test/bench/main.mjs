@@ -3,24 +3,13 @@
 import { readFileSync } from 'node:fs';
 import { cpus, loadavg, totalmem } from 'node:os';
 import { stopServers, STORES, versionOf } from './harness/stores.mjs';
+import { printTable } from './harness/table.mjs';
 import { delay } from './measures/delay.mjs';
 import { growth } from './measures/growth.mjs';
 import { history } from './measures/history.mjs';
 import { idle } from './measures/idle.mjs';
 import { manyKeys, takeAndRelease, takeAndReleaseOnRedis } from './measures/locks.mjs';
 import { spread } from './measures/spread.mjs';
-
-/** In Markdown, as the docs have it. */
-async function printTable(title, measure) {
-  const rows = [];
-  for await (const row of measure()) rows.push(row);
-  const columns = Object.keys(rows[0]);
-  const lines = [columns, columns.map(() => '---'), ...rows.map((row) => Object.values(row))];
-  const widths = columns.map((_, column) => Math.max(...lines.map((cells) => cells[column].length)));
-  console.log(`\n${title}\n`);
-  for (const cells of lines)
-    console.log(`| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`);
-}
 
 const MEASURES = {
   lock: () => printTable('One take and release', takeAndRelease),

@@ -13,7 +13,11 @@ const works = {
     await setImmediate();
   },
   empty: async () => {},
-  failing: async ({ id }) => {
+  'fails after a turn': async ({ id }) => {
+    await setImmediate();
+    throw new Error(`Item ${id} failed`);
+  },
+  'fails at once': async ({ id }) => {
     throw new Error(`Item ${id} failed`);
   },
 };
@@ -23,11 +27,17 @@ const contenders = {
     new WorkerPool({ concurrency: WORKERS }).forEach(items, work).catch((error) => error),
 
   async bare(items, work) {
-    let succeeded = 0;
+    let [succeeded, failed] = [0, 0];
     const worker = async () => {
       for (const item of items) {
-        await work(item);
-        succeeded++;
+        try {
+          await work(item);
+          succeeded++;
+        } catch {
+          failed++;
+          // Node holds on to every rejected promise until the event loop turns.
+          await setImmediate();
+        }
       }
     };
     const asyncWorker = async () => {
@@ -37,7 +47,7 @@ const contenders = {
       }
     };
     await Promise.all(Array.from({ length: WORKERS }, items[Symbol.iterator] ? worker : asyncWorker));
-    return { succeeded, failed: 0 };
+    return { succeeded, failed };
   },
 };
 
