@@ -11,8 +11,8 @@ const MEMORY = { rounds: 3, warmUps: 0, counts: [100_000, 1_000_000], target: 1.
 // Keeping names makes each named closure slow to create, which the real build does not.
 const file = await bundle('test/bench/pool.subject.ts', { keepNames: false });
 
-function startSubject(source, work, execArgv = []) {
-  const child = fork(file, { execArgv });
+function startSubject(source, work) {
+  const child = fork(file, { execArgv: ['--expose-gc'] });
   return {
     measure: (contender, count) =>
       new Promise((resolve, reject) => {
@@ -48,33 +48,35 @@ async function* speed() {
   }
 }
 
-function peaksOf(contender, work, execArgv) {
-  const peakAt = (count) => async () => {
-    const subject = startSubject('generator', work, execArgv);
-    const { peakMiB } = await subject.measure(contender, count);
+/** For each of the two counts, the peaks and the live heaps of its rounds. */
+async function memoryOf(contender, work) {
+  const measureAt = (count) => async () => {
+    const subject = startSubject('weighing generator', work);
+    const result = await subject.measure(contender, count);
     subject.stop();
-    return peakMiB;
+    return result;
   };
-  return interleave(MEMORY, MEMORY.counts.map(peakAt));
+  const results = await interleave(MEMORY, MEMORY.counts.map(measureAt));
+  const pick = (field) => results.map((rounds) => rounds.map((round) => round[field]));
+  return { peaks: pick('peakMiB'), heaps: pick('liveMiB') };
 }
 
-/** V8 enlarges its young generation as a process allocates. Two controls tell that from memory that we keep. */
+/** V8 takes more room as a process allocates. The live heap and the bare loop tell that from memory that we keep. */
 async function* memory() {
+  const both = (pair) => `${pair.map((values) => show(median(values))).join(' to ')} MiB`;
+  const growth = ([few, many]) => median(ratios(many, few));
   for (const work of ['one event-loop turn', 'fails after a turn', 'fails at once']) {
-    const [few, many] = await peaksOf('forEach', work);
-    const [bareFew, bareMany] = await peaksOf('bare', work);
-    const [cappedFew, cappedMany] = await peaksOf('forEach', work, ['--max-semi-space-size=2']);
+    const { peaks, heaps } = await memoryOf('forEach', work);
     yield {
       item: work,
-      '100,000 items': `${show(median(few))} MiB`,
-      '1,000,000 items': `${show(median(many))} MiB`,
-      ratio: summarize(ratios(many, few)),
-      target: atMost(MEMORY.target, median(ratios(many, few))),
-      'bare loop': show(median(ratios(bareMany, bareFew))),
-      'young generation capped': show(median(ratios(cappedMany, cappedFew))),
+      'live heap': both(heaps),
+      'resident peak': both(peaks),
+      ratio: show(growth(peaks)),
+      "bare loop's ratio": show(growth((await memoryOf('bare', work)).peaks)),
+      target: atMost(MEMORY.target, growth(peaks)),
     };
   }
 }
 
 await printTable('The speed of forEach', speed);
-await printTable('The peak resident memory of forEach', memory);
+await printTable('The memory of forEach, from 100,000 to 1,000,000 items', memory);

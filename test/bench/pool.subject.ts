@@ -51,7 +51,15 @@ const contenders = {
   },
 };
 
+/** The heap that a full collection leaves when the last item is taken, with `forEach` still under way. */
+let liveMiB: number | undefined;
+
 const sources = {
+  *'weighing generator'(count: number) {
+    for (let id = 0; id < count; id++) yield { id };
+    globalThis.gc();
+    liveMiB = process.memoryUsage().heapUsed / 2 ** 20;
+  },
   *generator(count: number) {
     for (let id = 0; id < count; id++) yield { id };
   },
@@ -76,7 +84,11 @@ async function measure({ contender, source, work, count }) {
   const { user, system } = process.cpuUsage(before);
   if (succeeded + failed !== count)
     throw new Error(`${contender} tried ${succeeded + failed} of ${count} items`);
-  return { itemsPerSecond: (count / (user + system)) * 1e6, peakMiB: process.resourceUsage().maxRSS / 1024 };
+  return {
+    itemsPerSecond: (count / (user + system)) * 1e6,
+    peakMiB: process.resourceUsage().maxRSS / 1024,
+    liveMiB,
+  };
 }
 
 process.on('disconnect', () => process.exit());
