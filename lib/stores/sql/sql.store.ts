@@ -64,6 +64,7 @@ export class SqlTaskStore implements TaskStore {
     const wire: Wire = this.type === 'postgres' ? postgresWire : mysqlWire;
     const database = await ServerDatabase.open(this.app, wire, deadlineMs, bootMs);
     const layout = await this.prepareOrClose(database, bootMs, warn);
+    wire.shieldAppPool?.(this.app);
     const transactions = new ServerTransactions(this.app, { layout, database, wire, deadlineMs });
     return new SqlConnection(database, layout, transactions, warn);
   }

@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { Duplex } from 'node:stream';
 import type { Reply, SqlRow } from '../script.js';
 import type { Wire } from './wire.js';
@@ -28,10 +29,17 @@ async function send(client: PostgresClient, statements: string[]): Promise<Reply
   return [results].flat().map(({ rows, rowCount }) => ({ rows, affected: rowCount ?? 0 }));
 }
 
-/** TypeORM listens a moment later, so a session that ends in the same read as its greeting would crash the process. */
+/**
+ * TypeORM listens a moment later, so a session that ends in the same read as its greeting would crash the process.
+ * The connection's statements still fail.
+ */
+function listen(client: PostgresClient): void {
+  client.on('error', () => {});
+}
+
 function listenFirst(verify: Verify = (_, done) => done()): Verify {
   return (client, done) => {
-    client.on('error', () => {});
+    listen(client);
     verify(client, done);
   };
 }
@@ -51,6 +59,11 @@ export const postgresWire: Wire<PostgresClient> = {
       verify: listenFirst(extra.verify as Verify | undefined),
     },
   }),
+
+  shieldAppPool({ driver }) {
+    const pool = (driver as { master?: EventEmitter }).master;
+    if (pool && !pool.listeners('connect').includes(listen)) pool.on('connect', listen);
+  },
 
   async setUp(client, deadlineMs) {
     const limits = [

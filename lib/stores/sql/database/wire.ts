@@ -1,3 +1,4 @@
+import type { DataSource } from 'typeorm';
 import type { Reply } from '../script.js';
 
 /** What a connection needs around a script's statements so that a frozen client holds no lock for long. */
@@ -11,6 +12,8 @@ export interface Guards {
 export interface Wire<Raw = unknown> {
   /** What to change in the app's DataSource options for the store's own pool. */
   poolOptions(extra: Record<string, unknown>, size: number, connectTimeoutMs: number): object;
+  /** Keeps a connection that breaks in the app's pool, where `run.transaction` runs, from ending the process. */
+  shieldAppPool?(app: DataSource): void;
   /** Readies a new connection of the store's own pool. */
   setUp(raw: Raw, deadlineMs: number): Promise<Guards>;
   send(raw: Raw, statements: string[]): Promise<Reply[]>;
