@@ -49,3 +49,22 @@ export async function bundle(entry, overrides = {}) {
   renameSync(`${file}.${process.pid}`, file);
   return file;
 }
+
+/** Drivers, and what Nest and TypeORM load only on demand. */
+const OUTSIDE_APPS = [
+  ...['better-sqlite3', 'ioredis', 'mysql2', 'pg', 'pg-native', 'pg-query-stream', 'redis'],
+  ...['@nestjs/microservices', '@nestjs/platform-*', '@nestjs/websockets', '@opentelemetry/api', 'piscina'],
+  ...['class-transformer', 'class-validator'],
+];
+
+/** Takes in Nest and TypeORM too, since finding and loading their files is most of what a boot costs. */
+export function bundleApp(entry) {
+  return bundle(entry, {
+    packages: 'bundle',
+    external: OUTSIDE_APPS,
+    sourcemap: false,
+    banner: {
+      js: "const require = (await import('node:module')).createRequire(import.meta.url);",
+    },
+  });
+}

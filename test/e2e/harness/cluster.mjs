@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bundle } from '../../support/bundle.mjs';
+import { bundleApp } from '../../support/bundle.mjs';
 import { Instance } from './instance.mjs';
 import { Ledger } from './ledger.mjs';
 
@@ -41,7 +41,7 @@ export class Cluster {
    */
   async start(overrides = {}) {
     const config = { ...this.#defaults, ...overrides, ledgerPath: this.ledger.path };
-    if (!bundles.has(config.fixture)) bundles.set(config.fixture, bundle(config.fixture));
+    if (!bundles.has(config.fixture)) bundles.set(config.fixture, bundleApp(config.fixture));
     const file = await bundles.get(config.fixture);
     const name = `app-${this.instances.length + 1}`;
     const options = { instanceId: name, ...this.#defaults.options, ...overrides.options };
