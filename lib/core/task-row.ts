@@ -33,7 +33,12 @@ export interface Work {
   scheduledAt?: number;
   /** A trigger's input, as JSON text. */
   input?: string;
+  /** The run id of a trigger's first attempt, from its claim on. */
+  triggerId?: string;
 }
+
+/** What all attempts at one tick or trigger have in common. */
+export type WorkIdentity = Pick<Work, 'origin' | 'scheduledAt' | 'triggerId'>;
 
 export interface Holder extends Work {
   /** Proves ownership. The claimant chose it before asking. */
@@ -106,6 +111,8 @@ export interface TaskState {
   lastRun?: StoredRecord;
   /** The claim of `lastRun`, while it may still be given back. All who claim a trigger share its run id. */
   reapedClaimId?: string;
+  /** A run that succeeded after its lease, until the next claim. A retry of it that is claimed already is the last. */
+  lateSuccess?: WorkIdentity;
   lastSuccessAt?: number;
   recentStatuses?: RunStatus[];
   /** Ids of the latest operator commands, so that one sent twice acts once. */

@@ -23,7 +23,7 @@ export class Lease implements RunGuard {
   /** The key is no longer ours, and never becomes ours again. */
   private over = false;
   private loss?: TaskLockError;
-  private expiresAt = 0;
+  private expiresAt = -Infinity;
   private cancelExpiry?: CancelTimer;
   private renewing = false;
   private lastTurnAt: number;
@@ -144,7 +144,9 @@ export class Lease implements RunGuard {
   private accept({ answer: holder, now, sentAt }: Answered<Holder>): void {
     const marginMs = Math.min(this.terms.leaseMs, this.terms.timeoutMs) * MARGIN;
     this.holder = holder;
-    this.expiresAt = sentAt + (holder.leaseUntil - now) - marginMs;
+    const expiresAt = sentAt + (holder.leaseUntil - now) - marginMs;
+    // The store never shortens a lease, but near timeoutMs a slow request would make it seem to.
+    this.expiresAt = Math.max(this.expiresAt, expiresAt);
     this.armExpiry();
     if (holder.cancel)
       this.run.stop(new TaskLockError('CANCELLED', `Task ${quote(this.key)} was cancelled.`));

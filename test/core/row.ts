@@ -92,10 +92,11 @@ export class Row {
     return this.apply((draft) => release(draft, holder, { status, elapsedMs: this.now - holder.startedAt }));
   }
 
-  /** Runs pending work until there is none, and returns the ticks. */
+  /** Runs pending work until there is none, and returns the ticks. `toEqual` would overlook an `undefined` one. */
   runAll() {
     const ticks = [];
-    for (let holder; (holder = this.claim()); this.release(holder)) ticks.push(holder.scheduledAt);
+    for (let holder; (holder = this.claim()); this.release(holder))
+      ticks.push(holder.scheduledAt ?? holder.origin);
     return ticks;
   }
 

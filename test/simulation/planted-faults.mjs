@@ -40,9 +40,7 @@ export const PLANTED_FAULTS = [
   {
     name: 'the holder counts its lease from the reply',
     check: 'stale-holder-told',
-    edits: [
-      ['engine/lease.ts', 'this.expiresAt = sentAt +', 'this.expiresAt = this.runtime.clock.monotonic() +'],
-    ],
+    edits: [['engine/lease.ts', 'expiresAt = sentAt +', 'expiresAt = this.runtime.clock.monotonic() +']],
   },
   {
     name: 'the holder leaves no margin for a slow clock',

@@ -6,7 +6,7 @@ import { declare } from '../../lib/core/machine/declare.js';
 import { abandon } from '../../lib/core/machine/release.js';
 import { resolveTaskOptions } from '../../lib/core/task-options.js';
 import { MINUTE, Row } from '../core/row.js';
-import { LEASE, Rig, storeDown } from '../engine/rig.js';
+import { LEASE, never, Rig, storeDown } from '../engine/rig.js';
 
 describe('the state machine', () => {
   test('a gap never spans a tick that is still due', () => {
@@ -30,6 +30,56 @@ describe('the state machine', () => {
     row.release(first, 'succeeded');
 
     expect(row.runAll()).toEqual([]);
+  });
+
+  describe.each(['tick', 'trigger'])('a late success of a %s, once its retry is claimed,', (origin) => {
+    function claimRetry() {
+      const row = new Row({ everyMs: 60 * MINUTE, retries: 2, retryDelayMs: 0 });
+      if (origin === 'tick') row.at(60 * MINUTE);
+      else row.command((draft) => trigger(draft, { runId: 'trigger' }));
+      const first = row.claim();
+      const retry = row.at(row.now + MINUTE).claim();
+      expect(retry).toMatchObject({ origin, attempt: 2 });
+      return { row, first, retry };
+    }
+
+    test.each([
+      ['given back', 0],
+      ['reaped and then given back', MINUTE],
+    ])('stands if that claim is %s', (_, delayMs) => {
+      const { row, first, retry } = claimRetry();
+      row.at(row.now + delayMs).release(first, 'succeeded');
+      row.apply((draft) => abandon(draft, retry));
+
+      expect(row.claim()).toBeUndefined();
+    });
+
+    test('is not followed by another if that retry fails', () => {
+      const { row, first, retry } = claimRetry();
+      row.release(first, 'succeeded');
+
+      expect(row.release(retry, 'failed').willRetry).toBe(false);
+    });
+  });
+
+  test('a late success leaves the retries of a newer tick alone', () => {
+    const row = new Row({ everyMs: 60 * MINUTE, retries: 1 });
+    const first = row.at(60 * MINUTE).claim();
+    const second = row.at(120 * MINUTE).claim();
+    row.release(first, 'succeeded');
+
+    expect(row.release(second, 'failed').willRetry).toBe(true);
+  });
+
+  test("a late success leaves another trigger's retries alone", () => {
+    const row = new Row({ retries: 1 });
+    row.command((draft) => trigger(draft, { runId: 'first' }));
+    const first = row.claim();
+    row.at(MINUTE).command((draft) => trigger(draft, { runId: 'second' }));
+    row.release(row.claim(), 'failed');
+    row.release(first, 'succeeded');
+
+    expect(row.state.retries).toMatchObject([{ retryOf: 'second' }]);
   });
 
   test('giving back a claim that never landed does not repeat the trigger that a rival ran', () => {
@@ -100,6 +150,20 @@ describe('the engine', () => {
     await rig.advance(2 * LEASE);
 
     expect(await hostsOf(rig)).toBe(2);
+  });
+
+  test('a renewal that is slow to reach the store does not bring timeoutMs forward', async () => {
+    const rig = new Rig();
+    const a = rig.instance();
+    let signal;
+    void a.run('job', (run) => ((signal = run.signal), never()), { timeoutMs: 20_000 });
+    await rig.advance(0);
+    a.intercept = (send, method) => (method === 'change' ? rig.sleep(4000).then(send) : send());
+    await rig.advance(18_000);
+    expect(signal.aborted).toBe(false);
+
+    await rig.advance(1999);
+    expect(signal.reason.code).toBe('TIMED_OUT');
   });
 
   test('shutdown waits until a claim that it will not run has been given back', async () => {

@@ -69,6 +69,7 @@ function start(draft: Draft, claimId: string, terms: LockTerms, work: Work, runI
     attempt: work.attempt,
     scheduledAt: work.scheduledAt,
     input: work.input,
+    triggerId: work.triggerId ?? runId,
     claimId,
     runId: runId ?? recordId(token, claimId),
     token,
@@ -79,7 +80,7 @@ function start(draft: Draft, claimId: string, terms: LockTerms, work: Work, runI
     minHoldUntil: terms.minHoldMs > 0 ? now + terms.minHoldMs : undefined,
   };
   state.holder = holder;
-  state.gap = state.minHoldUntil = state.recheckAt = undefined;
+  state.gap = state.minHoldUntil = state.recheckAt = state.lateSuccess = undefined;
   draft.record(runningRecord(draft.row.key, holder));
   return { holder, lastSuccessAt: state.lastSuccessAt };
 }

@@ -1,5 +1,5 @@
 // The ways in which a run ends: released by its holder, abandoned before it started, or reaped.
-import type { Holder, PendingRun, StoredRecord } from '../task-row.js';
+import type { Holder, StoredRecord, WorkIdentity } from '../task-row.js';
 import type { ItemCounts, RunError, RunStatus } from '../task.types.js';
 import { cut } from '../text.js';
 import { MAX_DURATION_MS } from '../values.js';
@@ -34,6 +34,8 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
     correct(draft, record);
     if (record.status === 'succeeded') {
       state.retries = orNone(state.retries?.filter((retry) => !repeats(retry, granted)));
+      const { origin, scheduledAt, triggerId } = granted;
+      state.lateSuccess = { origin, scheduledAt, triggerId };
     }
   }
   if (record.status === 'succeeded')
@@ -103,20 +105,20 @@ function end(draft: Draft, holder: Holder, record: StoredRecord): void {
 
 function queueRetry(draft: Draft, holder: Holder, attempt: number, delayMs: number): void {
   const { state } = draft;
-  const { origin, scheduledAt, input, runId } = holder;
+  const { origin, scheduledAt, input, triggerId, runId } = holder;
   const notBefore = draft.now + delayMs;
   const newerTickAt = state.dueTicks?.[0] ?? state.nextTickAt ?? Infinity;
   const superseded = origin === 'tick' && draft.catchUp !== 'all' && newerTickAt <= notBefore;
-  if (origin === 'call' || superseded) return;
+  const isDone = state.lateSuccess && repeats(holder, state.lateSuccess);
+  if (origin === 'call' || superseded || isDone) return;
   state.retries = [
     ...(state.retries ?? []),
-    { origin, scheduledAt, input, attempt, notBefore, retryOf: runId },
+    { origin, scheduledAt, input, triggerId, attempt, notBefore, retryOf: runId },
   ];
 }
 
-function repeats(retry: PendingRun, { runId, origin, scheduledAt }: Holder): boolean {
-  const isSameTick = origin === 'tick' && retry.origin === 'tick' && retry.scheduledAt === scheduledAt;
-  return isSameTick || retry.retryOf === runId;
+function repeats(work: WorkIdentity, { origin, scheduledAt, triggerId }: WorkIdentity): boolean {
+  return work.origin === origin && work.scheduledAt === scheduledAt && work.triggerId === triggerId;
 }
 
 function hasRetry({ state }: Draft, runId: string): boolean {
