@@ -52,9 +52,20 @@ export async function bundle(entry, overrides = {}) {
 
 /** Drivers, and what Nest and TypeORM load only on demand. */
 const OUTSIDE_APPS = [
-  ...['better-sqlite3', 'ioredis', 'mysql2', 'pg', 'pg-native', 'pg-query-stream', 'redis'],
-  ...['@nestjs/microservices', '@nestjs/platform-*', '@nestjs/websockets', '@opentelemetry/api', 'piscina'],
-  ...['class-transformer', 'class-validator'],
+  'better-sqlite3',
+  'ioredis',
+  'mysql2',
+  'pg',
+  'pg-native',
+  'pg-query-stream',
+  'redis',
+  '@nestjs/microservices',
+  '@nestjs/platform-*',
+  '@nestjs/websockets',
+  '@opentelemetry/api',
+  'piscina',
+  'class-transformer',
+  'class-validator',
 ];
 
 /** Takes in Nest and TypeORM too, since finding and loading their files is most of what a boot costs. */
