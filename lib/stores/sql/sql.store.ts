@@ -32,6 +32,8 @@ export interface SqlStoreOptions {
   schema?: 'auto' | 'verify';
   legacyTimeZone?: string;
   connections?: number;
+  /** @internal PostgreSQL is known to be behind a pooler, whatever its greeting suggests. */
+  behindPooler?: boolean;
 }
 
 export const serverDriver = (type: string): Driver =>
@@ -45,17 +47,20 @@ export class SqlTaskStore implements TaskStore {
   private readonly schema: 'auto' | 'verify';
   private readonly legacyTimeZone?: string;
   private readonly connections: number;
+  private readonly behindPooler: boolean;
 
   constructor(
     private readonly app: DataSource,
-    { tablePrefix, schema = 'auto', legacyTimeZone, connections = DEFAULT_CONNECTIONS }: SqlStoreOptions = {},
+    options: SqlStoreOptions = {},
   ) {
+    const { tablePrefix, schema = 'auto', legacyTimeZone, connections = DEFAULT_CONNECTIONS } = options;
     if (schema !== 'auto' && schema !== 'verify') {
       throw new TaskLockError('INVALID_OPTION', `schema is ${quote(schema)}. It must be 'auto' or 'verify'.`);
     }
     this.type = checkDriverType(app.options.type);
     this.tablePrefix = checkTablePrefix(tablePrefix);
     this.schema = schema;
+    this.behindPooler = options.behindPooler === true;
     this.connections = readInteger('connections', connections, ALWAYS_OPEN);
     this.legacyTimeZone = legacyTimeZone === undefined ? undefined : checkLegacyTimeZone(legacyTimeZone);
   }
@@ -76,6 +81,7 @@ export class SqlTaskStore implements TaskStore {
       size: this.connections,
       deadlineMs,
       connectMs: bootMs,
+      behindPooler: this.behindPooler,
     });
     const layout = await this.prepareOrClose(database, bootMs, warn);
     driver.shieldAppPool?.(this.app);

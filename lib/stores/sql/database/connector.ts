@@ -13,6 +13,7 @@ export interface ConnectorSettings {
   deadlineMs: number;
   /** For a handshake, which takes many more round trips than a call does, and for a connection to prove alive. */
   connectMs: number;
+  behindPooler?: boolean;
 }
 
 /** Opens and closes connections. TypeORM makes them, so that they reach the server just as the app's do. */
@@ -37,10 +38,13 @@ export class Connector {
 
   /** `onClose` is called when the connection has ended, whichever side ended it. */
   async open(onClose: (connection: Connection) => void): Promise<Connection> {
-    const { deadlineMs, connectMs } = this.settings;
+    const { deadlineMs, connectMs, behindPooler } = this.settings;
     const raw = await this.shakeHands();
     try {
-      const connection = { raw, session: await withDeadline(this.driver.setUp(raw, deadlineMs), connectMs) };
+      const connection = {
+        raw,
+        session: await withDeadline(this.driver.setUp(raw, deadlineMs, behindPooler), connectMs),
+      };
       this.driver.onClose(raw, () => onClose(connection));
       return connection;
     } catch (error) {

@@ -38,7 +38,7 @@ export interface Driver<Raw = unknown> {
   /** Each connection of the pool with its socket. No public API gives those that are still connecting. */
   sockets(own: DataSource): [Raw, Duplex | undefined][];
   /** Readies a new connection of the store's own pool. */
-  setUp(raw: Raw, deadlineMs: number): Promise<Session>;
+  setUp(raw: Raw, deadlineMs: number, behindPooler?: boolean): Promise<Session>;
   send(raw: Raw, statements: string[]): Promise<Reply[]>;
   /** Undoes whatever a script that failed has left open. */
   reset: string[];

@@ -85,12 +85,12 @@ export const postgresDriver: Driver<PostgresClient> = {
   },
   sockets: (own) => (poolOf(own)?._clients ?? []).map((client) => [client, client.connection?.stream]),
 
-  async setUp(client, deadlineMs) {
+  async setUp(client, deadlineMs, behindPooler) {
     const lockWaitMs = Math.ceil(deadlineMs / 2);
     const [backend] = await send(client, ['SELECT pg_backend_pid() AS pid']);
     // A pooler such as PgBouncer greets with a process id of its own making. Behind one the session is shared with
     // the app, so every setting has to end with its transaction.
-    if (Number(backend!.rows[0]!.pid) !== client.processID) {
+    if (behindPooler || Number(backend!.rows[0]!.pid) !== client.processID) {
       return {
         lockWaitMs,
         guards(lockMs = deadlineMs) {

@@ -18,8 +18,8 @@ export function withPreparedStatements<Raw extends object>(driver: Driver<Raw>):
   const sessions = new WeakMap<Raw, PreparedStatements>();
   return {
     ...driver,
-    async setUp(raw, deadlineMs) {
-      const session = await driver.setUp(raw, deadlineMs);
+    async setUp(raw, ...settings) {
+      const session = await driver.setUp(raw, ...settings);
       // Settings are sent with each trip only behind a pooler, where nothing may stay in the server's session.
       if (!session.guards().beforeTrip)
         sessions.set(raw, new PreparedStatements((statements) => driver.send(raw, statements)));
