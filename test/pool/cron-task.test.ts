@@ -117,9 +117,8 @@ describe('exclusive: false', () => {
   const everywhere = { exclusive: false, everyMs: MINUTE };
 
   test('every enabled app runs every tick once, stores nothing, and stops when it closes', async () => {
-    const { app, manager } = await boot({
-      providers: [provide(everywhere), provide(everywhere, Sweep, 'again')],
-    });
+    const provider = provide(everywhere);
+    const { app, manager } = await boot({ providers: [provider, { ...provider, provide: 'again' }] });
     await boot({
       providers: [provide({ exclusive: false })],
       options: { tasks: { sweep: { everyMs: MINUTE } } },

@@ -6,8 +6,9 @@ import { argumentsOf, isCronTask } from '../cron-task/cron-task.js';
 import { type ExclusiveMethod, exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { handlerMethodsOf } from '../decorators/task-handler.decorator.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
-import type { Provided } from '../internals/container.js';
-import { readNestTimer } from '../internals/timers.js';
+import type { Provided, Wrapper } from '../internals/container.js';
+import { readNestTimer } from '../internals/timer-marks.js';
+import { areTwins } from '../internals/twins.js';
 import { poolUsesOf } from '../pools/pool-uses.js';
 import { droppedTimers } from '../schedule/dropped-timers.js';
 import { withNestSchedule } from '../schedule/nest-schedule.js';
@@ -18,8 +19,8 @@ import type { TaskMethod } from '../tasks/task-method.js';
 import { findCronTask } from './find-cron-task.js';
 
 export interface Discovery {
-  /** The objects whose methods need their app. */
-  objects: Set<object>;
+  /** The objects whose methods need their app. Each gives the first that Nest made in the same way, mostly itself. */
+  objects: Map<object, object>;
   /** A class that is provided twice comes twice. */
   locked: TaskMethod[];
   /** Those of `CronTask`s with `exclusive: false`. */
@@ -27,13 +28,17 @@ export interface Discovery {
 }
 
 export function discover(provided: Provided[], settings: ModuleSettings): Discovery {
-  const found: Discovery = { objects: new Set(), locked: [], unlocked: [] };
-  for (const { prototype, instance, scopeProblem } of provided) {
+  const found: Discovery = { objects: new Map(), locked: [], unlocked: [] };
+  const byClass = new Map<object, Wrapper[]>();
+  for (const { prototype, instance, scopeProblem, wrapper } of provided) {
     const label = firstWiredMember(prototype);
     if (label === undefined) continue;
     if (scopeProblem) throw notSingleton(label, scopeProblem);
     if (!instance || found.objects.has(instance)) continue;
-    found.objects.add(instance);
+    const earlier = byClass.get(prototype) ?? [];
+    const twin = earlier.find((other) => areTwins(other, wrapper));
+    if (!twin) byClass.set(prototype, [...earlier, wrapper]);
+    found.objects.set(instance, (twin?.instance ?? instance) as object);
     const methods = exclusiveMethodsOf(prototype);
     for (const method of methods) found.locked.push(findDecorated(instance, method, methods, settings));
     if (isCronTask(prototype))
@@ -42,6 +47,10 @@ export function discover(provided: Provided[], settings: ModuleSettings): Discov
       );
   }
   return found;
+}
+
+export function hasTasks({ prototype }: Provided): boolean {
+  return isCronTask(prototype) || exclusiveMethodsOf(prototype).length > 0;
 }
 
 /** The label of something in the class that works only on a wired singleton, if there is any. */

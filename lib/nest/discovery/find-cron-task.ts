@@ -4,7 +4,7 @@ import { inContext } from '../../core/values.js';
 import { argumentsOf } from '../cron-task/cron-task.js';
 import { exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
-import { type NestTimer, readNestTimer } from '../internals/timers.js';
+import { type NestTimer, readNestTimer } from '../internals/timer-marks.js';
 import { checkPoolName } from '../pools/pools.js';
 import { droppedTimers } from '../schedule/dropped-timers.js';
 import { decoratorOf, withNestSchedule } from '../schedule/nest-schedule.js';

@@ -1,9 +1,11 @@
-// What we rely on in Nest's container beyond its documented API. It holds for Nest 10 to 12.
+// What we rely on in Nest's container beyond its documented API. `container-check.ts` checks it at each boot.
 import { Scope, type Type } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
+import { dependencyChanged } from '../../core/dependency-change.js';
 
-type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
-type Wrapper = NonNullable<ReturnType<NestModule['providers']['get']>>;
+export type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
+/** Nest's record of one provider in one module. */
+export type Wrapper = NonNullable<ReturnType<NestModule['providers']['get']>>;
 
 /** A provider, controller, guard or the like. */
 export interface Provided {
@@ -12,37 +14,81 @@ export interface Provided {
   instance?: object;
   /** Why it is not a singleton. */
   scopeProblem?: string;
+  wrapper: Wrapper;
 }
 
-export function listProvided(modules: ModulesContainer): Provided[] {
-  return [...modules.values()]
-    .flatMap(({ providers, controllers, injectables }) => [providers, controllers, injectables])
-    .flatMap((wrappers) => [...wrappers.values()] as Wrapper[])
-    .flatMap((wrapper): Provided[] => {
-      const instance: unknown = wrapper.instance;
-      const isObject = typeof instance === 'object' && instance !== null;
-      const type = wrapper.isFactory ? wrapper.token : wrapper.metatype;
-      const prototype = (isObject ? Object.getPrototypeOf(instance) : (type as Type | null)?.prototype) as
-        object | null | undefined;
-      if (!prototype) return [];
-      const scopeProblem = findScopeProblem(wrapper);
-      return [{ prototype, scopeProblem, instance: isObject && !scopeProblem ? instance : undefined }];
-    });
+/**
+ * Call it only once Nest has made all providers. Nest 10 remembers its first answer to whether one is a singleton,
+ * and before then would say so of one whose request-scoped dependency it has not yet seen.
+ */
+export function listProvided(modules: Iterable<NestModule>): Provided[] {
+  return readWrappers(modules, (wrapper, prototype) => {
+    const scopeProblem = findScopeProblem(wrapper);
+    return { prototype, scopeProblem, instance: scopeProblem ? undefined : objectOf(wrapper), wrapper };
+  });
+}
+
+/** Safe while Nest is still making providers. */
+export function listPrototypes(modules: Iterable<NestModule>): object[] {
+  return readWrappers(modules, (_, prototype) => prototype);
+}
+
+/** Safe for any app at any time, since it asks about the scope only of a provider that has been made. */
+export function holdsSingleton(modules: Iterable<NestModule>, object: object): boolean {
+  return readWrappers(
+    modules,
+    (wrapper) => wrapper.instance === object && !findScopeProblem(wrapper),
+  ).includes(true);
+}
+
+/** What Nest has injected, through the constructor and then through properties. An optional one may be missing. */
+export function dependenciesOf(wrapper: Wrapper): (Wrapper | undefined)[] {
+  const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
+  return [...(wrapper.getCtorMetadata() ?? []), ...properties];
+}
+
+export function containerChanged(cause?: unknown): Error {
+  return dependencyChanged(
+    '@nestjs/core',
+    'its container describes providers in another way, so tasks could be missed or run on the wrong object',
+    cause,
+  );
+}
+
+function readWrappers<T>(
+  modules: Iterable<NestModule>,
+  read: (wrapper: Wrapper, prototype: object) => T,
+): T[] {
+  try {
+    return [...modules]
+      .flatMap(({ providers, controllers, injectables }) => [providers, controllers, injectables])
+      .flatMap((wrappers) => [...wrappers.values()] as Wrapper[])
+      .flatMap((wrapper) => {
+        const prototype = prototypeOf(wrapper);
+        return prototype ? [read(wrapper, prototype)] : [];
+      });
+  } catch (cause) {
+    throw containerChanged(cause);
+  }
+}
+
+function objectOf({ instance }: Wrapper): object | undefined {
+  return typeof instance === 'object' && instance !== null ? instance : undefined;
+}
+
+function prototypeOf(wrapper: Wrapper): object | null | undefined {
+  const instance = objectOf(wrapper);
+  if (instance) return Object.getPrototypeOf(instance) as object | null;
+  const type = wrapper.isFactory ? wrapper.token : wrapper.metatype;
+  return (type as Type | null)?.prototype as object | undefined;
 }
 
 function findScopeProblem(wrapper: Wrapper): string | undefined {
   if (wrapper.scope === Scope.TRANSIENT) return 'it is transient';
   if (wrapper.scope === Scope.REQUEST) return 'it is request-scoped';
   if (wrapper.isDependencyTreeStatic()) return undefined;
-  const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
-  const dependencies = [...(wrapper.getCtorMetadata() ?? []), ...properties];
-  const culprit = dependencies.find((dependency) => dependency?.isDependencyTreeStatic() === false);
+  const culprit = dependenciesOf(wrapper).find(
+    (dependency) => dependency?.isDependencyTreeStatic() === false,
+  );
   return `it depends on something request-scoped${culprit ? ` through ${String(culprit.name)}` : ''}`;
-}
-
-/** Start-up hooks go from the greatest `distance` to the least. Nest sorts once, before the first hook. */
-export function placeModule(modules: ModulesContainer, type: Type, place: 'first' | 'last'): void {
-  for (const module of modules.values()) {
-    if (module.metatype === type) module.distance = place === 'first' ? Infinity : -1;
-  }
 }

@@ -8,7 +8,7 @@ import { Engine } from '../../engine/engine.js';
 import { type Job, Run, valueOf } from '../../engine/run/run.js';
 import type { WorkerPool } from '../../pool/worker-pool.js';
 import { announceApp, type OpenApp, openAppOf, wire } from '../decorators/wiring.js';
-import { listProvided } from '../internals/container.js';
+import { holdsSingleton } from '../internals/container.js';
 import { Pools } from '../pools/pools.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
 import {
@@ -34,7 +34,7 @@ export class AppWiring implements OpenApp {
   ) {}
 
   owns(object: object): boolean {
-    return listProvided(this.modules).some(({ instance }) => instance === object);
+    return holdsSingleton(this.modules.values(), object);
   }
 
   attach(object: object): void {

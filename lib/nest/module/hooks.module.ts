@@ -1,6 +1,5 @@
-// Nest calls each hook module by module, in an order that depends on its version and on the app's imports. With
-// one module at each end of that order, we are ready before the app's first hook, start after its last, and stop
-// before any of it does.
+// A module for each end of the order in which Nest calls hooks. At shutdown one of them is first, so runs end before any
+// hook of the app. Their hooks are ordinary ones, which Nest must call even if `internals/phases.ts` hears nothing.
 import {
   Inject,
   Module,
@@ -10,12 +9,19 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { placeModule } from '../internals/container.js';
+import { placeModule } from '../internals/phases.js';
 import { Lifecycle } from './lifecycle.service.js';
 
-/** Nest 10 shuts modules down in the order that it started them, and later versions in the reverse. */
-abstract class ShutdownHooks implements OnModuleDestroy, OnApplicationShutdown {
-  constructor(protected readonly lifecycle: Lifecycle) {}
+abstract class Hooks implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown {
+  constructor(private readonly lifecycle: Lifecycle) {}
+
+  onModuleInit(): Promise<void> {
+    return this.lifecycle.prepare();
+  }
+
+  onApplicationBootstrap(): Promise<void> {
+    return this.lifecycle.verify();
+  }
 
   onModuleDestroy(): Promise<void> {
     return this.lifecycle.drain();
@@ -27,25 +33,17 @@ abstract class ShutdownHooks implements OnModuleDestroy, OnApplicationShutdown {
 }
 
 @Module({})
-export class TaskLockInitModule extends ShutdownHooks implements OnModuleInit {
+export class TaskLockFirstModule extends Hooks {
   constructor(@Inject(Lifecycle) lifecycle: Lifecycle, @Inject(ModulesContainer) modules: ModulesContainer) {
     super(lifecycle);
-    placeModule(modules, TaskLockInitModule, 'first');
-  }
-
-  onModuleInit(): Promise<void> {
-    return this.lifecycle.prepare();
+    placeModule(modules, TaskLockFirstModule, 'first');
   }
 }
 
 @Module({})
-export class TaskLockStartModule extends ShutdownHooks implements OnApplicationBootstrap {
+export class TaskLockLastModule extends Hooks {
   constructor(@Inject(Lifecycle) lifecycle: Lifecycle, @Inject(ModulesContainer) modules: ModulesContainer) {
     super(lifecycle);
-    placeModule(modules, TaskLockStartModule, 'last');
-  }
-
-  onApplicationBootstrap(): Promise<void> {
-    return this.lifecycle.start();
+    placeModule(modules, TaskLockLastModule, 'last');
   }
 }

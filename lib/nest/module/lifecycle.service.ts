@@ -4,10 +4,14 @@ import type { Clock } from '../../core/clock.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import { Engine } from '../../engine/engine.js';
-import { discover } from '../discovery/discover.js';
+import { discover, hasTasks } from '../discovery/discover.js';
 import { findHandlers } from '../discovery/find-handlers.js';
 import { groupByKey, onePerKey } from '../discovery/one-per-key.js';
 import { listProvided } from '../internals/container.js';
+import { checkContainer } from '../internals/container-check.js';
+import { Phases } from '../internals/phases.js';
+import { SCHEDULE_PACKAGE, type SchedulePackage } from '../internals/schedule-package.js';
+import { Schedulers } from '../internals/schedulers.js';
 import { Reporter } from '../observe/reporter.service.js';
 import { Pools } from '../pools/pools.js';
 import { ScheduleBridge } from '../schedule/schedule-bridge.js';
@@ -17,11 +21,16 @@ import type { TaskMethod } from '../tasks/task-method.js';
 import { TaskRegistry } from '../tasks/task-registry.service.js';
 import { AppWiring } from './app-wiring.service.js';
 
-/** The steps of boot and shutdown. `hooks.module.ts` says when each comes. */
+/** The steps of boot and shutdown. Nothing in the boot depends on the order in which Nest visits the modules. */
 @Injectable()
 export class Lifecycle {
   private readonly bridge: ScheduleBridge;
+  private readonly schedulers: Schedulers;
+  private readonly phases: Phases;
   private unlocked: TaskMethod[] = [];
+  private preparing?: Promise<void>;
+  private verifying?: Promise<void>;
+  private starting?: Promise<void>;
   private closing?: Promise<void>;
 
   constructor(
@@ -33,37 +42,66 @@ export class Lifecycle {
     @Inject(Reporter) private readonly reporter: Reporter,
     @Inject(Pools) private readonly pools: Pools,
     @Inject(TASK_LOCK_CLOCK) clock: Clock,
+    @Inject(SCHEDULE_PACKAGE) schedulePackage: SchedulePackage | null,
   ) {
-    this.bridge = new ScheduleBridge({ registry, control: engine.control, clock, log: reporter.log });
+    this.schedulers = new Schedulers(modules, schedulePackage);
+    this.bridge = new ScheduleBridge(this.schedulers, {
+      registry,
+      control: engine.control,
+      clock,
+      log: reporter.log,
+    });
+    this.phases = new Phases(modules, {
+      beforeInit: () => this.prepare(),
+      beforeBootstrap: () => this.verify(),
+      afterBootstrap: () => this.start(),
+      beforeShutdown: (problem) => {
+        if (problem) reporter.log.error(problem.message);
+        return this.drain();
+      },
+    });
     reporter.watchTasks({
       isTask: (key) => this.hasTask(key),
       readTasks: () => registry.readStored(),
     });
   }
 
-  /** Finds and checks the app's tasks. Direct calls work from here on. */
+  /** Finds and checks the app's tasks. It does so before it returns, since the app's init hooks may run beside it. */
   prepare(): Promise<void> {
-    return this.orClose(async () => {
+    return (this.preparing ??= this.orClose(async () => {
+      const provided = listProvided(this.modules.values());
+      checkContainer(provided);
       this.refuseSecondImport();
-      const provided = listProvided(this.modules);
+      this.phases.watchForEnd();
+      if (provided.some(hasTasks)) this.schedulers.checkDecorators();
       const { objects, locked, unlocked } = discover(provided, this.settings);
-      const chosen = onePerKey(locked);
-      this.unlocked = groupByKey(unlocked).flat();
-      for (const { task, warnings } of [...groupByKey(locked).flat(), ...this.unlocked]) {
+      const groups = groupByKey(locked, objects);
+      const chosen = onePerKey(groups);
+      this.unlocked = groupByKey(unlocked, objects).flat();
+      for (const { task, warnings } of [...groups.flat(), ...this.unlocked]) {
         this.reporter.log.warnOfSchedule(task.label, [...(task.warnings ?? []), ...warnings]);
       }
       for (const handler of findHandlers(objects, this.settings)) {
         if (handler.enabled && this.settings.enabled) this.engine.addHandler(handler);
       }
-      for (const object of objects) this.wiring.attach(object);
-      this.bridge.connect(provided, chosen, locked);
+      for (const object of objects.keys()) this.wiring.attach(object);
+      this.bridge.connect(chosen, locked);
       await Promise.all(chosen.map(({ task }) => this.registry.put(task)));
-    });
+    }));
+  }
+
+  /** Nest mounts its timers in the bootstrap phase, so a refusal as that begins is in time. */
+  verify(): Promise<void> {
+    return (this.verifying ??= this.orClose(async () => {
+      this.phases.check();
+      this.schedulers.checkPassedOver();
+    }));
   }
 
   /** Declares the tasks, and starts their ticks. */
-  start(): Promise<void> {
-    return this.orClose(async () => {
+  private start(): Promise<void> {
+    return (this.starting ??= this.orClose(async () => {
+      this.schedulers.checkMounted();
       this.warnOfUnusedOverrides();
       await Promise.all([this.registry.start(), this.engine.announceHandlers()]);
       await this.bridge.start();
@@ -73,7 +111,7 @@ export class Lifecycle {
         // One with `@Cron` or `@Interval` is left to Nest's own timer.
         if (!timer && task.enabled && this.settings.enabled) this.engine.unlocked.repeat(task);
       }
-    });
+    }));
   }
 
   async drain(): Promise<void> {
@@ -87,6 +125,8 @@ export class Lifecycle {
       .then(() => this.engine.close())
       .finally(() => this.pools.close())
       .finally(() => {
+        // A second boot of the same providers then fails, where it would seem to work and run nothing.
+        this.preparing = undefined;
         this.wiring.retire();
         this.reporter.close();
       }));
@@ -97,7 +137,10 @@ export class Lifecycle {
     try {
       await step();
     } catch (error) {
-      await Promise.allSettled(this.allInApp().map((lifecycle) => lifecycle.close()));
+      // This one first, since a container that cannot be read may be the very error.
+      const closeOthers = async (): Promise<unknown> =>
+        Promise.allSettled(this.allInApp().map((lifecycle) => lifecycle.close()));
+      await Promise.allSettled([this.close(), closeOthers()]);
       throw error;
     }
   }
@@ -107,8 +150,8 @@ export class Lifecycle {
   }
 
   private allInApp(): Lifecycle[] {
-    return listProvided(this.modules).flatMap(({ prototype, instance }) =>
-      prototype === Lifecycle.prototype ? [instance as Lifecycle] : [],
+    return listProvided(this.modules.values()).flatMap(({ instance }) =>
+      instance instanceof Lifecycle ? [instance] : [],
     );
   }
 

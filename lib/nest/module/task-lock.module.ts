@@ -5,6 +5,9 @@ import {
   Module,
 } from '@nestjs/common';
 import { WorkerPool } from '../../pool/worker-pool.js';
+import { containerProbes } from '../internals/container-check.js';
+import { schedulePackageProvider } from '../internals/schedule-package.js';
+import { TimerProbe } from '../internals/schedulers.js';
 import { Reporter } from '../observe/reporter.service.js';
 import { NamedPoolsModule } from '../pools/named-pools.module.js';
 import { Pools } from '../pools/pools.js';
@@ -16,7 +19,7 @@ import { TASK_LOCK_OPTIONS } from '../settings/tokens.js';
 import { TaskRegistry } from '../tasks/task-registry.service.js';
 import { AppWiring } from './app-wiring.service.js';
 import { engineProviders } from './engine.providers.js';
-import { TaskLockInitModule, TaskLockStartModule } from './hooks.module.js';
+import { TaskLockFirstModule, TaskLockLastModule } from './hooks.module.js';
 import { Lifecycle } from './lifecycle.service.js';
 
 /** `useFactory`, or `useClass` or `useExisting` with a `createTaskLockOptions()` method. */
@@ -50,11 +53,14 @@ function complete({ module, imports = [], providers = [] }: DynamicModule): Dyna
   return {
     module,
     global: true,
-    imports: [...imports, TaskLockInitModule, TaskLockStartModule, NamedPoolsModule],
+    imports: [...imports, TaskLockFirstModule, TaskLockLastModule, NamedPoolsModule],
     providers: [
       ...providers,
       ...engineProviders,
       ...poolProviders,
+      ...containerProbes,
+      schedulePackageProvider,
+      TimerProbe,
       Reporter,
       TaskRegistry,
       AppWiring,

@@ -5,7 +5,7 @@ import { toRunError } from '../../core/text.js';
 import { inContext } from '../../core/values.js';
 import { WorkerPool } from '../../pool/worker-pool.js';
 import { labelOf } from '../decorators/wrap-method.js';
-import { listProvided } from '../internals/container.js';
+import { listPrototypes } from '../internals/container.js';
 import { Reporter } from '../observe/reporter.service.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
 import { DEFAULT_POOL } from '../settings/pool-settings.js';
@@ -29,7 +29,7 @@ async function openPools(
   reporter: Reporter,
 ): Promise<Pools> {
   // Here, so that no constructor is ever handed a pool that does not exist.
-  for (const { prototype } of listProvided(modules)) {
+  for (const prototype of listPrototypes(modules.values())) {
     for (const { kind, name, property = 'constructor' } of poolUsesOf(prototype)) {
       inContext(labelOf(prototype, property), () => checkPoolName(settings, kind, name));
     }

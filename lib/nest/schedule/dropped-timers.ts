@@ -1,5 +1,5 @@
 import { quote } from '../../core/text.js';
-import { readTimerMarks, type TimerMark } from '../internals/timers.js';
+import { readTimerMarks, type TimerMark } from '../internals/timer-marks.js';
 
 const DECORATORS = { cron: '@Cron', interval: '@Interval', timeout: '@Timeout' };
 

@@ -3,7 +3,7 @@ import { hasSchedule, type TaskFields } from '../../core/task-options.js';
 import { quote } from '../../core/text.js';
 import { offsetZone, resolveTimeZone } from '../../core/time-zone.js';
 import { readInteger } from '../../core/values.js';
-import type { NestCronOptions, NestTimer } from '../internals/timers.js';
+import type { NestCronOptions, NestTimer } from '../internals/timer-marks.js';
 
 const MAX_OFFSET_MINUTES = 14 * 60;
 

@@ -1,8 +1,8 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { inContext } from '../../core/values.js';
 import type { Method } from '../decorators/wrap-method.js';
-import type { Provided } from '../internals/container.js';
-import { type NestTimer, replaceNestTimers, type StandIn } from '../internals/timers.js';
+import type { Schedulers, StandIn } from '../internals/schedulers.js';
+import type { NestTimer } from '../internals/timer-marks.js';
 import type { TaskMethod } from '../tasks/task-method.js';
 import { decoratorOf } from './nest-schedule.js';
 import { steerCronJob } from './steer-cron-job.js';
@@ -12,10 +12,13 @@ import { type BridgeParts, TimerControls } from './timer-controls.js';
 export class ScheduleBridge {
   private readonly controls: TimerControls[] = [];
 
-  constructor(private readonly parts: BridgeParts) {}
+  constructor(
+    private readonly schedulers: Schedulers,
+    private readonly parts: BridgeParts,
+  ) {}
 
   /** @param all With the twins of a provider that is listed twice, which Nest must not time either. */
-  connect(provided: Provided[], chosen: TaskMethod[], all: TaskMethod[]): void {
+  connect(chosen: TaskMethod[], all: TaskMethod[]): void {
     const timed = chosen.filter(({ timer }) => timer);
     if (timed.length === 0) return;
     const ours = new Map<object, Set<unknown>>();
@@ -23,7 +26,8 @@ export class ScheduleBridge {
       if (timer) ours.set(instance, (ours.get(instance) ?? new Set()).add(property));
     }
     const standIns = timed.map((method) => this.standInFor(method, method.timer!));
-    if (replaceNestTimers(provided, (object, name) => ours.get(object)?.has(name) ?? false, standIns)) return;
+    if (this.schedulers.replaceTimers((object, name) => ours.get(object)?.has(name) ?? false, standIns))
+      return;
     const { task, timer } = timed[0]!;
     throw new TaskLockError(
       'INVALID_SCHEDULE',

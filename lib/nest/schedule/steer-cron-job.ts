@@ -1,7 +1,7 @@
 import { asTyped, resolveSchedule, upcomingTicks, zoneOf } from '../../core/schedule.js';
 import type { ResolvedSchedule } from '../../core/task-row.js';
 import { hostTimeZone, offsetMinutes } from '../../core/time-zone.js';
-import type { CronJob, CronTime } from '../internals/timers.js';
+import { type CronJob, type CronTime, cronTimeClassOf } from '../internals/cron-job.js';
 import { cronFieldsOf } from './nest-schedule.js';
 import type { TimerControls } from './timer-controls.js';
 
@@ -37,7 +37,7 @@ export function steerCronJob(job: CronJob, controls: TimerControls): void {
 function showSchedule(job: CronJob, schedule: ResolvedSchedule): void {
   if (!('cron' in schedule)) return;
   const { cron, timeZone } = schedule;
-  const CronTime = job.cronTime.constructor as new (...args: unknown[]) => CronTime;
+  const CronTime = cronTimeClassOf(job);
   const offset = offsetMinutes(timeZone);
   try {
     job.cronTime = new CronTime(cron.replaceAll('?', '*'), offset === undefined ? timeZone : null, offset);

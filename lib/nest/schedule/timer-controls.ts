@@ -6,7 +6,7 @@ import { quote, toRunError } from '../../core/text.js';
 import { readDuration } from '../../core/values.js';
 import type { Control } from '../../engine/control/control.js';
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
-import type { NestTimer } from '../internals/timers.js';
+import type { NestTimer } from '../internals/timer-marks.js';
 import type { TaskLog } from '../observe/task-log.js';
 import type { TaskRegistry } from '../tasks/task-registry.service.js';
 

@@ -1,5 +1,5 @@
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
-import type { NestTimer } from '../internals/timers.js';
+import type { NestTimer } from '../internals/timer-marks.js';
 
 /** The method of a provider in which discovery found a task. */
 export interface TaskMethod {
