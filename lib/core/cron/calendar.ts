@@ -1,5 +1,5 @@
 // The days on which an expression fires. A day is a number, counted from 1970-01-01.
-import { CronDate, CronPattern } from 'croner';
+import { Cron } from 'croner';
 import { DAY_MS } from '../values.js';
 import { CRONER_OPTIONS, type Expression } from './expression.js';
 import { memoize } from './memo.js';
@@ -25,10 +25,8 @@ const daysByShape = memoize((dayFields) => {
     let days = shapes.get(shape);
     if (!days) {
       // Not kept, because a pattern takes 80 KB.
-      const pattern = new CronPattern(`* * * ${dayFields}`, undefined, CRONER_OPTIONS);
-      const date = new CronDate(new Date(first * DAY_MS), 0);
-      days = [];
-      for (; date.day <= length; date.day++) if (date.match(pattern, {})) days.push(date.day - 1);
+      const pattern = new Cron(`* * * ${dayFields}`, { ...CRONER_OPTIONS, utcOffset: 0 });
+      days = [...Array(length).keys()].filter((day) => pattern.match(new Date((first + day) * DAY_MS)));
       shapes.set(shape, days);
     }
     return days;

@@ -52,12 +52,15 @@ function compareReadings(field: Field, text: string): Reading | null {
   return croner ? { text, values: croner } : null;
 }
 
-/** Not from `toJSON()`, which gives `*` for a field that lacks only its last value. */
-function plainValues(time: CronTime, field: Field): number[] {
+/**
+ * Not from `toJSON()`, which gives `*` for a field that lacks only its last value. This and `cronerValues` read what
+ * the libraries do not document, so `library-check.ts` checks them.
+ */
+export function plainValues(time: CronTime, field: Field): number[] {
   return Object.keys(Reflect.get(time, field.plain) as object).map(Number);
 }
 
-function cronerValues(pattern: CronPattern, field: Field): number[] {
+export function cronerValues(pattern: CronPattern, field: Field): number[] {
   // A weekday is a mask of the weeks of the month, which is this for all of them.
   const always = field === WEEKDAY ? 63 : 1;
   return pattern[field.croner].flatMap((mark, index) => (mark === always ? [index + field.min] : []));
