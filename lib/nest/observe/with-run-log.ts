@@ -2,6 +2,7 @@ import { ConsoleLogger, Logger, type LoggerService } from '@nestjs/common';
 import type { RunLogLevel } from '../../core/run.types.js';
 import { invalidOption, readChoice, readFields } from '../../core/values.js';
 import { runContext } from '../../engine/run/run-context.js';
+import { messageOf } from './log-message.js';
 
 const LEVELS: readonly RunLogLevel[] = ['verbose', 'debug', 'log', 'warn', 'error', 'fatal'];
 
@@ -37,11 +38,4 @@ export function withRunLog<T extends LoggerService = ConsoleLogger>(
       };
     },
   });
-}
-
-/** Pino's users put an object of fields first, with the message in it or after it. Nest adds the context last. */
-function messageOf([first, second, ...rest]: unknown[]): unknown {
-  if (Object.prototype.toString.call(first) !== '[object Object]') return first;
-  const { msg, message } = first as Record<string, unknown>;
-  return [rest.length > 0 && second, msg, message].find((it) => typeof it === 'string') ?? first;
 }
