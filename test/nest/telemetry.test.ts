@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { jest } from '@jest/globals';
 import { context, metrics, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import {
@@ -13,7 +14,8 @@ import {
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
 import { currentRun, ExclusiveCron, TaskHandler, WorkerPool } from 'nestjs-task-lock';
-import { boot, clock, gate, HOUR, jobs, MINUTE, START, store } from './app.js';
+import { changedDependency } from '../support/dependencies.js';
+import { boot, clock, gate, HOUR, jobs, logs, MINUTE, START, store } from './app.js';
 
 const spans = new InMemorySpanExporter();
 const tracer = trace.getTracer('app');
@@ -110,6 +112,37 @@ describe('spans', () => {
       status: { message: expect.stringContaining('timeoutMs') },
       events: [{ attributes: { 'exception.type': 'TaskLockError' } }],
     });
+  });
+});
+
+test("an SDK that no longer leaves out the store's calls is named at boot, and stops nothing", async () => {
+  await boot();
+  expect([logs, spans.getFinishedSpans()]).toEqual([[], []]);
+  const prototype = Object.getPrototypeOf(trace.getTracer('any'));
+  const { startSpan } = prototype;
+  const deaf = jest.spyOn(prototype, 'startSpan').mockImplementation(function (name, options) {
+    return startSpan.call(this, name, options);
+  });
+  await boot().finally(() => deaf.mockRestore());
+  expect(logs).toEqual([changedDependency('@opentelemetry/sdk-trace-base', 'may start a trace').message]);
+  expect(spans.getFinishedSpans()).toEqual([]);
+});
+
+describe('error.type', () => {
+  const heedsSignal = ({ signal }) => sleep(HOUR, undefined, { signal });
+  test.each([
+    [undefined, () => {}],
+    ['RangeError', () => Promise.reject(new RangeError('user 7'))],
+    ['_OTHER', () => Promise.reject('user 7')],
+    ['INPUT_TOO_LARGE', (run) => run.setResult('x'.repeat(20_000))],
+    ['timed-out', heedsSignal],
+  ])('is %s on both the span and the duration', async (type, job) => {
+    const collect = startMetrics();
+    const { locks } = await boot();
+    void locks.runExclusive('job', job, { timeoutMs: MINUTE }).catch(() => {});
+    await clock.advance(2 * MINUTE);
+    expect(spanNamed('task').attributes['error.type']).toBe(type);
+    expect((await collect())['run.duration'].map((point) => point['error.type'])).toEqual([type]);
   });
 });
 

@@ -1,4 +1,5 @@
-import { Observable, type Observer, type Operator, Subscriber, type Subscription } from 'rxjs';
+import { map, Observable, type Observer, type Operator, Subscriber, type Subscription } from 'rxjs';
+import { dependencyChanged } from '../../core/dependency-change.js';
 
 /**
  * RxJS throws a subscriber's error again from a timer, which ends the process. This hands it to `onError`
@@ -39,4 +40,13 @@ export class GuardedObservable<T> extends Observable<T> {
       this.onError(error);
     }
   }
+}
+
+/** RxJS calls `lift` an internal detail. */
+export function checkGuardedPipes(guarded: Observable<unknown>): void {
+  if (guarded.pipe(map((value) => value)) instanceof GuardedObservable) return;
+  throw dependencyChanged(
+    'rxjs',
+    'its operators are built in another way, so an error in a subscriber to TaskManager.events would end the process',
+  );
 }

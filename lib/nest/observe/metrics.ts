@@ -6,6 +6,7 @@ import type {
   ObservableResult,
 } from '@opentelemetry/api';
 import type { TaskEvent, TaskInfo } from '../../core/task.types.js';
+import { errorTypeOf } from './error-type.js';
 import { createInstruments, type Instruments } from './instruments.js';
 
 export const SCOPE = 'nestjs-task-lock';
@@ -66,10 +67,13 @@ export class Metrics {
       if (scheduledAt && attempt === 1)
         instruments.startDelay.record(secondsBetween(scheduledAt, startedAt), task);
     } else if (event.type === 'finished') {
-      const { status, startedAt, finishedAt = startedAt } = event.record;
+      const { status, error, startedAt, finishedAt = startedAt } = event.record;
       const labels = { ...task, 'task.status': status };
       instruments.runs.add(1, labels);
-      instruments.duration.record(secondsBetween(startedAt, finishedAt), labels);
+      instruments.duration.record(secondsBetween(startedAt, finishedAt), {
+        ...labels,
+        ...errorTypeOf(status, error),
+      });
     } else if (event.type === 'skipped') {
       instruments.skippedTicks.add(event.ticks, { ...task, 'task.skip_reason': event.record.reason });
     }

@@ -4,11 +4,11 @@ import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-
 import type { TaskEvent } from '../../core/task.types.js';
 import { toRunError } from '../../core/text.js';
 import type { EngineHooks } from '../../engine/runtime/runtime.js';
-import { GuardedObservable } from './guarded-observable.js';
+import { checkGuardedPipes, GuardedObservable } from './guarded-observable.js';
 import { Metrics, type Watched } from './metrics.js';
 import { TaskLog } from './task-log.js';
 import { type Api, loadOpenTelemetry, Tracing } from './tracing.js';
-import { connectUntraced } from './untraced-store.js';
+import { connectUntraced, findTracingProblem } from './untraced-store.js';
 
 /** Passes what the engine reports to the log, the app's subscribers and OpenTelemetry. */
 @Injectable()
@@ -26,6 +26,7 @@ export class Reporter {
       const { message, stack } = toRunError(thrown);
       this.log.error(`A subscriber to TaskManager.events threw: ${message}`, stack);
     });
+    checkGuardedPipes(this.events);
   }
 
   async createHooks(): Promise<EngineHooks> {
@@ -58,9 +59,11 @@ export class Reporter {
     this.watched.pools = pools;
   }
 
-  /** Gauges must report even on an instance where nothing ever runs. */
   start(): void {
+    // Gauges must report even on an instance where nothing ever runs.
     this.metrics?.bind();
+    const problem = this.api && findTracingProblem(this.api);
+    if (problem) this.log.warn(problem.message);
   }
 
   close(): void {

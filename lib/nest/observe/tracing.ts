@@ -3,6 +3,7 @@ import type { TaskEvent } from '../../core/task.types.js';
 import { errorOf } from '../../engine/run/perform.js';
 import type { RunResult } from '../../engine/run/run.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
+import { errorTypeOf } from './error-type.js';
 import { SCOPE, type Watched } from './metrics.js';
 
 export type Api = typeof OpenTelemetry;
@@ -54,12 +55,13 @@ export class Tracing {
 
   private describe(span: OpenTelemetry.Span, result: RunResult): void {
     const { status, items } = result;
+    const error = errorOf(result);
     span.setAttributes({
       'task.status': status,
       'task.items.succeeded': items?.succeeded,
       'task.items.failed': items?.failed,
+      ...errorTypeOf(status, error),
     });
-    const error = errorOf(result);
     if (!error) return;
     // Without its code, which OpenTelemetry would give as the exception's type.
     span.recordException({ name: error.name, message: error.message, stack: error.stack });
