@@ -1,5 +1,8 @@
-import { Inject, Injectable, Module, Scope } from '@nestjs/common';
-import { Cron, Interval, ScheduleModule } from '@nestjs/schedule';
+import { jest } from '@jest/globals';
+import { Controller, Inject, Injectable, Module, Scope } from '@nestjs/common';
+import { ModuleRef, REQUEST } from '@nestjs/core';
+import { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import { Cron, Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { ExclusiveCron, TaskLockModule, TaskLockService } from 'nestjs-task-lock';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
 import { boot, clock, jobs, logs, MINUTE, refusal, type SetUp, store } from './app.js';
@@ -249,4 +252,46 @@ test('a provider that only resembles ScheduleModule is left alone', async () => 
   }
   const { manager } = await boot({ providers: [Lookalike, jobs([Cron('* * * * *'), ours('job')])] });
   expect(await manager.list()).toHaveLength(1);
+});
+
+test('a request-scoped controller stays so where Nest, like version 10, remembers its first answer', async () => {
+  @Controller()
+  class Orders {
+    constructor(@Inject(REQUEST) readonly request) {}
+  }
+  // A module's controllers are made after its providers, and this one waits for ours.
+  const late = { provide: 'late', inject: [TaskLockService], useFactory: () => 'made' };
+  const forget = jest
+    .spyOn(InstanceWrapper.prototype as any, 'resetDependencyTreeState')
+    .mockReturnValue(undefined);
+  const { app } = await boot({ providers: [late], controllers: [Orders] }).finally(() =>
+    forget.mockRestore(),
+  );
+  expect(app.get(ModuleRef).introspect(Orders).scope).toBe(Scope.REQUEST);
+});
+
+test("a module's own hooks are called once each, and ticks wait for them", async () => {
+  const steps = [];
+  @Module({})
+  class Feature {
+    readonly name = 'feature';
+    onModuleInit() {
+      steps.push(`${this.name} init`);
+    }
+    async onApplicationBootstrap() {
+      await clock.advance(2 * MINUTE);
+      steps.push(`${this.name} ready`);
+    }
+  }
+  const providers = [jobs([ours('job', { everyMs: MINUTE })], () => steps.push('tick'))];
+  await boot({ imports: [TaskLockModule.forRoot(), Feature], providers });
+  await clock.advance(MINUTE);
+  expect(steps).toEqual(['feature init', 'feature ready', 'tick']);
+});
+
+test('an instance that is not enabled gives Nest no timer for a locked method', async () => {
+  const providers = [jobs([Cron('* * * * * *', { name: 'named' }), ours('job')])];
+  const { app } = await boot({ providers, options: { enabled: false } });
+  const cronJobs = [...app.get(SchedulerRegistry).getCronJobs()];
+  expect(cronJobs.map(([name, job]) => [name, job.isActive])).toEqual([['named', false]]);
 });

@@ -85,10 +85,11 @@ export class Schedulers {
       const lookUp = explorer.lookupSchedulers.bind(explorer);
       this.unasked.add(explorer);
       explorer.lookupSchedulers = (instance, property) => {
-        if (instance === probe && Object.hasOwn(probe, property)) this.unasked.delete(explorer);
-        else if (!isOurs(instance, property)) lookUp(instance, property);
+        if (instance !== probe) return isOurs(instance, property) ? undefined : lookUp(instance, property);
+        if (!Object.hasOwn(probe, property) || !this.unasked.delete(explorer)) return;
+        // Only now, or an explorer that goes past us would fail over a name that is taken, and hide the cause.
+        for (const standIn of standIns) lookUp({ method: this.timedMethod(standIn) }, 'method');
       };
-      for (const standIn of standIns) lookUp({ method: this.timedMethod(standIn) }, 'method');
       this.watchRegistry({ explorer, registry }, standIns);
     }
     return true;

@@ -1,6 +1,7 @@
 import type { Provider } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import type { Clock } from '../../core/clock.js';
+import { checkCronLibraries } from '../../core/cron/library-check.js';
 import type { TaskStore } from '../../core/task-store.js';
 import { inContext } from '../../core/values.js';
 import { Engine } from '../../engine/engine.js';
@@ -51,6 +52,7 @@ async function openEngine(
   clock: Clock,
   reporter: Reporter,
 ): Promise<Engine> {
+  checkCronLibraries();
   const hooks = { ...(await reporter.createHooks()), onFailure };
   const warn = (message: string): void => hooks.warn(message);
   const store = await reporter.connect(taskStore, { deadlineMs: settings.deadlineMs, clock, warn });
