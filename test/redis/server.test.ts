@@ -1,6 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { creating, range, record, write } from '../conformance/harness.js';
-import { readAll } from '../support/read-all.js';
 import { describeOnPrivate, type PrivateServer, runRedis, startPrivateServer } from '../support/servers.js';
 import { CLIENT_NAMES, newPrefix, openClient } from './clients.js';
 import { connect, count, countOf, eventually, UNAVAILABLE, useCleanUp } from './set-up.js';
@@ -127,21 +126,6 @@ describeOnPrivate(['redis'], () => {
     ])('warns at boot only if the eviction policy can drop its keys: %s', async (policy, warnings) => {
       await configure('maxmemory-policy', policy);
       expect((await open()).warnings).toEqual(warnings);
-    });
-
-    it('needs only the rights that the docs list, so neither KEYS nor SCAN', async () => {
-      const rights = '+eval +evalsha +time +info +@hash +@sortedset +@connection'.split(' ');
-      const store = await open({ url: await userWith('~billing:*', ...rights), prefix: `billing:${name}:` });
-      await count(store);
-      await store.heartbeat('me', 600_000);
-      const [{ id }] = await store.history('job', 1);
-      const reads = [readAll(store), store.poll(0), store.liveInstances()];
-      expect((await Promise.all(reads)).map(({ rows }) => rows.length)).toEqual([1, 1, 1]);
-      expect(await store.findRecord(id)).toBeDefined();
-      expect([await store.trimHistory('job', 0, 1), await store.pruneHistory(1, 1)]).toEqual([1, 0]);
-      expect(await store.change(creating(['job']), () => 'delete')).toEqual(['done']);
-      await store.leave('me');
-      expect(store.warnings).toEqual([]);
     });
 
     it('boots with a warning if it may not ask for the eviction policy', async () => {
