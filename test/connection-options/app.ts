@@ -36,3 +36,12 @@ export async function bootFailure(options: any, secrets = ['s3cr', 'et99']) {
   for (const secret of secrets) expect(shown).not.toContain(secret);
   return error;
 }
+
+/** Sets variables of the environment until the test ends. */
+export function setEnvironment(variables: Record<string, string | number>) {
+  for (const [name, value] of Object.entries(variables)) {
+    const before = process.env[name];
+    later(() => (before === undefined ? delete process.env[name] : (process.env[name] = before)));
+    process.env[name] = String(value);
+  }
+}

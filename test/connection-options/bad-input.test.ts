@@ -28,6 +28,7 @@ test.each([
   ['postgres', `${PG}?channel_binding=require&sslmode=no-verify`, /channel_binding=require/],
   ['mysql', `${MYSQL}?options=x`, /"options"/],
   ['mysql', `${MYSQL}?ssl={"ca":"x"}`, /ssl in dataSource.url/],
+  ['mysql', `${MYSQL}?allowPublicKeyRetrieval=no`, /allowPublicKeyRetrieval in dataSource.url is "no"/],
   ['mysql', PG, /must start with mysql:\/\/ or mariadb:\/\/. Check dataSource.type/],
   ['postgres', `"${PG}"`, /no quotes/],
   ['postgres', 'app:s3cret99@HOST/shop', /must start with postgresql:/],
@@ -56,6 +57,10 @@ test.each([
   [{ dataSource: { type: 'postgres', url: `${PG}?schema=a`, schema: 'b' } }, /schema is "b", but .* "a"/],
   [{ dataSource: { type: 'postgres', url: PG }, connections: 1 }, /connections is 1, but .* at least 2/],
   [{ dataSource: { type: 'postgres', url: PG }, connections: 2.5 }, /connections is 2.5/],
+  ...['sslmode=verify-full', 'sslaccept=strict', 'sslcert=package.json'].map((query): any => [
+    { dataSource: { type: 'mysql', url: `${MYSQL}?${query}`, ssl: 'Amazon RDS' } },
+    /profile "Amazon RDS".*sslrootcert/,
+  ]),
   [{ store: 'redis://:s3cret99@HOST' }, /store is a URL/],
   [PG, /the options is a URL/],
 ])('the options %j are refused', async (options, message) => {

@@ -1,7 +1,8 @@
 // `dataSource` as connection options, in apps that have no DataSource.
 import { randomBytes } from 'node:crypto';
 import { relative } from 'node:path';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
+import pg from 'pg';
 import { EntitySchema } from 'typeorm';
 import { LAST_RESORT_CONNECT_MS } from '../../lib/stores/sql/database/driver.js';
 import { DATABASES, failure, later, Scene, SERVERS } from '../sql/scene.js';
@@ -77,6 +78,14 @@ describeOn(SERVERS, (server) => {
     await waitFor(() => proxy.connections === 0);
   });
 
+  test('an option beside the URL fills in the host that the URL leaves out', async () => {
+    const { url, options } = (await Scene.on(server)).database;
+    const { host } = options as any;
+    const dataSource = { type, url: url.replace(`@${host}:`, '@:'), host };
+    const { inTransaction } = await boot({ dataSource });
+    expect(await inTransaction(async (manager) => manager.connection.options.host)).toBe(host);
+  });
+
   test("a URL's user, password and database are percent-decoded", async () => {
     const scene = await Scene.on(server);
     const name = `u${randomBytes(4).toString('hex')}`;
@@ -129,6 +138,23 @@ describeOn(['postgres'], (server) => {
     const { inTransaction } = await boot({ dataSource: { type: 'postgres', url, ...given } });
     const pool = await inTransaction(async (manager) => manager.connection.driver.master);
     expect(pool.options.connectionTimeoutMillis).toBe(waitMs);
+  });
+
+  // No pooler is there, so the server greets with its real process id, as Supavisor can by chance.
+  test.each([
+    ['pgbouncer=true', false],
+    ['supa=base-pooler.x', false],
+    ['workaround=supabase-pooler.vercel', false],
+    ['pgbouncer=false', true],
+    ['', true],
+  ])('under ?%s the store changes its sessions: %s', async (query, expected) => {
+    const { url } = (await Scene.on(server)).database;
+    const send = jest.spyOn(pg.Client.prototype, 'query');
+    const { inTransaction } = await boot({ dataSource: { type: 'postgres', url: `${url}?${query}` } });
+    await inTransaction((manager) => manager.query('SELECT 1'));
+    const sent = send.mock.calls.map(([sql]: any[]) => sql.text ?? sql);
+    const lasting = sent.filter((sql) => /^(SET (?!LOCAL|TRANSACTION)|PREPARE)/m.test(sql));
+    expect(lasting.length > 0).toBe(expected);
   });
 
   test('a ?schema= that does not exist is named', async () => {

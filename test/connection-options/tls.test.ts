@@ -1,15 +1,25 @@
 // Servers with a certificate from a private authority, passwords and sockets. Each is asked how it was reached.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import net from 'node:net';
+import { networkInterfaces, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import pg from 'pg';
 import { DataSource } from 'typeorm';
 import { failure, later, Scene } from '../sql/scene.js';
+import { changedDependency } from '../support/dependencies.js';
+import { freePort } from '../support/launchers/index.mjs';
 import { describeOn, describeOnPrivate, runSql, startPrivateServer } from '../support/servers.js';
-import { boot, bootFailure } from './app.js';
+import { boot, bootFailure, setEnvironment } from './app.js';
+import { mysql2Ignoring, pgNamesNoAddress, pgWithoutChecks } from './other-drivers.js';
 
 const PASSWORD = 's3cr/?#@%41et99';
+/** The IPv6 address that leads to 127.0.0.1. */
+const IPV6 = '::ffff:127.0.0.1';
+const hasIpv6 = Object.values(networkInterfaces()).some((list) =>
+  list.some(({ address }) => address === '::1'),
+);
 let folder: string;
 const file = (name: string) => join(folder, name);
 
@@ -22,6 +32,7 @@ beforeAll(() => {
     );
   issue('ca');
   issue('server', ' -CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost');
+  issue('address', ` -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,IP:${IPV6}`);
   issue('client', ' -CA ca.pem -CAkey ca.key');
   openssl('pkcs12 -export -in client.pem -inkey client.key -out client.p12 -passout pass:s3cret99');
   chmodSync(folder, 0o777);
@@ -51,7 +62,7 @@ describeOnPrivate(['postgres', 'mysql', 'mariadb'], (type) => {
       ];
       writeFileSync(join(server.folder, 'data/pg_hba.conf'), rules.join('\n'));
       const { uid, gid } = statSync(server.folder);
-      chownSync(file('server.key'), uid, gid);
+      for (const name of ['server.key', 'address.key']) chownSync(file(name), uid, gid);
       const files = { cert_file: 'server.pem', key_file: 'server.key', ca_file: 'ca.pem' };
       server.args = Object.entries(files).map(([name, path]) => `--ssl_${name}=${file(path)}`);
       server.args.push('--ssl=on', `--unix_socket_directories=${server.folder}`);
@@ -113,6 +124,8 @@ describeOnPrivate(['postgres', 'mysql', 'mariadb'], (type) => {
     'ssl-mode=REQUIRED',
     'sslcert=~client.pem',
     'sslmode=verify-full&sslaccept=accept_invalid_certs',
+    'sslrootcert=system',
+    'sslrootcert=system&sslmode=require&uselibpqcompat=true',
   ])('?%s refuses a certificate from an unknown authority, and says what to add', async (query) => {
     expect(await bootFailure(options(query))).toMatchObject(
       failure('STORE_UNAVAILABLE', /certificate.*sslcert/),
@@ -124,6 +137,53 @@ describeOnPrivate(['postgres', 'mysql', 'mariadb'], (type) => {
     const host = '127.1';
     expect((await bootFailure(options('sslcert=~ca.pem', { host }))).message).toMatch(/altnames/);
     expect(await isEncrypted(options('sslcert=~ca.pem&sslmode=verify-ca', { host }))).toBe(true);
+  });
+
+  /** Each way to ask for a check of the server's name, with `host` as that name. */
+  const NAME_CHECKS: [string, (host: string) => object][] = [
+    ...[
+      'sslmode=verify-full',
+      'sslmode=require',
+      'sslaccept=strict',
+      'ssl=true',
+      'ssl-mode=VERIFY_IDENTITY',
+    ].map((query): any => [`?${query}`, (host) => options(`${query}&sslrootcert=~ca.pem`, { host })]),
+    ['the ssl option, with no URL', (host) => withoutUrl({ host, ssl: checking() })],
+    [
+      'extra.ssl and extra.host',
+      (host) => withoutUrl({ host: 'localhost', extra: { host, ssl: checking() } }),
+    ],
+    isPostgres
+      ? ['PGHOST', (host) => (setEnvironment({ PGHOST: host }), options('sslrootcert=~ca.pem', { host: '' }))]
+      : [
+          'extra.uri',
+          (host) => withoutUrl({ host: undefined, ssl: checking(), extra: { uri: `mysql://${host}` } }),
+        ],
+    [
+      "a stream of the app's own",
+      (host) => {
+        const stream = () => (isPostgres ? new net.Socket() : net.connect(server.port, '127.0.0.1'));
+        return options('sslrootcert=~ca.pem', { host, extra: { stream } });
+      },
+    ],
+  ];
+  const checking = () => ({ ca: readFileSync(file('ca.pem')), verifyIdentity: true });
+  const withoutUrl = (fields: object) => ({
+    dataSource: { ...database.options, username: 'app', password: PASSWORD, ...fields },
+  });
+
+  test.each(NAME_CHECKS)(
+    'under %s, a certificate for localhost does not do for an IP address',
+    async (_, at) => {
+      pgNamesNoAddress();
+      expect((await bootFailure(at('127.0.0.1'))).message).toMatch(/IP: 127.0.0.1 is not in the cert's list/);
+    },
+  );
+
+  test("a field of the ssl option that is undefined undoes nothing of the URL's", async () => {
+    const ssl = { ca: undefined, verifyIdentity: undefined };
+    const error = await bootFailure(options('sslcert=~ca.pem', { host: '127.1', ssl }));
+    expect(error.message).toMatch(/altnames/);
   });
 
   test.each([
@@ -185,15 +245,155 @@ describeOnPrivate(['postgres', 'mysql', 'mariadb'], (type) => {
     });
   }
 
-  if (!isPostgres) return;
+  if (!isPostgres) {
+    test('a mysql2 that ignores sslidentity is named as the cause, where the server wants that certificate', async () => {
+      const query = 'sslcert=~ca.pem&sslidentity=~client.p12&sslpassword=s3cret99';
+      const driver = mysql2Ignoring('pfx');
+      expect(await bootFailure(options(query, { user: 'client', driver }))).toMatchObject(
+        failure('STORE_UNAVAILABLE', /Access denied.*mysql2 ignores sslidentity.*sslcert and sslkey/),
+      );
+      expect(await isEncrypted(options(query, { driver }))).toBe(true);
+    });
 
-  test('with nothing said, a client that the server takes only without TLS gets in', async () => {
-    expect(await isEncrypted(options('', { user: 'plain' }))).toBe(false);
-  });
+    test('sslidentity is not blamed for a wrong password, or for a server that is down', async () => {
+      const query = 'sslcert=~ca.pem&sslidentity=~client.p12&sslpassword=s3cret99';
+      for (const cause of ['password=s3cret99', `port=${await freePort()}`]) {
+        const error = await bootFailure(options(`${query}&${cause}`));
+        expect(error.message).toMatch(/(Access denied|ECONNREFUSED)(?!.*sslidentity)/);
+      }
+    });
 
-  test('a password may be a function, beside a URL that has none', async () => {
-    const url = `postgres://app@localhost:${server.port}/${database.options.database}`;
-    expect(await isEncrypted({ dataSource: { type, url, password: async () => PASSWORD } })).toBe(true);
+    test.each(['verifyIdentity', 'rejectUnauthorized'])(
+      'a mysql2 that ignores %s stops the boot',
+      async (name) => {
+        expect(await bootFailure(options('sslcert=~ca.pem', { driver: mysql2Ignoring(name) }))).toMatchObject(
+          changedDependency('mysql2', `ignores ssl.${name}`),
+        );
+      },
+    );
+
+    test("a check of the app's own that mysql2 ignores stops the boot", async () => {
+      const ssl = { checkServerIdentity: () => new Error('It is not the pinned key.') };
+      expect(await bootFailure(options('sslcert=~ca.pem', { ssl }))).toMatchObject(
+        failure('UNSUPPORTED', /mysql2 ignores ssl.checkServerIdentity/),
+      );
+    });
+
+    test('a mysql2 that checks the name under verify-ca is named as the cause', async () => {
+      const driver = mysql2Ignoring('verifyIdentity', true);
+      const error = await bootFailure(
+        options('sslcert=~ca.pem&sslmode=verify-ca', { host: '127.1', driver }),
+      );
+      expect(error.message).toMatch(/even when it is told not to. Upgrade mysql2/);
+    });
+
+    test('allowPublicKeyRetrieval=false stops the boot only if mysql2 ignores it and there is no TLS', async () => {
+      const driver = mysql2Ignoring('allowPublicKeyRetrieval');
+      expect(await bootFailure(options('allowPublicKeyRetrieval=false', { driver }))).toMatchObject(
+        failure('UNSUPPORTED', /ignores allowPublicKeyRetrieval=false/),
+      );
+      // It also puts the login into MySQL's cache, so that the next one needs no key.
+      expect(await isEncrypted(options('allowPublicKeyRetrieval=false&sslcert=~ca.pem', { driver }))).toBe(
+        true,
+      );
+      expect(await isEncrypted(options('allowPublicKeyRetrieval=false'))).toBe(false);
+    });
+
+    test("a Node whose sockets keep their host's name elsewhere stops a boot that has an IP address", async () => {
+      const { connect } = net;
+      jest
+        .spyOn(net, 'connect')
+        .mockImplementation(((...args: [any]) =>
+          Object.assign(connect(...args), { _host: undefined })) as any);
+      expect(await bootFailure(options('sslcert=~ca.pem', { host: '127.0.0.1' }))).toMatchObject(
+        changedDependency('node', 'not an IP address'),
+      );
+    });
+  }
+
+  if (isPostgres) {
+    test('with nothing said, a client that the server takes only without TLS gets in', async () => {
+      expect(await isEncrypted(options('', { user: 'plain' }))).toBe(false);
+    });
+
+    test('a password may be a function, beside a URL that has none', async () => {
+      const url = `postgres://app@localhost:${server.port}/${database.options.database}`;
+      expect(await isEncrypted({ dataSource: { type, url, password: async () => PASSWORD } })).toBe(true);
+    });
+
+    test("pg's words for the ssl option keep the URL's files", async () => {
+      const query = 'sslrootcert=~ca.pem&sslcert=~client.pem&sslkey=~client.key';
+      for (const ssl of ['true', 'no-verify'])
+        expect(await isEncrypted(options(query, { user: 'client', ssl }))).toBe(true);
+    });
+
+    test('sslnegotiation=direct has the certificate checked, also by a pg that does not know it', async () => {
+      const error = await bootFailure(
+        options('sslnegotiation=direct', { extra: { sslnegotiation: undefined } }),
+      );
+      expect(error.message).toMatch(/certificate.*sslcert/);
+    });
+
+    test('pg-native, which would ignore the checks, is passed over', async () => {
+      const error = await bootFailure(options('sslmode=verify-full', pgWithoutChecks('pg-native')));
+      expect(error.message).toMatch(/certificate.*sslcert/);
+    });
+
+    test('a pg that ignores the checks stops the boot', async () => {
+      expect(await bootFailure(options('sslmode=verify-full', pgWithoutChecks('pg')))).toMatchObject(
+        changedDependency('pg', 'ignores ssl.rejectUnauthorized'),
+      );
+    });
+
+    test.each([
+      ['an address', () => '127.0.0.1', { host: '127.0.0.1', ssl: true }],
+      ["a socket's folder", () => server.folder, { host: null, ssl: false }],
+    ])("what a URL leaves out comes from pg's variables, with %s in PGHOST", async (_, host, expected) => {
+      const name = database.options.database;
+      setEnvironment({
+        PGHOST: host(),
+        PGPORT: server.port,
+        PGUSER: 'app',
+        PGPASSWORD: PASSWORD,
+        PGDATABASE: name,
+      });
+      const sql = `SELECT host(inet_server_addr()) AS host, ssl, current_user AS who, current_database() AS name
+        FROM pg_stat_ssl WHERE pid = pg_backend_pid()`;
+      const connect = jest.spyOn(pg.Client.prototype, 'connect');
+      const { port } = server;
+      for (const rest of [
+        `app@:${port}/${name}`,
+        `app:@/${name}?port=${port}`,
+        `:${port}`,
+        `?port=${port}`,
+      ]) {
+        const { app, inTransaction } = await boot({ dataSource: { type, url: `postgres://${rest}` } });
+        expect(await inTransaction((manager) => manager.query(sql))).toEqual([
+          { ...expected, who: 'app', name },
+        ]);
+        await app.close();
+      }
+      // Not even an attempt went to another host, or asked a socket for TLS.
+      for (const client of connect.mock.contexts as any[])
+        expect([client.host, Boolean(client.ssl)]).toEqual([host(), expected.ssl]);
+    });
+  }
+
+  describe('with a certificate for its IP addresses', () => {
+    beforeAll(() => {
+      server.args = server.args.map((arg: string) => arg.replace(/server(?=\.(pem|key)$)/, 'address'));
+      return server.restart();
+    });
+
+    test.each(NAME_CHECKS)('the server is accepted under %s', async (_, at) => {
+      pgNamesNoAddress();
+      expect(await isEncrypted(at('127.0.0.1'))).toBe(true);
+    });
+
+    (hasIpv6 ? test : test.skip)('and at an IPv6 address', async () => {
+      pgNamesNoAddress();
+      expect(await isEncrypted(options('sslcert=~ca.pem', { host: `[${IPV6}]` }))).toBe(true);
+    });
   });
 });
 

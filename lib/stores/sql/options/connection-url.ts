@@ -3,7 +3,7 @@
 import { unescape } from 'node:querystring';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import { quote } from '../../../core/text.js';
-import { readInteger } from '../../../core/values.js';
+import { readChoice, readInteger } from '../../../core/values.js';
 
 export type Family = 'postgres' | 'mysql';
 
@@ -25,7 +25,7 @@ const SCHEMES: Record<Family, string[]> = {
   mysql: ['mysql://', 'mariadb://'],
 };
 
-/** They tune another library's pool, timeouts or results, or only mark a host's URLs. The store has its own settings. */
+/** They tune another library's pool, timeouts or results. The store has its own settings. */
 const HARMLESS = [
   'connect_timeout',
   'pool_timeout',
@@ -33,19 +33,19 @@ const HARMLESS = [
   'max_connection_lifetime',
   'max_idle_connection_lifetime',
   'statement_cache_size',
-  'pgbouncer',
   'prefer_socket',
   'connectTimeout',
   'acquireTimeout',
-  'supa',
-  'workaround',
 ];
 
 /** The driver has an option of the same name. */
 const FOR_DRIVER: Record<Family, string[]> = {
   postgres: ['options', 'application_name', 'statement_timeout', 'sslnegotiation'],
-  mysql: ['charset', 'timezone', 'allowPublicKeyRetrieval'],
+  mysql: ['charset', 'timezone'],
 };
+
+/** Stands in for a host that the URL leaves out, since `URL` refuses a user or a port without one. */
+const NO_HOST = 'no-host.invalid';
 
 export const refusal = (message: string): TaskLockError => new TaskLockError('INVALID_OPTION', message);
 
@@ -59,6 +59,12 @@ export class UrlParameters {
   take(...names: string[]): string | undefined {
     for (const name of names) this.taken.add(name);
     return [...this.all].findLast(([name]) => names.includes(name))?.[1] || undefined;
+  }
+
+  /** What the value means. One that `meanings` does not list is refused. */
+  choose<const Value>(names: string[], meanings: Record<string, Value>): Value | undefined {
+    const text = this.take(...names);
+    return text === undefined ? undefined : lookUp(`${names[0]} in dataSource.url`, text, meanings);
   }
 
   refuseTheRest(): void {
@@ -75,6 +81,11 @@ export class UrlParameters {
   }
 }
 
+export function lookUp<Value>(name: string, text: string, meanings: Record<string, Value>): Value {
+  return meanings[readChoice(name, text, Object.keys(meanings))]!;
+}
+
+/** What the URL leaves out stays out, so that the driver fills it in as it does for the app: pg reads PGHOST and the like. */
 export function parseUrl(text: string, family: Family): { options: UrlOptions; parameters: UrlParameters } {
   const url = toUrl(text.trim(), family);
   const parameters = new UrlParameters(url.searchParams);
@@ -83,10 +94,10 @@ export function parseUrl(text: string, family: Family): { options: UrlOptions; p
     return value === undefined ? undefined : readInteger(`${names[0]} in dataSource.url`, value, 0);
   };
   // Unlike decodeURIComponent, and like Prisma and pg, `unescape` lets a stray % stand for itself.
-  const host = parameters.take('host') ?? unescape(url.hostname).replace(/^\[(.*)\]$/, '$1');
+  const hostname = url.hostname === NO_HOST ? '' : unescape(url.hostname).replace(/^\[(.*)\]$/, '$1');
   const schema = parameters.take('schema');
   const options = {
-    host,
+    host: parameters.take('host') ?? hostname,
     port: number('port') ?? Number(url.port),
     username: parameters.take('user') ?? unescape(url.username),
     password: parameters.take('password') ?? unescape(url.password),
@@ -97,8 +108,27 @@ export function parseUrl(text: string, family: Family): { options: UrlOptions; p
       ? { schema }
       : { socketPath: parameters.take('socket', 'socketPath')?.replace(/^\((.*)\)$/, '$1') }),
   };
-  const extra = Object.fromEntries(FOR_DRIVER[family].map((name) => [name, parameters.take(name)]));
-  return { options: { ...withoutEmpty(options), extra: withoutEmpty(extra) }, parameters };
+  return { options: { ...withoutEmpty(options), extra: readExtra(parameters, family) }, parameters };
+}
+
+function readExtra(parameters: UrlParameters, family: Family): Record<string, unknown> {
+  const extra = withoutEmpty(
+    Object.fromEntries(FOR_DRIVER[family].map((name) => [name, parameters.take(name)])),
+  );
+  if (family === 'postgres') return extra;
+  const meanings = { true: true, 1: true, false: false, 0: false };
+  const allowPublicKeyRetrieval = parameters.choose(['allowPublicKeyRetrieval'], meanings);
+  return allowPublicKeyRetrieval === undefined ? extra : { ...extra, allowPublicKeyRetrieval };
+}
+
+/**
+ * Prisma's way to say so is `pgbouncer=true`. Supabase marks its pooler's URLs with `supa=base-pooler.x` or
+ * `workaround=supabase-pooler.vercel`. A doubt counts as yes, because what is right behind a pooler is right without one.
+ */
+export function namesPooler(parameters: UrlParameters): boolean {
+  const flag = parameters.take('pgbouncer') ?? 'false';
+  const marks = [parameters.take('supa'), parameters.take('workaround')];
+  return !/^(false|0)$/i.test(flag) || marks.some((mark) => mark?.includes('pooler'));
 }
 
 function toUrl(text: string, family: Family): URL {
@@ -108,8 +138,7 @@ function toUrl(text: string, family: Family): URL {
       : 'Check dataSource.type, and that no quotes are left around the URL.';
     throw refusal(`dataSource.url must start with ${SCHEMES[family].join(' or ')}. ${hint}`);
   }
-  // A socket's URL may have no host, which `URL` refuses after a user.
-  const withHost = text.replace(/^([^/]+\/\/[^/]*@)(?=[/?]|$)/, '$1localhost');
+  const withHost = text.replace(/^([^/]+\/\/(?:[^/]*@)?)(?=(?::\d+)?(?:[/?]|$))/, `$1${NO_HOST}`);
   const url = URL.canParse(withHost) ? new URL(withHost) : undefined;
   // A / ? or # in a password ends the host early, and the rest of the password would be shown as a host or a database.
   if (url && !url.hash && !`${url.pathname}${url.search}`.includes('@')) return url;

@@ -1,11 +1,11 @@
 import type { DataSourceOptions, EntityManager } from 'typeorm';
-import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../../../core/task-store.js';
 import { inContext } from '../../../core/values.js';
-import { driverError } from '../database/database.js';
 import { postgresDialect } from '../dialects/postgres.dialect.js';
 import { serverDriver, type SqlStoreOptions, SqlTaskStore } from '../sql.store.js';
+import { checkKeyRetrieval, DriverTls } from './driver-tls.js';
 import { type ConnectionPlan, readConnectionOptions } from './read-options.js';
+import { refusesTls, withTlsRemedy } from './tls-errors.js';
 import { TransactionPool } from './transaction-pool.js';
 
 /** The SQL store for an app that has no DataSource, and gives connection options. */
@@ -23,11 +23,24 @@ export class ConnectionOptionsStore implements TaskStore {
   /** @internal */
   async connect(settings: StoreSettings): Promise<StoreConnection> {
     const { options, tls } = this.plan;
+    if (options.type === 'better-sqlite3') return this.connectWith(options, settings);
+    if (tls?.isOptional) return this.connectPreferringTls(settings);
+    const driverTls = await DriverTls.prepare(options);
+    const connection = await this.connectWith(driverTls.options, settings).catch((error: unknown) => {
+      throw driverTls.explain(tls ? withTlsRemedy(error) : error);
+    });
+    const dropped = driverTls.findDroppedCheck();
+    if (!dropped) return connection;
+    await connection.close();
+    throw dropped;
+  }
+
+  private async connectPreferringTls(settings: StoreSettings): Promise<StoreConnection> {
+    const { options } = this.plan;
     try {
       return await this.connectWith(options, settings);
     } catch (error) {
-      if (!tls) throw error;
-      if (!tls.isOptional || !refusesTls(error)) throw withTlsRemedy(error);
+      if (!refusesTls(error)) throw withTlsRemedy(error);
       return this.connectWith({ ...options, ssl: false } as DataSourceOptions, settings);
     }
   }
@@ -35,7 +48,9 @@ export class ConnectionOptionsStore implements TaskStore {
   private async connectWith(options: DataSourceOptions, settings: StoreSettings): Promise<StoreConnection> {
     const isSqlite = options.type === 'better-sqlite3';
     const pool = await TransactionPool.create(options, isSqlite ? undefined : serverDriver(options.type));
-    const store = inContext('TaskLockModule', () => new SqlTaskStore(pool.dataSource, this.storeOptions));
+    checkKeyRetrieval(pool.dataSource);
+    const storeOptions = { ...this.storeOptions, behindPooler: this.plan.behindPooler };
+    const store = inContext('TaskLockModule', () => new SqlTaskStore(pool.dataSource, storeOptions));
     try {
       // SQLite in memory exists only in this connection. A mistake in an entity should fail the boot, not a job.
       if (isSqlite || Object.keys(options.entities ?? {}).length > 0) await pool.open();
@@ -64,33 +79,4 @@ export class ConnectionOptionsStore implements TaskStore {
       close: () => connection.close().finally(() => pool.close(deadlineMs)),
     };
   }
-}
-
-/** The server has no TLS, or its pg_hba.conf lets this client in only without. pg gives the first no code. */
-function refusesTls(error: unknown): boolean {
-  const { code, message } = driverError(error);
-  return (
-    code === 'HANDSHAKE_NO_SSL_SUPPORT' ||
-    message === 'The server does not support SSL connections' ||
-    (code === '28000' && !!message?.includes('pg_hba.conf'))
-  );
-}
-
-/** The drivers are stricter than Prisma before 7, so a URL that works there can fail here. */
-function withTlsRemedy(error: unknown): unknown {
-  const { code = '', message = '' } = driverError(error);
-  const explained = (text: string): TaskLockError =>
-    new TaskLockError('STORE_UNAVAILABLE', text, { cause: (error as Error).cause });
-  if (code === 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED') {
-    return explained(
-      'MySQL asks for the password, which mysql2 does not send without TLS. In dataSource.url, turn TLS on with ' +
-        'sslmode, or add allowPublicKeyRetrieval=true if you trust the network.',
-    );
-  }
-  if (!/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|ALTNAME|HANDSHAKE_SSL_ERROR/.test(code)) return error;
-  return explained(
-    `TLS to the task store's database failed: ${message}. In dataSource.url, sslcert names the file of the ` +
-      "server's authority, sslmode=verify-ca leaves out the check of its name, and sslaccept=accept_invalid_certs " +
-      'takes any certificate.',
-  );
 }

@@ -4,7 +4,8 @@ import type { DataSourceOptions } from 'typeorm';
 import { quote } from '../../../core/text.js';
 import { NO_DDL, withoutReplicas } from '../database/data-sources.js';
 import { checkDriverType } from '../dialects/detect-dialect.js';
-import { type Family, parseUrl, refusal, UrlParameters } from './connection-url.js';
+import { type Family, namesPooler, parseUrl, refusal, UrlParameters } from './connection-url.js';
+import { postgresHost } from './ip-address.js';
 import { readTls, type Tls } from './url-tls.js';
 
 export interface ConnectionPlan {
@@ -14,6 +15,8 @@ export interface ConnectionPlan {
   tls?: Tls;
   /** The URL's `schema`, in which the app's own tables are too. */
   searchPath?: string;
+  /** Whether the URL says that it leads to a pooler such as PgBouncer. */
+  behindPooler?: boolean;
 }
 
 interface Given {
@@ -83,8 +86,9 @@ function readUrl(given: Given, family: Family): ConnectionPlan {
   const { options: fromUrl, parameters } = parseUrl(String(given.url), family);
   const { ssl: extraSsl, ...extra } = given.extra ?? {};
   const options = { ...given, ...fromUrl, url: undefined, extra: { ...fromUrl.extra, ...extra } };
-  const isSocket = !!options.socketPath || !!options.host?.startsWith('/');
+  const isSocket = family === 'postgres' && postgresHost(options).startsWith('/');
   const tls = readTls(parameters, family, extraSsl || given.ssl, isSocket);
+  const behindPooler = namesPooler(parameters) && family === 'postgres';
   parameters.refuseTheRest();
   if (given.schema && fromUrl.schema && given.schema !== fromUrl.schema) {
     throw refusal(
@@ -95,6 +99,7 @@ function readUrl(given: Given, family: Family): ConnectionPlan {
     options: { ...options, ssl: tls.ssl } as DataSourceOptions,
     tls,
     searchPath: fromUrl.schema,
+    behindPooler,
   };
 }
 
@@ -105,8 +110,8 @@ function readSqlite(given: Given): DataSourceOptions {
   const [, path, query] = /^file:(?:\/\/(?=\/))?([^?]+)(.*)$/.exec(text.trim()) ?? [];
   if (!path) throw refusal('dataSource.url must start with file: for the type better-sqlite3.');
   const parameters = new UrlParameters(new URLSearchParams(query));
-  // TypeORM has one connection to SQLite, whatever it says.
-  parameters.take('connection_limit');
+  // TypeORM has one connection to SQLite and no pooler, whatever they say.
+  parameters.take('connection_limit', 'pgbouncer', 'supa', 'workaround');
   parameters.refuseTheRest();
   if (path === ':memory:') return { ...given, url: undefined, database: path } as DataSourceOptions;
   const database = resolve(path);

@@ -1,8 +1,7 @@
 // Prisma, libpq, pg and mysql2 each spell TLS in their own way. Where they disagree on a spelling, the stricter holds.
 import { readFileSync } from 'node:fs';
-import { toRunError } from '../../../core/text.js';
-import { readChoice } from '../../../core/values.js';
-import { type Family, refusal, type UrlParameters } from './connection-url.js';
+import { quote, toRunError } from '../../../core/text.js';
+import { type Family, lookUp, refusal, type UrlParameters } from './connection-url.js';
 
 type Mode = 'disable' | 'prefer' | 'require' | 'no-verify' | 'verify-ca' | 'verify-full';
 
@@ -33,6 +32,9 @@ const SWITCHES = {
   '{"rejectunauthorized":false}': 'no-verify',
 } satisfies Record<string, Mode>;
 
+/** libpq's value of `sslrootcert` for the authorities that the machine trusts. */
+const SYSTEM = 'system';
+
 export interface Tls {
   /** The driver's option. */
   ssl: unknown;
@@ -40,25 +42,35 @@ export interface Tls {
   isOptional: boolean;
 }
 
-/** @param given The `ssl` option beside the URL. TLS is on if either asks for it, and the option's fields win. */
-export function readTls(parameters: UrlParameters, family: Family, given: unknown, isSocket: boolean): Tls {
-  const accept = choose(parameters, ['sslaccept'], { strict: 'strict', accept_invalid_certs: 'any' });
-  const binding = choose(parameters, ['channel_binding'], { disable: false, prefer: false, require: true });
-  const isLibpq = choose(parameters, ['uselibpqcompat'], { true: true, false: false });
+/** @param option The `ssl` option beside the URL. TLS is on if either asks for it, and the option's fields win. */
+export function readTls(parameters: UrlParameters, family: Family, option: unknown, isSocket: boolean): Tls {
+  const given = family === 'postgres' ? fromPgWord(option) : option;
+  const accept = parameters.choose(['sslaccept'], { strict: 'strict', accept_invalid_certs: 'any' });
+  const binding = parameters.choose(['channel_binding'], { disable: false, prefer: false, require: true });
+  const isLibpq = parameters.choose(['uselibpqcompat'], { true: true, false: false });
   const files = readFiles(parameters);
   const hasFiles = Object.keys(files).length > 0;
+  const trustsSystem = parameters.take('sslrootcert') === SYSTEM;
+  // pg before 8.22 ignores this and starts TLS in the usual way, which is as safe if TLS is not optional.
+  const isDirect = family === 'postgres' && parameters.take('sslnegotiation') === 'direct';
   const stated = readMode(parameters, family);
-  const isAskedFor = hasFiles || accept !== undefined || binding === true || !!given;
+  const isAskedFor =
+    hasFiles || trustsSystem || isDirect || accept !== undefined || binding === true || !!given;
   // Prisma and libpq try TLS on PostgreSQL when the URL says nothing.
   const isTried = family === 'postgres' && !isSocket && given !== false;
   const mode = stated ?? (isAskedFor ? 'require' : isTried ? 'prefer' : 'disable');
   if (mode === 'disable') return { ssl: given || false, isOptional: false };
   if (mode === 'prefer' && !isAskedFor) return { ssl: { rejectUnauthorized: false }, isOptional: true };
-  if (typeof given === 'string') return { ssl: given, isOptional: false };
+  if (typeof given === 'string') {
+    if (hasFiles || mode === 'verify-full' || accept === 'strict') throw profileRefusal(given);
+    return { ssl: given, isOptional: false };
+  }
 
-  const isLax = mode === 'no-verify' || accept === 'any' || (isLibpq && !('ca' in files));
+  // Anyone can get a certificate from a public authority, so libpq too checks the name if it trusts those.
+  const isAsLibpq = isLibpq && !trustsSystem;
+  const isLax = mode === 'no-verify' || accept === 'any' || (isAsLibpq && !('ca' in files));
   const verifies = mode.startsWith('verify') || accept === 'strict' || !isLax;
-  const checksHost = mode !== 'verify-ca' && !(isLibpq && mode === 'require' && accept !== 'strict');
+  const checksHost = mode !== 'verify-ca' && !(isAsLibpq && mode === 'require' && accept !== 'strict');
   const ssl = {
     ...files,
     rejectUnauthorized: verifies,
@@ -76,15 +88,30 @@ export function readTls(parameters: UrlParameters, family: Family, given: unknow
   return { ssl, isOptional: false };
 }
 
-/** pg hides `key` from a spread once the app's own pool has used the same object. */
-function fieldsOf(ssl: unknown): object {
+/** The two words that pg takes as its `ssl` option. */
+function fromPgWord(ssl: unknown): unknown {
+  if (ssl === 'no-verify') return { rejectUnauthorized: false };
+  return ssl === 'true' || ssl;
+}
+
+function profileRefusal(profile: string): Error {
+  return refusal(
+    `dataSource.ssl is the profile ${quote(profile)}, beside which the driver neither checks the server's name nor ` +
+      "takes files, as dataSource.url asks. Remove the profile, and name the authority's file with sslrootcert.",
+  );
+}
+
+/** The fields that have a value. One that is undefined would undo what the URL says, such as its authority. */
+export function fieldsOf(ssl: unknown): object {
   if (typeof ssl !== 'object' || ssl === null) return {};
-  return { ...ssl, ...('key' in ssl && { key: ssl.key }) };
+  // pg hides `key` from a spread once the app's own pool has used the same object.
+  const fields = Object.entries({ ...ssl, ...('key' in ssl && { key: ssl.key }) });
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }
 
 function readMode(parameters: UrlParameters, family: Family): Mode | undefined {
-  const switched = choose(parameters, ['ssl'], SWITCHES);
-  const mode = choose(parameters, ['sslmode', 'ssl-mode'], MODES) ?? switched;
+  const switched = parameters.choose(['ssl'], SWITCHES);
+  const mode = parameters.choose(['sslmode', 'ssl-mode'], MODES) ?? switched;
   const fromEnvironment = family === 'postgres' && process.env.PGSSLMODE;
   return mode ?? (fromEnvironment ? lookUp('PGSSLMODE', fromEnvironment, MODES) : undefined);
 }
@@ -92,8 +119,7 @@ function readMode(parameters: UrlParameters, family: Family): Mode | undefined {
 function readFiles(parameters: UrlParameters): Record<string, unknown> {
   const read = (name: string): Buffer | undefined => {
     const path = parameters.take(name);
-    // libpq's word for the authorities that the machine trusts.
-    if (path === undefined || (name === 'sslrootcert' && path === 'system')) return undefined;
+    if (path === undefined || (name === 'sslrootcert' && path === SYSTEM)) return undefined;
     try {
       return readFileSync(path);
     } catch (error) {
@@ -108,17 +134,4 @@ function readFiles(parameters: UrlParameters): Record<string, unknown> {
   const files = key ? { cert, key, ca, pfx } : { ca: ca ?? cert, pfx };
   const fields = Object.entries({ ...files, passphrase: parameters.take('sslpassword') });
   return Object.fromEntries(fields.filter(([, value]) => value));
-}
-
-function choose<const Value>(
-  parameters: UrlParameters,
-  names: string[],
-  meanings: Record<string, Value>,
-): Value | undefined {
-  const text = parameters.take(...names);
-  return text === undefined ? undefined : lookUp(`${names[0]} in dataSource.url`, text, meanings);
-}
-
-function lookUp<Value>(name: string, text: string, meanings: Record<string, Value>): Value {
-  return meanings[readChoice(name, text, Object.keys(meanings))]!;
 }
