@@ -19,7 +19,12 @@ const MEMBER = /^((async|private|protected) )*\w+\(.*\)(: .+)? \{\}?$/;
 const docs = readdirSync('docs', { recursive: true, encoding: 'utf8' }).filter((name) =>
   name.endsWith('.md'),
 );
-export const PAGES = ['README.md', 'sample-app/README.md', ...docs.map((name) => `docs/${name}`)];
+export const PAGES = [
+  'README.md',
+  'CHANGELOG.md',
+  'sample-app/README.md',
+  ...docs.map((name) => `docs/${name}`),
+];
 
 /** Its examples need packages that only the install tests have, so they are compiled there. */
 export const RECIPES_PAGE = 'docs/without-typeorm.md';
