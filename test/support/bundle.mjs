@@ -1,6 +1,6 @@
 // Turns a TypeScript entry into one file that plain Node can run, for child processes and scripts.
 import { createHash } from 'node:crypto';
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -68,11 +68,31 @@ const OUTSIDE_APPS = [
   'class-validator',
 ];
 
-/** Takes in Nest and TypeORM too, since finding and loading their files is most of what a boot costs. */
-export function bundleApp(entry, overrides = {}) {
+/**
+ * `@nestjs/typeorm` gets TypeORM through a `require` of its own making, which esbuild cannot follow. Each boot would
+ * load a second copy from node_modules, and spend a quarter of its time on that.
+ * @type {import('esbuild').Plugin}
+ */
+const oneTypeorm = {
+  name: 'one-typeorm',
+  setup(builder) {
+    builder.onLoad({ filter: /typeorm-compat\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace('const require = createRequire(import.meta.url);', ''),
+    }));
+  },
+};
+
+/**
+ * Takes in Nest and TypeORM too, since finding and loading their files is most of what a boot costs.
+ *
+ * @param {string | URL} entry
+ * @param {import('esbuild').BuildOptions & { drivers?: string[] }} [options] `drivers` are taken in as well
+ */
+export function bundleApp(entry, { drivers = [], plugins = [], ...overrides } = {}) {
   return bundle(entry, {
     packages: 'bundle',
-    external: OUTSIDE_APPS,
+    external: OUTSIDE_APPS.filter((name) => !drivers.includes(name)),
+    plugins: [oneTypeorm, ...plugins],
     sourcemap: false,
     banner: {
       js: "const require = (await import('node:module')).createRequire(import.meta.url);",

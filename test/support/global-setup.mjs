@@ -1,4 +1,7 @@
 // Starts the servers that all test files share, and passes their addresses on in the environment.
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { findProgram, HOW_TO_GET, startRedisCluster, startServer } from './launchers/index.mjs';
 import { hasReleasedSource, RELEASED_COMMIT } from './released.mjs';
 
@@ -50,5 +53,6 @@ export default async function globalSetup() {
     }),
   );
   process.env.TASK_LOCK_TEST_STATE = JSON.stringify({ urls, installed });
+  process.env.TASK_LOCK_TEST_RUN_FOLDER = mkdtempSync(join(tmpdir(), 'task-lock-run-'));
   globalThis.sharedServers = { started, skips };
 }

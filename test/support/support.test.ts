@@ -1,9 +1,11 @@
 // Other tests believe what these helpers tell them: that a server crashed, or that a reply was lost.
 import { execFileSync, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
+import { fileURLToPath } from 'node:url';
+import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { DataSource } from 'typeorm';
 import { bundle } from './bundle.mjs';
 import {
@@ -135,4 +137,16 @@ describe('the proxy', () => {
     await waitFor(() => socket.received === 'ab', 'the reply');
     expect(performance.now() - sentAt).toBeGreaterThan(190);
   });
+});
+
+test('a file is made once in a run of the suite, whichever test file asks for it', async () => {
+  const [id, path] = [randomUUID(), fileURLToPath(import.meta.url)];
+  const make = jest.fn(async () => path);
+  for (let testFile = 0; testFile < 2; testFile++) {
+    await jest.isolateModulesAsync(async () => {
+      const { oncePerRun } = await import('./once-per-run.mjs');
+      expect(await oncePerRun(id, make)).toBe(path);
+    });
+  }
+  expect(make).toHaveBeenCalledTimes(1);
 });

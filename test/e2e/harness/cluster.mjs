@@ -2,16 +2,18 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { bundleApp } from '../../support/bundle.mjs';
+import { oncePerRun } from '../../support/once-per-run.mjs';
 import { releasedLibrary } from '../../support/released.mjs';
 import { Instance } from './instance.mjs';
 import { Ledger } from './ledger.mjs';
 
-const bundles = new Map();
-
-function bundleOf({ fixture, released = false }) {
-  const id = `${fixture} ${released}`;
-  if (!bundles.has(id)) bundles.set(id, bundleApp(fixture, { plugins: released ? [releasedLibrary] : [] }));
-  return bundles.get(id);
+function bundleOf({ fixture, released = false, redis }) {
+  // These clients have hundreds of files, and load much faster from the bundle.
+  const drivers = redis ? ['ioredis', 'redis'] : [];
+  const plugins = released ? [releasedLibrary] : [];
+  return oncePerRun([fixture, released, ...drivers].join(' '), () =>
+    bundleApp(fixture, { drivers, plugins }),
+  );
 }
 
 /**
