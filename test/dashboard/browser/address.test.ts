@@ -5,7 +5,7 @@ import { waitFor } from '../../support/wait.js';
 import { LEAP_DAY } from '../app.js';
 import { describeSite } from './site.js';
 
-describeSite((site) => {
+describeSite((site, testOnce) => {
   const scroll = () => site.tab.page.evaluate(() => Math.round(scrollY));
   const seeScroll = (top: number) => waitFor(async () => (await scroll()) === top, `a scroll of ${top}`);
   const seeFirstRun = ({ id }) =>
@@ -22,37 +22,42 @@ describeSite((site) => {
     Promise.all(Array.from({ length: 80 }, (_, index) => site.declare(`job-${index}`, 'quick', LEAP_DAY))),
   );
 
-  test('Back and "All tasks" keep the search, the page and the scroll, and a reload keeps the zone', async () => {
-    const { tab } = site;
-    const { page } = tab;
-    await tab.open({ search: 'job-' });
-    await page.getByLabel('Times in').selectOption('UTC');
-    await tab.link('Next').click();
-    await tab.link('job-79').scrollIntoViewIfNeeded();
-    const top = await scroll();
-    expect(top).toBeGreaterThan(500);
-    for (const goBack of [() => page.goBack(), () => tab.link('All tasks').click()]) {
-      await tab.link('job-79').click();
-      await tab.see('05:00:00', '.facts');
-      await goBack();
-      await tab.see('51–80 of 80');
+  testOnce(
+    'Back and "All tasks" keep the search, the page and the scroll, and a reload keeps the zone',
+    async () => {
+      const { tab } = site;
+      const { page } = tab;
+      await tab.open({ search: 'job-' });
+      await page.getByLabel('Times in').selectOption('UTC');
+      await tab.link('Next').click();
+      await tab.link('job-79').scrollIntoViewIfNeeded();
+      const top = await scroll();
+      expect(top).toBeGreaterThan(500);
+      for (const goBack of [() => page.goBack(), () => tab.link('All tasks').click()]) {
+        await tab.link('job-79').click();
+        await tab.see('05:00:00', '.facts');
+        await goBack();
+        await tab.see('51–80 of 80');
+        await seeScroll(top);
+      }
+      await page.reload();
       await seeScroll(top);
-    }
-    await page.reload();
-    await seeScroll(top);
-    expect(await page.getByLabel('Times in').inputValue()).toBe('UTC');
-  });
+      expect(await page.getByLabel('Times in').inputValue()).toBe('UTC');
+    },
+  );
 
-  test.each([
+  for (const [page, rows] of [
     ['0', '1–50'],
     ['-3', '1–50'],
     ['two', '1–50'],
     ['2.', '51–80'],
     ['999', '51–80'],
-  ])('?page=%s shows the nearest page', async (page, rows) => {
-    await site.tab.open({ search: 'job-', page });
-    expect(await site.tab.page.locator('.pages .muted').textContent()).toBe(`${rows} of 80`);
-  });
+  ]) {
+    testOnce(`?page=${page} shows the nearest page`, async () => {
+      await site.tab.open({ search: 'job-', page });
+      expect(await site.tab.page.locator('.pages .muted').textContent()).toBe(`${rows} of 80`);
+    });
+  }
 
   test('the address of pruned records says so, and shows the oldest that are left', async () => {
     const runs = await withHistory('pruned', 40);

@@ -23,7 +23,7 @@ const setHidden = (page: Page, value: boolean) =>
   }, value);
 
 describeSite(
-  (site) => {
+  (site, testOnce) => {
     beforeAll(() =>
       Promise.all(Array.from({ length: 30 }, (_, index) => site.declare(`job-${index}`, 'quick', LEAP_DAY))),
     );
@@ -33,26 +33,29 @@ describeSite(
       await site.tab.see('30 tasks, none in trouble');
     }
 
-    test('marks a frozen app as old within three refreshes, in the title and in sight when scrolled down', async () => {
-      const { tab } = site;
-      const { page } = tab;
-      await page.clock.install();
-      await openOverview();
-      await tab.link('job-29').scrollIntoViewIfNeeded();
-      site.web.freeze();
-      await skipAhead(page, THREE_REFRESHES_MS);
-      await tab.see('This page is out of date');
-      expect(await page.title()).toBe('Out of date · Tasks');
-      expect(await page.locator('h1').textContent()).toBe('Tasks');
-      expect(await page.evaluate(() => scrollY)).toBeGreaterThan(500);
-      expect((await page.getByRole('alert').boundingBox()).y).toBeGreaterThanOrEqual(0);
+    testOnce(
+      'marks a frozen app as old within three refreshes, in the title and in sight when scrolled down',
+      async () => {
+        const { tab } = site;
+        const { page } = tab;
+        await page.clock.install();
+        await openOverview();
+        await tab.link('job-29').scrollIntoViewIfNeeded();
+        site.web.freeze();
+        await skipAhead(page, THREE_REFRESHES_MS);
+        await tab.see('This page is out of date');
+        expect(await page.title()).toBe('Out of date · Tasks');
+        expect(await page.locator('h1').textContent()).toBe('Tasks');
+        expect(await page.evaluate(() => scrollY)).toBeGreaterThan(500);
+        expect((await page.getByRole('alert').boundingBox()).y).toBeGreaterThanOrEqual(0);
 
-      site.web.wake();
-      await page.clock.resume();
-      await tab.see('30 tasks, none in trouble');
-    });
+        site.web.wake();
+        await page.clock.resume();
+        await tab.see('30 tasks, none in trouble');
+      },
+    );
 
-    test('a tab that was hidden is old until its next answer', async () => {
+    testOnce('a tab that was hidden is old until its next answer', async () => {
       const { tab } = site;
       const { page } = tab;
       await openOverview();
@@ -65,7 +68,7 @@ describeSite(
       await tab.seeNo('[role=alert]');
     });
 
-    test("names each of a proxy's answers, and recovers from it", async () => {
+    testOnce("names each of a proxy's answers, and recovers from it", async () => {
       const { tab, proxy } = site;
       await openOverview();
       for (const [status, cause] of [
@@ -106,14 +109,14 @@ describeSite(
       await tab.leaveAfterLogging(/status of 503/);
     });
 
-    test('says when the app does not answer', async () => {
+    testOnce('says when the app does not answer', async () => {
       await openOverview();
       site.proxy.intercept = (_, answer) => answer.destroy();
       await site.tab.see('The app is not answering');
       await site.tab.leaveAfterLogging(/net::ERR_/);
     });
 
-    test('shows the error of a request whose dialog was closed, until it is dismissed', async () => {
+    testOnce('shows the error of a request whose dialog was closed, until it is dismissed', async () => {
       const { tab, proxy } = site;
       await tab.open({ task: 'job-1' });
       const waiting = new Promise<any>((resolve) => {
@@ -131,7 +134,7 @@ describeSite(
       await tab.leaveAfterLogging(/status of 502/);
     });
 
-    test('keeps a dialog and its text when a proxy finds the request too large', async () => {
+    testOnce('keeps a dialog and its text when a proxy finds the request too large', async () => {
       const { tab, proxy } = site;
       await tab.open({ task: 'job-1' });
       proxy.intercept = ({ method }, answer) =>
@@ -145,7 +148,7 @@ describeSite(
       await tab.leaveAfterLogging(/status of 413/);
     });
 
-    test('two dashboards with different passwords stay signed in, in one browser', async () => {
+    testOnce('two dashboards with different passwords stay signed in, in one browser', async () => {
       const first = await site.newTab({});
       const second = new Visit(await first.page.context().newPage(), '');
       const signIn = ({ page }: Visit, url: string, login: object) =>
@@ -157,7 +160,7 @@ describeSite(
       await first.page.context().close();
     });
 
-    test('a refused sign-in gets a page in words', async () => {
+    testOnce('a refused sign-in gets a page in words', async () => {
       const tab = await site.newTab({ httpCredentials: { ...basicAuth, password: 'wrong' } });
       expect((await tab.open()).status()).toBe(401);
       await tab.see('You are not signed in');

@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { LEAP_DAY } from '../app.js';
 import { describeSite } from './site.js';
 
-describeSite((site) => {
+describeSite((site, testOnce) => {
   test('a task that fails and is also stale shows both reasons whole, however long its key', async () => {
     const { tab } = site;
     const key = 'billing/'.padEnd(191, 'x');
@@ -62,21 +62,24 @@ describeSite((site) => {
     return site.tab;
   }
 
-  test('a preview tells the two hours of a clock change apart, and its words agree with its ticks', async () => {
-    const tab = await editSchedule('previewed');
-    const cron = tab.page.getByLabel('Cron expression');
-    // Berlin's clocks go back at 01:00 UTC on the last Sunday of October.
-    const lastDay = new Date(Date.UTC(new Date().getUTCFullYear() + 1, 9, 31));
-    await cron.fill(`0 0,1 ${31 - lastDay.getUTCDay()} 10 *`);
-    await tab.see('only in October', '.ticks');
-    const inBerlin = await tab.page.locator('.ticks td:last-child').allTextContents();
-    expect(inBerlin.join('|')).toMatch(/02:00:00 (CEST|GMT\+2)\|[^|]*02:00:00 (CET|GMT\+1)/);
+  testOnce(
+    'a preview tells the two hours of a clock change apart, and its words agree with its ticks',
+    async () => {
+      const tab = await editSchedule('previewed');
+      const cron = tab.page.getByLabel('Cron expression');
+      // Berlin's clocks go back at 01:00 UTC on the last Sunday of October.
+      const lastDay = new Date(Date.UTC(new Date().getUTCFullYear() + 1, 9, 31));
+      await cron.fill(`0 0,1 ${31 - lastDay.getUTCDay()} 10 *`);
+      await tab.see('only in October', '.ticks');
+      const inBerlin = await tab.page.locator('.ticks td:last-child').allTextContents();
+      expect(inBerlin.join('|')).toMatch(/02:00:00 (CEST|GMT\+2)\|[^|]*02:00:00 (CET|GMT\+1)/);
 
-    await cron.fill('*/45 * * * *');
-    await tab.see('At 0 and 45 minutes past the hour', '.ticks');
-  });
+      await cron.fill('*/45 * * * *');
+      await tab.see('At 0 and 45 minutes past the hour', '.ticks');
+    },
+  );
 
-  test("a dialog's errors are in the page's own words", async () => {
+  testOnce("a dialog's errors are in the page's own words", async () => {
     const tab = await editSchedule('mistyped');
     const problem = tab.page.locator('dialog [role=alert]');
     await tab.page.getByLabel('Time zone').fill('Mars/Base');

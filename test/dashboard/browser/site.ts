@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { Browser, BrowserContextOptions } from 'playwright-core';
 import { Cluster } from '../../e2e/harness/cluster.mjs';
 import type { Instance } from '../../e2e/harness/instance.mjs';
@@ -81,9 +81,15 @@ export class Site {
   }
 }
 
+const SERVERS = ['postgres', 'mysql'] as const;
+
+/** As `test`, but on only one of the servers: for what the page does whatever the store is. */
+type TestOnce = (title: string, body: () => Promise<void>) => void;
+
 /** One site for all tests in `body`, on each of MySQL and PostgreSQL. `config` is for dashboard.app.ts, but for `webOptions`. */
-export function describeSite(body: (site: Site) => void, config: object = {}) {
-  describeOn(['mysql', 'postgres'], (server) =>
+export function describeSite(body: (site: Site, testOnce: TestOnce) => void, config: object = {}) {
+  const onlyServer = SERVERS.find(isAvailable) ?? SERVERS[0];
+  describeOn(SERVERS, (server) =>
     (isAvailable('chromium') ? describe : describe.skip)('in Chromium', () => {
       const site = new Site();
       beforeAll(() => site.start(server, config));
@@ -98,7 +104,7 @@ export function describeSite(body: (site: Site) => void, config: object = {}) {
         site.web.wake();
         expect(site.tab.complaints).toEqual([]);
       });
-      body(site);
+      body(site, server === onlyServer ? test : () => {});
     }),
   );
 }

@@ -7,7 +7,7 @@ import { HOSTILE_KEY, MARKUP } from './hostile.js';
 import { basicAuth, describeSite } from './site.js';
 
 describeSite(
-  (site) => {
+  (site, testOnce) => {
     test('runs a task with input, and shows its hostile key and error as text, with trouble first', async () => {
       const { tab } = site;
       const { page } = tab;
@@ -180,7 +180,7 @@ describeSite(
       await tab.see('21:00:00', '.facts time');
     });
 
-    test('says what to do when there is no task, or no such task', () =>
+    testOnce('says what to do when there is no task, or no such task', () =>
       withApp(
         'express',
         { imports: [TaskLockDashboardModule.forRoot({ unprotected: true })] },
@@ -194,7 +194,8 @@ describeSite(
           await tab.see('No such task');
           await tab.leaveAfterLogging(/status of 404/);
         },
-      ));
+      ),
+    );
   },
   { hasDeclaredJobs: true },
 );
