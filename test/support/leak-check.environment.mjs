@@ -24,11 +24,14 @@ const keepsProcessAlive = (resource) => resource?.hasRef?.() && !resource._destr
 
 export default class LeakCheckEnvironment extends TestEnvironment {
   #opened = [];
+  /** An Error holds on to what was on the stack, the resource included, so only the resource may keep it alive. */
+  #origins = new WeakMap();
   #hook = createHook({
     init: (_id, type, _triggerId, resource) => {
       if (!WATCHED.has(type)) return;
-      // The stack is kept as text, because an Error would keep the resource from being collected.
-      this.#opened.push({ resource: new WeakRef(resource), origin: new Error(type).stack });
+      this.#opened.push(new WeakRef(resource));
+      // Reading its `stack` goes through the source maps, which is too slow to do for every timer.
+      this.#origins.set(resource, new Error(type));
     },
   });
   #graceMs;
@@ -47,9 +50,9 @@ export default class LeakCheckEnvironment extends TestEnvironment {
     if (name !== 'run_finish') return;
     // A connection or a server that was only just asked for has no handle yet.
     await nextTurn();
-    const stillOpen = () => this.#opened.filter(({ resource }) => keepsProcessAlive(resource.deref()));
+    const stillOpen = () => this.#opened.map((each) => each.deref()).filter(keepsProcessAlive);
     await waitFor(() => stillOpen().length === 0, 'all to close', { timeoutMs: this.#graceMs }).catch(() => {
-      for (const origin of new Set(stillOpen().map((opened) => opened.origin))) {
+      for (const origin of new Set(stillOpen().map((resource) => this.#origins.get(resource).stack))) {
         const stack = origin.replace(/^Error: (.*)\n.*/, 'This file left something open: $1');
         unhandledErrors.push(Object.assign(new Error(stack.split('\n')[0]), { stack }));
       }
