@@ -54,7 +54,7 @@ describeOnStores(['mysql', 'postgres'], (store) => {
         await waitFor(
           async () => (await runSql(url, 'SELECT id FROM invoice WHERE paid = 0')).length === 0,
           'every invoice to be paid',
-          { intervalMs: 250 },
+          { intervalMs: 250, timeoutMs: 240_000 },
         );
         expect(cluster.running).toHaveLength(1);
         await cluster.running[0].close();

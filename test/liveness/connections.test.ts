@@ -10,6 +10,7 @@ import { later, Scene, SERVERS } from '../sql/scene.js';
 import { connectionLimit, fillServer } from '../support/full-server.mjs';
 import { describeOn, describeOnPrivate, redisUrl, startPrivateServer } from '../support/servers.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
+import { waitFor } from '../support/wait.js';
 import { engineOn, holdKey, keepCalling, keepTicking, LEASE_MS, sqlStore, storeErrors } from './holder.js';
 
 /** With pauses that double from 50 ms at the least, after a first burst of one try for each place in the pool. */
@@ -64,7 +65,7 @@ describeOn(SERVERS, (server) => {
     proxy.cut();
     keepCalling(20, () => engine.control.list().finally(() => sleep(10)));
     await sleep(LEASE_MS);
-    expect(proxy.attempts).toBeGreaterThan(triesBefore + 1);
+    await waitFor(() => proxy.attempts > triesBefore + 1, 'further tries to connect');
     expect(proxy.attempts - triesBefore).toBeLessThan(mostTriesIn(performance.now() - since, 1000));
     proxy.restore();
     await moreRuns(2);

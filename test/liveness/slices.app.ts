@@ -1,7 +1,7 @@
 // The jobs of test/e2e, and one that works in synchronous slices.
 import { TaskLockService } from 'nestjs-task-lock';
 import { finish, type Job, perform, providersFor } from '../e2e/fixtures/jobs.js';
-import { bootInstance, config } from '../e2e/harness/app.js';
+import { bootInstance, config, record } from '../e2e/harness/app.js';
 import { workInSlices } from '../support/slices.js';
 
 await bootInstance({ providers: providersFor(config.jobs) }, (app) => {
@@ -14,7 +14,7 @@ await bootInstance({ providers: providersFor(config.jobs) }, (app) => {
         'sliced',
         async (run) => {
           await perform(run, {});
-          await workInSlices(sliceMs, count);
+          await workInSlices(sliceMs, count, () => record('slice'));
           return run.signal.aborted ? 'aborted' : 'kept';
         },
         options,

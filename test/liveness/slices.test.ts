@@ -1,7 +1,6 @@
 // A lease is kept while no block of the event loop is over a tenth of it.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from '@jest/globals';
-import { ALL_STORES, describeOnStores, type StoreName, withCluster } from '../e2e/harness/stores.js';
+import { expect } from '@jest/globals';
+import { ALL_STORES, type StoreName, testOnStoresAtOnce, withCluster } from '../e2e/harness/stores.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 
 const fixture = 'test/liveness/slices.app.ts';
@@ -30,8 +29,10 @@ async function withSlicer(store: StoreName, defaults: object, body: (cluster, sl
   });
 }
 
-describeOnStores(ALL_STORES, (store) => {
-  test('a job in slices keeps its lease, that of a task whose ticks pass, and that of a run which starts meanwhile', async () => {
+testOnStoresAtOnce(
+  'a job in slices keeps its lease, that of a task whose ticks pass, and that of a run which starts meanwhile',
+  ALL_STORES,
+  async (store) => {
     const jobs = { ticking: { options: { everyMs: 300 }, holdRuns: 1 } };
     const options = { leaseMs: LEASE_MS, pollMs: 200 };
     await withSlicer(store, { jobs, options }, async (cluster, slicer) => {
@@ -51,21 +52,25 @@ describeOnStores(ALL_STORES, (store) => {
         [],
       );
     });
-  });
-});
+  },
+);
 
-describeOnStores(['mysql', 'mariadb', 'postgres', 'node-redis'], (store) => {
-  test("a task's long lease excuses blocks that are longer than the store's deadline", async () => {
+testOnStoresAtOnce(
+  "a task's long lease excuses blocks that are longer than the store's deadline",
+  ['mysql', 'mariadb', 'postgres', 'node-redis'],
+  async (store) => {
     // The module's lease makes the deadline one second.
     await withSlicer(store, { options: { leaseMs: 3000 } }, async (_, slicer) => {
       const sliced = await slicer.call('workInSlices', 1500, 11, { leaseMs: 15_000 });
       expect(sliced).toEqual({ ran: true, value: 'kept' });
     });
-  });
-});
+  },
+);
 
-describeOnStores(['mysql', 'postgres'], (store) => {
-  test('nor does it let the blocked instance lock the row of a short lease that another instance holds', async () => {
+testOnStoresAtOnce(
+  'nor does it let the blocked instance lock the row of a short lease that another instance holds',
+  ['mysql', 'postgres'],
+  async (store) => {
     const jobs = { ticking: { options: { everyMs: 300 }, holdRuns: 1 } };
     const defaults = { fixture, jobs, options: { leaseMs: 3000, pollMs: 200 } };
     await withCluster(store, defaults, async (cluster, { url, database }) => {
@@ -79,9 +84,8 @@ describeOnStores(['mysql', 'postgres'], (store) => {
         });
         proxy.slowDown(6);
         const slicing = slicer.call('workInSlices', 3000, 6, { leaseMs: 30_000 });
-        await cluster.ledger.waitFor({ event: 'start', key: 'sliced' });
-        // Changes that were open when the first slice began lose their connections. No later one may.
-        await sleep(2 * 3000);
+        // Changes that were under way when the first slice began lose their connections. No later one may.
+        await cluster.ledger.waitFor({ event: 'slice' }, 2);
         const endedAtFirst = proxy.ended;
         const sliced = await slicing;
         expect(cluster.ledger.all({ event: 'abort' })).toEqual([]);
@@ -91,5 +95,5 @@ describeOnStores(['mysql', 'postgres'], (store) => {
         await proxy.close();
       }
     });
-  });
-});
+  },
+);

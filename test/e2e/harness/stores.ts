@@ -1,6 +1,6 @@
 // Gives a jest test a cluster on an empty store, and cleans up after it.
 import { randomUUID } from 'node:crypto';
-import { describe } from '@jest/globals';
+import { describe, test } from '@jest/globals';
 import { createDatabase, isAvailable, redisUrl, type SqlServerName } from '../../support/servers.js';
 import { Cluster } from './cluster.mjs';
 
@@ -10,10 +10,21 @@ export const ALL_STORES: StoreName[] = ['mysql', 'mariadb', 'postgres', 'sqlite'
 
 export const isRedis = (name: StoreName) => name === 'ioredis' || name === 'node-redis';
 
+const hasServer = (name: StoreName) => isAvailable(isRedis(name) ? 'redis' : name);
+
 export function describeOnStores(names: StoreName[], body: (name: StoreName) => void) {
-  for (const name of names) {
-    (isAvailable(isRedis(name) ? 'redis' : name) ? describe : describe.skip)(name, () => body(name));
-  }
+  for (const name of names) (hasServer(name) ? describe : describe.skip)(name, () => body(name));
+}
+
+/** One test on all these stores at the same time, for a test that mostly waits. */
+export function testOnStoresAtOnce(
+  title: string,
+  names: StoreName[],
+  body: (name: StoreName) => Promise<void>,
+) {
+  describe(title, () => {
+    for (const name of names) (hasServer(name) ? test.concurrent : test.skip)(name, () => body(name));
+  });
 }
 
 /** `url` is for `runSql` or a proxy; one of the others is in the config of every instance. */
