@@ -8,10 +8,13 @@ import { ALWAYS_OPEN } from './database/connection-pool.js';
 import type { Database } from './database/database.js';
 import type { Driver } from './database/driver.js';
 import { mysqlDriver } from './database/mysql.driver.js';
+import { namesPooler, PoolerSigns } from './database/pooler.js';
 import { postgresDriver } from './database/postgres.driver.js';
 import { withPreparedStatements } from './database/prepared-statements.js';
 import { ServerDatabase } from './database/server.database.js';
 import { SqliteDatabase } from './database/sqlite.database.js';
+import { checkLockingSelects } from './dependencies/check-locks.js';
+import { checkSqlite } from './dependencies/check-sqlite.js';
 import { checkDriverType, detectDialect, type DriverType } from './dialects/detect-dialect.js';
 import { Layout } from './rows/layout.js';
 import { checkEntities } from './schema/check-entities.js';
@@ -60,7 +63,8 @@ export class SqlTaskStore implements TaskStore {
     this.type = checkDriverType(app.options.type);
     this.tablePrefix = checkTablePrefix(tablePrefix);
     this.schema = schema;
-    this.behindPooler = options.behindPooler === true;
+    this.behindPooler =
+      this.type === 'postgres' && (options.behindPooler === true || namesPooler(app.options));
     this.connections = readInteger('connections', connections, ALWAYS_OPEN);
     this.legacyTimeZone = legacyTimeZone === undefined ? undefined : checkLegacyTimeZone(legacyTimeZone);
   }
@@ -71,21 +75,23 @@ export class SqlTaskStore implements TaskStore {
     const bootMs = Math.max(deadlineMs, MIN_BOOT_DEADLINE_MS);
     const warn = (message: string): void => settings.warn(message);
     if (this.type === 'better-sqlite3') {
+      await checkSqlite(this.app);
       const database = await SqliteDatabase.open(this.app, deadlineMs);
       const layout = await this.prepareOrClose(database, bootMs, warn);
       const transactions = new SqliteTransactions(this.app, { layout, database });
       return sqlConnection(database, layout, transactions);
     }
     const driver = serverDriver(this.type);
+    const pooler = new PoolerSigns(this.behindPooler);
     const database = await ServerDatabase.open(this.app, driver, {
       size: this.connections,
       deadlineMs,
       connectMs: bootMs,
-      behindPooler: this.behindPooler,
+      pooler,
     });
     const layout = await this.prepareOrClose(database, bootMs, warn);
     driver.shieldAppPool?.(this.app);
-    const transactions = new ServerTransactions(this.app, { layout, database, driver, deadlineMs });
+    const transactions = new ServerTransactions(this.app, { layout, database, driver, pooler, deadlineMs });
     return sqlConnection(database, layout, transactions);
   }
 
@@ -108,7 +114,13 @@ export class SqlTaskStore implements TaskStore {
             "'Asia/Shanghai'.",
         );
       }
-      return new Layout(dialect, tables, { dataSource: database.dataSource, columns, legacyTimeZone });
+      const layout = new Layout(dialect, tables, {
+        dataSource: database.dataSource,
+        columns,
+        legacyTimeZone,
+      });
+      checkLockingSelects(layout, this.type);
+      return layout;
     } catch (error) {
       await database.close();
       throw error;

@@ -14,6 +14,12 @@ const FIRST_PAUSE_MS = 100;
 /** The longest pauses between tries to connect: with no connection at all, and while some work. */
 const LONGEST_PAUSE_MS = { cutOff: 2000, working: 10_000 };
 
+export class NoConnectionError extends Error {
+  constructor(waitMs: number) {
+    super(`no connection was ready within ${waitMs} ms`);
+  }
+}
+
 interface Waiter {
   resolve(connection: Connection): void;
   reject(error: unknown): void;
@@ -137,7 +143,7 @@ export class ConnectionPool {
     } catch (error) {
       if (!(error instanceof DeadlineError)) throw error;
       if (!this.waiters[priority].delete(waiter)) return served;
-      throw this.backoff.failure?.cause ?? new Error(`no connection was ready within ${waitMs} ms`);
+      throw this.backoff.failure?.cause ?? new NoConnectionError(waitMs);
     }
   }
 

@@ -1,7 +1,8 @@
 import type { DataSource, QueryRunner } from 'typeorm';
 import { DeadlineError, withDeadline } from '../../../core/deadline.js';
-import { cloneDataSource, initializeWithin } from './data-sources.js';
+import { cloneDataSource, initializeWithin, withProbeEntity } from './data-sources.js';
 import type { Driver, Session } from './driver.js';
+import type { PoolerSigns } from './pooler.js';
 
 export interface Connection {
   raw: unknown;
@@ -13,7 +14,7 @@ export interface ConnectorSettings {
   deadlineMs: number;
   /** For a handshake, which takes many more round trips than a call does, and for a connection to prove alive. */
   connectMs: number;
-  behindPooler?: boolean;
+  pooler: PoolerSigns;
 }
 
 /** Opens and closes connections. TypeORM makes them, so that they reach the server just as the app's do. */
@@ -30,20 +31,22 @@ export class Connector {
 
   static async start(app: DataSource, driver: Driver, settings: ConnectorSettings): Promise<Connector> {
     const { size, connectMs } = settings;
-    const dataSource = await cloneDataSource(app, driver.poolOptions(app.options, size, connectMs));
+    const dataSource = await cloneDataSource(app, {
+      ...driver.poolOptions(app.options, size, connectMs),
+      ...(await withProbeEntity(app)),
+    });
     await initializeWithin(dataSource, connectMs);
-    driver.liftConnectTimeout(dataSource);
     return new Connector(dataSource, driver, settings);
   }
 
   /** `onClose` is called when the connection has ended, whichever side ended it. */
   async open(onClose: (connection: Connection) => void): Promise<Connection> {
-    const { deadlineMs, connectMs, behindPooler } = this.settings;
+    const { deadlineMs, connectMs, pooler } = this.settings;
     const raw = await this.shakeHands();
     try {
       const connection = {
         raw,
-        session: await withDeadline(this.driver.setUp(raw, deadlineMs, behindPooler), connectMs),
+        session: await withDeadline(this.driver.setUp(raw, deadlineMs, pooler), connectMs),
       };
       this.driver.onClose(raw, () => onClose(connection));
       return connection;

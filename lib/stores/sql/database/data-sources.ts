@@ -22,11 +22,20 @@ export const NO_DDL = {
   installExtensions: false,
 };
 
+/** An entity that has no table, and for which no statement is ever sent. */
+export const PROBE_ENTITY = 'task_lock_probe';
+
+export const driverPackageOf = ({ type }: DataSourceOptions): string => DRIVER_PACKAGES[type]!;
+
 /** @param remedy What to do if it is not installed. */
 export async function loadDataSourceClass(remedy: string): Promise<typeof DataSource> {
+  return (await loadTypeorm(remedy)).DataSource;
+}
+
+async function loadTypeorm(remedy: string): Promise<typeof import('typeorm')> {
   // Bundlers let a package be missing only if its import is inside `try`.
   try {
-    return (await import('typeorm')).DataSource;
+    return await import('typeorm');
   } catch (cause) {
     const message = `Keeping tasks in SQL needs the package typeorm, which did not load. ${remedy}`;
     throw new TaskLockError('UNSUPPORTED', message, { cause });
@@ -35,7 +44,7 @@ export async function loadDataSourceClass(remedy: string): Promise<typeof DataSo
 
 /** It is not yet open. */
 export async function createDataSource(options: DataSourceOptions): Promise<DataSource> {
-  const driver = DRIVER_PACKAGES[options.type]!;
+  const driver = driverPackageOf(options);
   const DataSourceClass = await loadDataSourceClass(`Run: npm install typeorm ${driver}`);
   try {
     // TypeORM 0.3 would prefer the package mysql.
@@ -72,6 +81,18 @@ export function cloneDataSource(app: DataSource, overrides: object): Promise<Dat
     logger: undefined,
     ...overrides,
   } as DataSourceOptions);
+}
+
+/** Overrides for a clone on which the checks at boot can try a repository. */
+export async function withProbeEntity({ options }: DataSource): Promise<object> {
+  const { EntitySchema } = await loadTypeorm(`Run: npm install typeorm ${driverPackageOf(options)}`);
+  const probe = new EntitySchema({
+    name: PROBE_ENTITY,
+    // TypeORM refuses an entity on MySQL that is in no database, and the URL may name none.
+    database: driverPackageOf(options) === 'mysql2' ? PROBE_ENTITY : undefined,
+    columns: { id: { type: 'int', primary: true } },
+  });
+  return { entities: [probe], namingStrategy: undefined };
 }
 
 export function withoutReplicas(options: DataSourceOptions): DataSourceOptions {

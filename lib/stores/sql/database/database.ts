@@ -32,14 +32,14 @@ export interface Database {
   close(): Promise<void>;
 }
 
-export function unavailable(cause: unknown): TaskLockError {
+/** @param advice Whole sentences, to follow the reason. */
+export function unavailable(cause: unknown, advice?: string): TaskLockError {
   if (isTaskLockError(cause)) return cause;
   // A refused connection to a host with several addresses has a code and no message.
   const { message, code } = (cause ?? {}) as { message?: string; code?: string };
   const reason = cut(message || code || toRunError(cause).message, 500);
-  return new TaskLockError('STORE_UNAVAILABLE', `The task store's database is unavailable: ${reason}`, {
-    cause,
-  });
+  const text = `The task store's database is unavailable: ${reason}${advice ? `. ${advice}` : ''}`;
+  return new TaskLockError('STORE_UNAVAILABLE', text, { cause });
 }
 
 /** The driver's own error behind a failure of `run`. */

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { DataSource } from 'typeorm';
 import type { Reply } from '../script.js';
 import type { Refusal } from './database.js';
+import type { PoolerSigns } from './pooler.js';
 
 /** Ends only a handshake whose socket we cannot reach. Our own deadline ends the others. */
 export const LAST_RESORT_CONNECT_MS = 300_000;
@@ -33,16 +34,19 @@ export interface Driver<Raw = unknown> {
   poolOptions(app: AppOptions, size: number, connectTimeoutMs: number): object;
   /** Keeps a connection that breaks in the app's pool, where `run.transaction` runs, from ending the process. */
   shieldAppPool?(app: DataSource): void;
+  /** Whether TypeORM keeps the driver's pool where the next three look for it. */
+  hasPool(own: DataSource): boolean;
+  connectTimeout(own: DataSource): unknown;
   /** The pool's own connect timeout also counts the time in which the event loop was blocked. */
   liftConnectTimeout(own: DataSource): void;
   /** Each connection of the pool with its socket. No public API gives those that are still connecting. */
   sockets(own: DataSource): [Raw, Duplex | undefined][];
   /** Readies a new connection of the store's own pool. */
-  setUp(raw: Raw, deadlineMs: number, behindPooler?: boolean): Promise<Session>;
+  setUp(raw: Raw, deadlineMs: number, pooler: PoolerSigns): Promise<Session>;
   send(raw: Raw, statements: string[]): Promise<Reply[]>;
   /** Undoes whatever a script that failed has left open. */
   reset: string[];
-  /** Restarts the server's idle timer, and does nothing else. */
+  /** Restarts the server's idle timer, and does nothing else. No statement may be under way. */
   ping(raw: Raw): Promise<unknown>;
   onClose(raw: Raw, listener: () => void): void;
   /** Closes the socket at once, even in the middle of a statement. Its pool will not hand it out again. */

@@ -47,12 +47,13 @@ function withoutAppOnlyOptions({ uri, ...extra }: Record<string, unknown>): obje
 /** We send several statements at once, and count the rows that an UPDATE found, changed or not. */
 const NEEDED_FLAGS = ['MULTI_STATEMENTS', 'MULTI_RESULTS', 'FOUND_ROWS'];
 
-/** mysql2 takes them as a list or as text, and a minus turns one off. */
+/** mysql2 takes them as a list or as text, and a minus turns one off. We name ours, and rely on no default. */
 function withNeededFlags(flags: string | string[] = []): string[] {
   const list = Array.isArray(flags) ? flags : String(flags).toUpperCase().split(',');
-  return list
+  const others = list
     .map((flag) => flag.trim())
-    .filter((flag) => !NEEDED_FLAGS.some((needed) => flag === `-${needed}`));
+    .filter((flag) => !NEEDED_FLAGS.includes(flag.replace(/^-/, '')));
+  return [...others, ...NEEDED_FLAGS];
 }
 
 const REFUSALS: Record<number, Refusal> = {
@@ -102,10 +103,12 @@ export const mysqlDriver: Driver<MysqlConnection> = {
     },
   }),
 
+  hasPool: (own) => !!poolOf(own),
+  connectTimeout: (own) => poolOf(own)?.config?.connectionConfig?.connectTimeout,
   liftConnectTimeout(own) {
     poolOf(own)!.config.connectionConfig.connectTimeout = LAST_RESORT_CONNECT_MS;
   },
-  sockets: (own) => (poolOf(own)?._allConnections?.toArray() ?? []).map((each) => [each, each.stream]),
+  sockets: (own) => (poolOf(own)?._allConnections?.toArray?.() ?? []).map((each) => [each, each.stream]),
 
   async setUp(connection, deadlineMs) {
     const [about] = await send(connection, [

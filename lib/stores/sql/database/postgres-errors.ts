@@ -3,7 +3,7 @@
 import type { EventEmitter } from 'node:events';
 import type { DataSource } from 'typeorm';
 
-interface Pools {
+export interface Pools {
   master?: EventEmitter;
   slaves?: EventEmitter[];
 }
@@ -11,8 +11,10 @@ interface Pools {
 const shielded = new WeakSet<object>();
 
 /** The connection's statements still fail. */
+export const ignoreError = (): void => {};
+
 export function ignoreErrorEvents(client: { on(event: 'error', listener: () => void): void }): void {
-  client.on('error', () => {});
+  client.on('error', ignoreError);
 }
 
 /** Each `initialize()` makes new pools and announces none, so they are looked at whenever a connection is asked for. */

@@ -80,17 +80,18 @@ export const postgresDriver: Driver<PostgresClient> = {
 
   shieldAppPool: shieldAppPools,
 
+  hasPool: (own) => !!poolOf(own),
+  connectTimeout: (own) => poolOf(own)?.options?.connectionTimeoutMillis,
   liftConnectTimeout(own) {
     poolOf(own)!.options.connectionTimeoutMillis = LAST_RESORT_CONNECT_MS;
   },
   sockets: (own) => (poolOf(own)?._clients ?? []).map((client) => [client, client.connection?.stream]),
 
-  async setUp(client, deadlineMs, behindPooler) {
+  async setUp(client, deadlineMs, pooler) {
     const lockWaitMs = Math.ceil(deadlineMs / 2);
-    const [backend] = await send(client, ['SELECT pg_backend_pid() AS pid']);
-    // A pooler such as PgBouncer greets with a process id of its own making. Behind one the session is shared with
-    // the app, so every setting has to end with its transaction.
-    if (behindPooler || Number(backend!.rows[0]!.pid) !== client.processID) {
+    await pooler.examine(client.processID, async (sql) => (await send(client, [sql]))[0]!.rows);
+    // The session is then shared with the app, so every setting has to end with its transaction.
+    if (pooler.isPooled) {
       return {
         lockWaitMs,
         guards(lockMs = deadlineMs) {

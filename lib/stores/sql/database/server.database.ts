@@ -1,12 +1,14 @@
 import type { DataSource } from 'typeorm';
 import { DeadlineError, withDeadline } from '../../../core/deadline.js';
+import { checkServer } from '../dependencies/check-server.js';
 import { refuseLookalike } from '../dialects/lookalikes.js';
 import { BEGIN, COMMIT, type Reply, ROLLBACK, type Script } from '../script.js';
 import { Backoff } from './backoff.js';
-import { ConnectionPool } from './connection-pool.js';
+import { ConnectionPool, NoConnectionError } from './connection-pool.js';
 import { type Connection, Connector, type ConnectorSettings } from './connector.js';
 import { type CallOptions, type Database, driverError, type Refusal, unavailable } from './database.js';
 import type { Driver, Guards } from './driver.js';
+import { FULL_POOLER_ADVICE } from './pooler.js';
 
 /** While the server stays read-only, its address is tried again after pauses that grow from the one to the other. */
 const FIRST_SEARCH_PAUSE_MS = 2000;
@@ -31,11 +33,13 @@ export class ServerDatabase implements Database {
       const connector = await Connector.start(app, driver, settings);
       pool = new ConnectionPool(connector, settings);
       await withDeadline(refuseLookalike(app.options.type, connector.dataSource), settings.connectMs);
+      await withDeadline(checkServer(connector.dataSource, driver), settings.connectMs);
+      driver.liftConnectTimeout(connector.dataSource);
       await pool.fill();
       return new ServerDatabase(connector.dataSource, driver, pool, settings);
     } catch (error) {
       await pool?.close();
-      throw unavailable(error);
+      throw explain(error, settings);
     }
   }
 
@@ -50,7 +54,7 @@ export class ServerDatabase implements Database {
     try {
       return await outcome;
     } catch (cause) {
-      throw unavailable(cause);
+      throw explain(cause, this.settings);
     } finally {
       this.running.delete(outcome);
     }
@@ -129,4 +133,9 @@ export class ServerDatabase implements Database {
     const replies = await this.driver.send(raw, sent);
     return positions.map((position) => replies[position]!);
   }
+}
+
+function explain(cause: unknown, { pooler }: ConnectorSettings): Error {
+  const hasWaited = cause instanceof DeadlineError || cause instanceof NoConnectionError;
+  return unavailable(cause, hasWaited && pooler.isPooled ? FULL_POOLER_ADVICE : undefined);
 }

@@ -8,6 +8,7 @@ import {
   type FenceCheck,
   hex,
   onConflict,
+  type PooledFence,
   RECORD_CHANGES,
   settings,
 } from './dialect.js';
@@ -40,6 +41,23 @@ function fenceStatement({ holds, idleMs, mark }: FenceCheck): string {
     `set_config('${IDLE_LIMIT}', CAST(CAST(LEAST(${callersMs}, ${Math.ceil(idleMs)}) AS int) AS text), true) AS idle_limit`
   );
 }
+
+const PLACE =
+  "md5(current_database() || CAST(CAST(date_part('epoch', pg_postmaster_start_time()) * 1000 AS bigint) AS text))";
+
+const pooledFence: PooledFence = {
+  place: `SELECT ${PLACE} AS place`,
+  // pg_locks shows the two halves of an advisory lock's number.
+  confirm: ({ mark, place, rows }) =>
+    `SELECT 1 AS task_lock_fence FROM generate_series(1, ${rows}) WHERE ${PLACE} = '${place}' AND EXISTS (` +
+    `SELECT 1 FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND objsubid = 1 ` +
+    `AND (CAST(classid AS bigint) << 32) + CAST(objid AS bigint) = ${mark})`,
+  // The fence takes the same lock later. It keeps out only DDL.
+  admit: (table) => `LOCK TABLE ${table} IN ROW SHARE MODE`,
+  countAdmitted: (table) =>
+    `SELECT count(*) AS count FROM pg_locks JOIN pg_database ON pg_database.oid = database ` +
+    `WHERE datname = current_database() AND relation = CAST(${literal(table)} AS regclass) AND mode = 'RowShareLock'`,
+};
 
 function asciiIdentifier(name: string): string {
   const escaped = name.replace(/\W/gu, (it) => `\\+${it.codePointAt(0)!.toString(16).padStart(6, '0')}`);
@@ -83,6 +101,7 @@ export const postgresDialect: Dialect = {
       `WHERE pg_class.oid = CAST(${literal(table.sql)} AS regclass)`,
     statement: fenceStatement,
     findMark: (mark) => `SELECT (NOT pg_try_advisory_xact_lock(${mark}))::int AS found`,
+    pooled: pooledFence,
   },
 
   ddl: {

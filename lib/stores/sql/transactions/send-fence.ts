@@ -3,12 +3,15 @@ import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
 import type { FenceTable, ReadRows } from './fence-table.js';
+import type { StandIn } from './stand-in.js';
 
 /** What the store's own connection can see of a transaction on someone else's. */
 export interface Onlooker {
   /** Whether an open transaction has the lock that the statement with this mark takes. */
   seesLock(mark: string): Promise<boolean>;
   read: ReadRows;
+  /** Behind a pooler, where the store's connection may be waiting for the very one that the transaction holds. */
+  standIn?: StandIn;
 }
 
 /**
@@ -22,17 +25,30 @@ export async function sendFence(
   onlooker: Onlooker,
 ): Promise<void> {
   const mark = String(randomBytes(8).readBigUInt64BE() >> 1n);
+  const { standIn } = onlooker;
+  const sendChecked = async (sql: string): Promise<unknown> => {
+    try {
+      return await send(sql);
+    } catch (error) {
+      // Each library reports the statement's failure in its own way, so the store is asked.
+      const asking = table.assertStillHeld(
+        fence,
+        (text) => onlooker.read(text).catch(() => undefined),
+        error,
+      );
+      await (standIn?.waitBriefly(asking) ?? asking);
+      throw error;
+    }
+  };
+  const look = async (): Promise<boolean> => {
+    const isSeen = await onlooker.seesLock(mark);
+    // Second, since the token stands only from the lock on. The lock alone could be the next holder's.
+    await table.assertStillHeld(fence, onlooker.read);
+    return isSeen;
+  };
   fence.assertHeld();
-  try {
-    await send(table.statement(fence, mark));
-  } catch (error) {
-    // Each library reports the statement's failure in its own way, so the store is asked.
-    await table.assertStillHeld(fence, (sql) => onlooker.read(sql).catch(() => undefined), error);
-    throw error;
-  }
-  const isLocked = await onlooker.seesLock(mark);
-  // Second, since the token stands only from the lock on. The lock alone could be the next holder's.
-  await table.assertStillHeld(fence, onlooker.read);
+  await sendChecked(table.statement(fence, mark));
+  const isLocked = await (standIn?.lookOrConfirm(look, mark, sendChecked) ?? look());
   fence.assertHeld();
   if (isLocked) return;
   throw new TaskLockError(

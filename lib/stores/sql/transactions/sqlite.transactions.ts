@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { DataSource, QueryRunner } from 'typeorm';
+import type { DataSource } from 'typeorm';
 import type { Fence, PassFence } from '../../../core/task-store.js';
 import type { SqliteDatabase, SqliteHandle } from '../database/sqlite.database.js';
 import type { Layout } from '../rows/layout.js';
@@ -8,10 +8,9 @@ import { ask, BEGIN, COMMIT, type Script } from '../script.js';
 import { FenceTable, leaseOf } from './fence-table.js';
 import type { FencedTransactions, Work } from './fenced-transactions.js';
 import { pinRepositories } from './pin-repositories.js';
+import { privateView } from './private-view.js';
 import { type Onlooker, sendFence } from './send-fence.js';
 import { WorkGate } from './work-gate.js';
-
-const PRIVATE_MEMBERS = new Set<string | symbol>(['manager', 'query', 'startTransaction']);
 
 /** The app has one connection and the file has one write lock, so these transactions take turns. */
 export class SqliteTransactions implements FencedTransactions {
@@ -85,16 +84,6 @@ export class SqliteTransactions implements FencedTransactions {
       return result;
     });
   }
-}
-
-/** The whole app shares one runner. The view has its state, but a manager of its own and room for a gate. */
-function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
-  const own = {};
-  const view = new Proxy(shared, {
-    get: (_, name): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name),
-    set: (_, name, value): boolean => Reflect.set(PRIVATE_MEMBERS.has(name) ? own : shared, name, value),
-  });
-  return Object.assign(view, { manager: app.createEntityManager(view) });
 }
 
 function handleOf(source: DataSource): Promise<SqliteHandle> {

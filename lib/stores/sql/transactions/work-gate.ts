@@ -30,6 +30,11 @@ export class WorkGate {
       this.unconfirmed--;
       return result;
     };
+    const stream = runner.stream.bind(runner);
+    runner.stream = async (sql, ...rest): ReturnType<typeof stream> => {
+      this.admit(sql);
+      return stream(sql, ...rest);
+    };
     // It marks the runner as in a transaction before it sends anything.
     runner.startTransaction = async (isolationLevel): Promise<void> => {
       this.admit('SAVEPOINT');

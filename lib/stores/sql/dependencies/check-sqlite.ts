@@ -1,0 +1,50 @@
+// On SQLite the whole app shares one query runner, and we work on the better-sqlite3 connection behind it.
+import type { DataSource } from 'typeorm';
+import { dependencyChanged } from '../../../core/dependency-change.js';
+import { cloneDataSource, withProbeEntity } from '../database/data-sources.js';
+import { unavailable } from '../database/database.js';
+import type { SqliteHandle } from '../database/sqlite.database.js';
+import { privateView } from '../transactions/private-view.js';
+import { checkEntityMetadata, checkRunner } from './check-runner.js';
+
+/** An empty database that calls nothing of the app's. */
+const SCRATCH = {
+  database: ':memory:',
+  enableWAL: false,
+  readonly: false,
+  fileMustExist: false,
+  key: undefined,
+  prepareDatabase: undefined,
+  verbose: undefined,
+};
+
+export async function checkSqlite(app: DataSource): Promise<void> {
+  let scratch: DataSource | undefined;
+  try {
+    scratch = await cloneDataSource(app, { ...SCRATCH, ...(await withProbeEntity(app)) });
+    await scratch.initialize();
+    checkEntityMetadata(scratch);
+    await checkSharedRunner(scratch);
+    await checkRunner(scratch, privateView(scratch, scratch.createQueryRunner()));
+  } catch (error) {
+    throw unavailable(error);
+  } finally {
+    if (scratch?.isInitialized) await scratch.destroy();
+  }
+}
+
+async function checkSharedRunner(scratch: DataSource): Promise<void> {
+  const runner = scratch.createQueryRunner();
+  const handle = (await scratch.createQueryRunner().connect()) as Partial<SqliteHandle> | undefined;
+  const isOpen = (): unknown[] => [handle?.inTransaction, scratch.createQueryRunner().isTransactionActive];
+  const before = isOpen();
+  await runner.startTransaction();
+  const during = isOpen();
+  await runner.rollbackTransaction();
+  if (before.every((it) => it === false) && during.every((it) => it === true)) return;
+  throw dependencyChanged(
+    'typeorm',
+    "its query runners no longer share one better-sqlite3 connection and hand that out, so we could not see the app's " +
+      'transactions, and their rollback could undo a lock',
+  );
+}

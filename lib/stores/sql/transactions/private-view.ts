@@ -1,0 +1,13 @@
+import type { DataSource, QueryRunner } from 'typeorm';
+
+const PRIVATE_MEMBERS = new Set<string | symbol>(['manager', 'query', 'stream', 'startTransaction']);
+
+/** On SQLite the whole app shares one runner. The view has its state, but a manager of its own and room for a gate. */
+export function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
+  const own = {};
+  const view = new Proxy(shared, {
+    get: (_, name): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name),
+    set: (_, name, value): boolean => Reflect.set(PRIVATE_MEMBERS.has(name) ? own : shared, name, value),
+  });
+  return Object.assign(view, { manager: app.createEntityManager(view) });
+}
