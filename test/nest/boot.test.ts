@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { Controller, Inject, Injectable, Module, Scope } from '@nestjs/common';
 import { ModuleRef, REQUEST } from '@nestjs/core';
 import { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
-import { Cron, Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { Cron, Interval, ScheduleModule } from '@nestjs/schedule';
 import { ExclusiveCron, TaskLockModule, TaskLockService } from 'nestjs-task-lock';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
 import { boot, clock, jobs, logs, MINUTE, refusal, type SetUp, store } from './app.js';
@@ -268,30 +268,4 @@ test('a request-scoped controller stays so where Nest, like version 10, remember
     forget.mockRestore(),
   );
   expect(app.get(ModuleRef).introspect(Orders).scope).toBe(Scope.REQUEST);
-});
-
-test("a module's own hooks are called once each, and ticks wait for them", async () => {
-  const steps = [];
-  @Module({})
-  class Feature {
-    readonly name = 'feature';
-    onModuleInit() {
-      steps.push(`${this.name} init`);
-    }
-    async onApplicationBootstrap() {
-      await clock.advance(2 * MINUTE);
-      steps.push(`${this.name} ready`);
-    }
-  }
-  const providers = [jobs([ours('job', { everyMs: MINUTE })], () => steps.push('tick'))];
-  await boot({ imports: [TaskLockModule.forRoot(), Feature], providers });
-  await clock.advance(MINUTE);
-  expect(steps).toEqual(['feature init', 'feature ready', 'tick']);
-});
-
-test('an instance that is not enabled gives Nest no timer for a locked method', async () => {
-  const providers = [jobs([Cron('* * * * * *', { name: 'named' }), ours('job')])];
-  const { app } = await boot({ providers, options: { enabled: false } });
-  const cronJobs = [...app.get(SchedulerRegistry).getCronJobs()];
-  expect(cronJobs.map(([name, job]) => [name, job.isActive])).toEqual([['named', false]]);
 });

@@ -40,6 +40,12 @@ test.each<[string, Edit[]]>([
   },
 );
 
+test('timers that a test has faked before the library loads do not fail the boot', async () => {
+  const fake =
+    "import timers from 'node:timers'; timers.setInterval = () => ({}); timers.clearInterval = () => {};";
+  expect(sorted(await run([], ['--import', `data:text/javascript,${fake}`]))).toEqual(WORKS);
+});
+
 test('a shutdown that begins with a module of the app is logged, and all later hooks wait for the runs', async () => {
   const report = await run([
     [CONTEXT, '(a, b) => b.hooks', `(a, b) => ${oursFirst} || ${rootLast} || b.hooks`],

@@ -1,4 +1,4 @@
-import { forwardRef, Inject, Module } from '@nestjs/common';
+import { forwardRef, Inject, Module, Scope } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { Cron, ScheduleModule } from '@nestjs/schedule';
 import { CronTask, ExclusiveCron, TaskHandler, TaskLockModule, TaskManager } from 'nestjs-task-lock';
@@ -20,10 +20,7 @@ class Sender {
 function mailer(...decorators: MethodDecorator[]) {
   class Mailer {
     readonly format = () => {};
-    constructor(
-      @Inject(Sender) readonly sender: Sender,
-      @Inject(ModuleRef) readonly moduleRef?: ModuleRef,
-    ) {}
+    constructor(@Inject(Sender) readonly sender: Sender) {}
     async run() {
       this.sender.send();
     }
@@ -68,6 +65,21 @@ const WAYS: Record<string, (Mailer: any) => (region: string) => any[]> = {
     Mailer,
     { provide: Sender, useFactory: () => new Sender({ region }) },
   ],
+  'the class, over a transient dependency': (Mailer) => (region) => [
+    Mailer,
+    { provide: Sender, useFactory: () => new Sender({ region }), scope: Scope.TRANSIENT },
+  ],
+  'the class, over a dependency that looks its options up': (Mailer) => {
+    class LooksUp {
+      constructor(@Inject(ModuleRef) readonly moduleRef: ModuleRef) {}
+      send = () => sent.push(this.moduleRef.get('region'));
+    }
+    return (region) => [
+      Mailer,
+      { provide: Sender, useClass: LooksUp },
+      { provide: 'region', useValue: region },
+    ];
+  },
   'the class, over functions that hide their options': (Mailer) => (region) => [
     Mailer,
     { provide: Sender, useValue: { send: () => sent.push(region) } },
@@ -96,14 +108,15 @@ describe.each(Object.keys(WAYS))('two objects of one class, configured different
   });
 });
 
-test.each(['one factory with other arguments', 'the class, over a dependency with other options'])(
-  'with equal options, %s runs once',
-  async (way) => {
-    await bootRegions(['eu', 'eu'], WAYS[way](mailer(Cron('* * * * *'), ExclusiveCron('mail'))));
-    await clock.advance(MINUTE);
-    expect(sent).toEqual(['eu']);
-  },
-);
+test.each([
+  'one factory with other arguments',
+  'the class, over a dependency with other options',
+  'the class, over a dependency that looks its options up',
+])('with equal options, %s runs once', async (way) => {
+  await bootRegions(['eu', 'eu'], WAYS[way](mailer(Cron('* * * * *'), ExclusiveCron('mail'))));
+  await clock.advance(MINUTE);
+  expect(sent).toEqual(['eu']);
+});
 
 test('classes that depend on each other may be listed twice', async () => {
   class Jobs {
@@ -150,4 +163,19 @@ describe.each([true, false])('a CronTask from two factories, with exclusive: %s'
     await clock.advance(MINUTE);
     expect(sent.sort()).toEqual(['eu', 'us']);
   });
+});
+
+test('an alias in an earlier module does not part two twins', async () => {
+  const Mailer = mailer(Cron('* * * * *'), ExclusiveCron('mail'));
+  const providers = [Mailer, Sender, { provide: 'config', useValue: { region: 'eu' } }];
+  @Module({ providers, exports: [Mailer] })
+  class First {}
+  @Module({ providers })
+  class Second {}
+  await boot({
+    imports: [ScheduleModule.forRoot(), TaskLockModule.forRoot(), First, Second],
+    providers: [{ provide: 'alias', useExisting: Mailer }],
+  });
+  await clock.advance(MINUTE);
+  expect(sent).toEqual(['eu']);
 });

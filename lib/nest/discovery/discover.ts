@@ -6,9 +6,9 @@ import { argumentsOf, isCronTask } from '../cron-task/cron-task.js';
 import { type ExclusiveMethod, exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { handlerMethodsOf } from '../decorators/task-handler.decorator.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
-import type { Provided, Wrapper } from '../internals/container.js';
+import type { Provided } from '../internals/container.js';
 import { readNestTimer } from '../internals/timer-marks.js';
-import { areTwins } from '../internals/twins.js';
+import { findTwins } from '../internals/twins.js';
 import { poolUsesOf } from '../pools/pool-uses.js';
 import { droppedTimers } from '../schedule/dropped-timers.js';
 import { withNestSchedule } from '../schedule/nest-schedule.js';
@@ -19,7 +19,7 @@ import type { TaskMethod } from '../tasks/task-method.js';
 import { findCronTask } from './find-cron-task.js';
 
 export interface Discovery {
-  /** The objects whose methods need their app. Each gives the first that Nest made in the same way, mostly itself. */
+  /** The objects whose methods need their app. Each maps to the first that Nest made in the same way, or else to itself. */
   objects: Map<object, object>;
   /** A class that is provided twice comes twice. */
   locked: TaskMethod[];
@@ -28,17 +28,14 @@ export interface Discovery {
 }
 
 export function discover(provided: Provided[], settings: ModuleSettings): Discovery {
-  const found: Discovery = { objects: new Map(), locked: [], unlocked: [] };
-  const byClass = new Map<object, Wrapper[]>();
-  for (const { prototype, instance, scopeProblem, wrapper } of provided) {
+  const wired = provided.filter(({ prototype, scopeProblem }) => {
     const label = firstWiredMember(prototype);
-    if (label === undefined) continue;
-    if (scopeProblem) throw notSingleton(label, scopeProblem);
-    if (!instance || found.objects.has(instance)) continue;
-    const earlier = byClass.get(prototype) ?? [];
-    const twin = earlier.find((other) => areTwins(other, wrapper));
-    if (!twin) byClass.set(prototype, [...earlier, wrapper]);
-    found.objects.set(instance, (twin?.instance ?? instance) as object);
+    if (label !== undefined && scopeProblem) throw notSingleton(label, scopeProblem);
+    return label !== undefined;
+  });
+  const found: Discovery = { objects: findTwins(wired), locked: [], unlocked: [] };
+  for (const instance of found.objects.keys()) {
+    const prototype = Object.getPrototypeOf(instance) as object;
     const methods = exclusiveMethodsOf(prototype);
     for (const method of methods) found.locked.push(findDecorated(instance, method, methods, settings));
     if (isCronTask(prototype))
@@ -47,6 +44,13 @@ export function discover(provided: Provided[], settings: ModuleSettings): Discov
       );
   }
   return found;
+}
+
+/** Whether a call of the method takes a lock. A `CronTask`'s timed method is taken to call its `run`. */
+export function isLocked(instance: object, property: string): boolean {
+  const prototype = Object.getPrototypeOf(instance) as object;
+  if (exclusiveMethodsOf(prototype).some((method) => method.property === property)) return true;
+  return isCronTask(prototype) && argumentsOf(instance)?.exclusive;
 }
 
 export function hasTasks({ prototype }: Provided): boolean {

@@ -22,7 +22,8 @@ export function checkClearing(): void {
   const handle = setInterval(() => {}, 1000);
   watchClearing(handle, () => (wasSeen = true));
   clearInterval(handle);
-  if (wasSeen) return;
+  // A test may have faked the timers before this file was loaded. Node's own class has this documented name.
+  if (wasSeen || handle.constructor.name !== 'Timeout') return;
   throw dependencyChanged(
     'node',
     'it clears an interval in another way, so a task with @Interval would go on after clearInterval()',

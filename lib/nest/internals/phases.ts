@@ -5,7 +5,7 @@ import { ModuleRef, type ModulesContainer } from '@nestjs/core';
 import { dependencyChanged } from '../../core/dependency-change.js';
 import { listProvided, type NestModule } from './container.js';
 
-/** The first two are called many times. */
+/** `beforeInit` and `beforeBootstrap` are called for each module, and must act only once. */
 export interface PhaseListener {
   beforeInit(): Promise<void>;
   beforeBootstrap(): Promise<void>;
@@ -29,7 +29,7 @@ export function placeModule(modules: ModulesContainer, type: Type, place: keyof 
 
 /** Tells its listener when the app as a whole enters and leaves a phase. Make it before the first hook. */
 export class Phases {
-  private readonly initOrder: NestModule[] = [];
+  private readonly initOrder = new Set<NestModule>();
   private readonly awaitingBootstrap = new Set<NestModule>();
   private isShuttingDown = false;
 
@@ -54,8 +54,9 @@ export class Phases {
   watchForEnd(): void {
     for (const module of this.modules.values()) {
       appendHook(module, 'onModuleInit', () => {
-        this.initOrder.push(module);
-        this.awaitingBootstrap.add(module);
+        // The app may call a module's hook again by hand, and no bootstrap hook would follow that.
+        if (!this.initOrder.has(module)) this.awaitingBootstrap.add(module);
+        this.initOrder.add(module);
       });
       appendHook(module, 'onApplicationBootstrap', async () => {
         const wasLast = this.awaitingBootstrap.delete(module) && this.awaitingBootstrap.size === 0;
@@ -64,9 +65,13 @@ export class Phases {
     }
   }
 
-  /** Call it from `beforeBootstrap`. The order of the boot is all that can be known of the order of the shutdown. */
+  /**
+   * Requires that a module from `placeModule` was the first or the last to be initialised. That shows that our hooks are
+   * heard, and is all that the boot can know of the order of the shutdown. Call it from `beforeBootstrap`.
+   */
   check(): void {
-    const ends = [this.initOrder[0], this.initOrder.at(-1)];
+    const order = [...this.initOrder];
+    const ends = [order[0], order.at(-1)];
     if (ends.some((module) => module && Object.values(ENDS).includes(module.distance))) return;
     throw dependencyChanged(
       '@nestjs/core',
@@ -95,5 +100,6 @@ function appendHook(module: NestModule, name: string, hook: () => unknown): void
     await own?.call(instance);
     await hook();
   };
-  Object.defineProperty(instance, name, { value, configurable: true, writable: true });
+  // This leaves a frozen object as it is. We then do not wait for its module, but still for our own last one.
+  Reflect.defineProperty(instance, name, { value, configurable: true, writable: true });
 }

@@ -55,8 +55,8 @@ export class TimerProbe {
 export class Schedulers {
   /** The explorers that have not yet asked us about the probe. */
   private readonly unasked = new Set<Explorer>();
-  /** For each registry, the stand-ins that must still reach it, by kind and name. */
-  private readonly unmounted: Set<string>[] = [];
+  /** For each scheduler, the stand-ins that have not reached its registry, by `idOf`. */
+  private readonly unmounted = new Map<Scheduler, Map<string, StandIn>>();
   private probeWasMounted = false;
   private someCronJob?: CronJob;
 
@@ -67,35 +67,39 @@ export class Schedulers {
 
   /** Call it before any method's marks are read. */
   checkDecorators(): void {
-    if ([...this.modules.values()].some((module) => this.isScheduleModule(module) || schedulerIn(module)))
-      checkTimerMarks(this.schedulePackage);
+    if (this.hasScheduleModule()) checkTimerMarks(this.schedulePackage);
   }
 
-  /** Makes each pass over our methods and mount the stand-ins. Call it before their init hooks. False if there is none. */
-  replaceTimers(isOurs: (instance: object, property: string) => boolean, standIns: StandIn[]): boolean {
-    const schedulers = [...this.modules.values()].flatMap((module) => {
-      const scheduler = schedulerIn(module);
-      if (!scheduler && this.isScheduleModule(module)) throw exploresAnotherWay();
-      return scheduler ?? [];
-    });
-    if (schedulers.length === 0) return false;
+  /**
+   * Makes each pass over the hidden methods, and mount the stand-ins. Call it before their init hooks. False if the app
+   * has none.
+   */
+  replaceTimers(isHidden: (instance: object, property: string) => boolean, standIns: StandIn[]): boolean {
+    const schedulers = [...this.modules.values()].flatMap((module) => schedulerIn(module) ?? []);
+    if (standIns.length > 0 && schedulers.length === 0) {
+      if (this.hasScheduleModule()) throw exploresAnotherWay();
+      return false;
+    }
     if (standIns.some(({ kind }) => kind === 'interval')) checkClearing();
-    const probe = this.armProbe();
-    for (const { explorer, registry } of schedulers) {
+    const probe = standIns.length > 0 ? this.armProbe() : undefined;
+    for (const scheduler of schedulers) {
+      const { explorer } = scheduler;
       const lookUp = explorer.lookupSchedulers.bind(explorer);
-      this.unasked.add(explorer);
       explorer.lookupSchedulers = (instance, property) => {
-        if (instance !== probe) return isOurs(instance, property) ? undefined : lookUp(instance, property);
+        if (instance !== probe) return isHidden(instance, property) ? undefined : lookUp(instance, property);
         if (!Object.hasOwn(probe, property) || !this.unasked.delete(explorer)) return;
-        // Only now, or an explorer that goes past us would fail over a name that is taken, and hide the cause.
+        // The stand-ins are handed over only now that the explorer is seen to ask us. One that does not ask takes the
+        // real methods, and its error about two jobs of one name would hide that cause.
         for (const standIn of standIns) lookUp({ method: this.timedMethod(standIn) }, 'method');
       };
-      this.watchRegistry({ explorer, registry }, standIns);
+      if (!probe) continue;
+      this.unasked.add(explorer);
+      this.watchRegistry(scheduler, standIns);
     }
     return true;
   }
 
-  /** Call it after the init phase. */
+  /** Call it after the init phase, when Nest has mounted no timer yet. */
   checkPassedOver(): void {
     if (this.unasked.size > 0) throw exploresAnotherWay();
   }
@@ -103,7 +107,10 @@ export class Schedulers {
   /** Call it after the bootstrap phase. */
   checkMounted(): void {
     if (this.probeWasMounted) throw exploresAnotherWay();
-    if (this.unmounted.some((ids) => ids.size > 0)) {
+    const isMissing = [...this.unmounted].some(([{ explorer }, standIns]) =>
+      [...standIns.values()].some(({ kind }) => !isSwitchedOff(explorer, kind)),
+    );
+    if (isMissing) {
       throw dependencyChanged(
         '@nestjs/schedule',
         'it mounts its timers in another way, so tasks with @Cron or @Interval would never start',
@@ -117,8 +124,10 @@ export class Schedulers {
     throw dependencyChanged('@nestjs/schedule', `it did not load from within nestjs-task-lock, ${DOUBLED}`);
   }
 
-  private isScheduleModule(module: NestModule): boolean {
-    return module.metatype === this.loaded?.ScheduleModule;
+  private hasScheduleModule(): boolean {
+    return [...this.modules.values()].some(
+      (module) => module.metatype === this.loaded?.ScheduleModule || schedulerIn(module),
+    );
   }
 
   private armProbe(): TimerProbe {
@@ -139,19 +148,14 @@ export class Schedulers {
       : decorated(Interval(name, LONGEST_TIMER_MS));
   }
 
-  private watchRegistry({ explorer, registry }: Scheduler, standIns: StandIn[]): void {
-    const idOf = (kind: StandIn['kind'], name: string): string => `${kind}:${name}`;
+  private watchRegistry(scheduler: Scheduler, standIns: StandIn[]): void {
+    const { registry } = scheduler;
+    const unmounted = new Map(standIns.map((standIn) => [idOf(standIn), standIn]));
+    this.unmounted.set(scheduler, unmounted);
     // Each is taken out when it is mounted, since the app may later give its name to a job of its own.
-    const waiting = new Map(standIns.map((standIn) => [idOf(standIn.kind, standIn.name), standIn]));
-    const unmounted = new Set(
-      [...waiting].flatMap(([id, { kind }]) => (isSwitchedOff(explorer, kind) ? [] : id)),
-    );
-    this.unmounted.push(unmounted);
     const take = (kind: StandIn['kind'], name: string): StandIn | undefined => {
-      const id = idOf(kind, name);
-      const standIn = waiting.get(id);
-      waiting.delete(id);
-      unmounted.delete(id);
+      const standIn = unmounted.get(idOf({ kind, name }));
+      unmounted.delete(idOf({ kind, name }));
       this.probeWasMounted ||= name === PROBE_NAME;
       return standIn;
     };
@@ -172,6 +176,11 @@ export class Schedulers {
       standIn.onInterval();
     };
   }
+}
+
+/** Nest keeps the names of each kind of timer apart. */
+export function idOf({ kind, name }: Pick<NestTimer, 'kind' | 'name'>): string {
+  return `${kind}:${name}`;
 }
 
 /** Goes by their methods, since the app's copy of the package need not be the one that we loaded. */

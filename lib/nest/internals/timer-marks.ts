@@ -72,6 +72,7 @@ export function checkTimerMarks({ Cron, Interval, Timeout }: SchedulePackage): v
   if (holds) return;
   throw dependencyChanged(
     '@nestjs/schedule',
-    'its decorators mark a method in another way, so its own timer would run locked jobs on every instance',
+    'its decorators mark a method in another way, so its own timer would run locked jobs on every instance (if a ' +
+      'test mocks them, give TaskLockModule the option enabled: false instead)',
   );
 }

@@ -1,30 +1,65 @@
 // A class that is listed in two modules gives two objects. Only one of them can serve a task or a handler, which is
-// harmless if they are alike, and would drop the other's work if they are configured differently.
+// harmless if they are twins, and would drop the other's work if they are configured differently.
 import { isDeepStrictEqual } from 'node:util';
+import { Scope } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { dependenciesOf, type Wrapper } from './container.js';
+import { dependenciesOf, type Provided, type Wrapper } from './container.js';
+
+/** A side is missing where an optional dependency is. */
+type Pair = [Wrapper | undefined, Wrapper | undefined];
+
+/** Maps each of the objects to its first twin, or else to itself. */
+export function findTwins(provided: Provided[]): Map<object, object> {
+  // An alias gives one object a second record.
+  const records = new Map<object, Wrapper[]>();
+  for (const { instance, wrapper } of provided) {
+    if (instance) records.set(instance, [...(records.get(instance) ?? []), wrapper]);
+  }
+  const twins = new Map<object, object>();
+  const byClass = new Map<unknown, object[]>();
+  for (const [instance, wrappers] of records) {
+    const earlier = byClass.get(Object.getPrototypeOf(instance)) ?? [];
+    const twin = earlier.find((other) =>
+      records.get(other)!.some((theirs) => wrappers.some((ours) => areTwins(theirs, ours, []))),
+    );
+    if (!twin) byClass.set(Object.getPrototypeOf(instance), [...earlier, instance]);
+    twins.set(instance, twin ?? instance);
+  }
+  return twins;
+}
 
 /**
  * Whether Nest made both in the same way from the same things. The objects themselves are not compared, because a
  * closure or a private field can hide what differs, and an arrow function in a field differs for no reason.
+ *
+ * @param path The pairs that led here. They count as alike meanwhile, since providers may depend on each other in a circle.
  */
-export function areTwins(a: Wrapper, b: Wrapper, assumed = new Map<Wrapper, Wrapper>()): boolean {
+function areTwins(a: Wrapper, b: Wrapper, path: Pair[]): boolean {
   // `metatype` is the class or the factory, and a value has none.
   if (!a.metatype || a.metatype !== b.metatype) return false;
-  if (assumed.get(a) === b) return true;
-  // Providers may depend on each other in a circle.
-  assumed.set(a, b);
-  const [ours, theirs] = [dependenciesOf(a), dependenciesOf(b)];
-  const isAlike = (one: Wrapper | undefined, other: Wrapper | undefined): boolean => {
-    if (one === other) return true;
-    if (!one || !other) return false;
-    // Each module has its own, and it holds no configuration.
-    if (one.token === ModuleRef) return other.token === ModuleRef;
-    return areTwins(one, other, assumed) || areSameValues(one.instance, other.instance);
-  };
-  if (ours.length === theirs.length && ours.every((one, index) => isAlike(one, theirs[index]))) return true;
-  assumed.delete(a);
-  return false;
+  if (path.some(([one, other]) => one === a && other === b)) return true;
+  const pairs = a.token === ModuleRef ? sharedProviders(a, b) : pairUp(dependenciesOf(a), dependenciesOf(b));
+  return pairs?.every((pair) => areAlike(pair, [...path, [a, b]])) ?? false;
+}
+
+function pairUp(ours: Pair[0][], theirs: Pair[1][]): Pair[] | undefined {
+  return ours.length === theirs.length ? ours.map((one, index) => [one, theirs[index]]) : undefined;
+}
+
+/** Through its `ModuleRef`, an object can be configured by any token that both modules provide. */
+function sharedProviders({ host: ours }: Wrapper, { host: theirs }: Wrapper): Pair[] | undefined {
+  if (!ours || !theirs) return undefined;
+  const shared = [...ours.providers].filter(([token]) => theirs.providers.has(token));
+  return shared.map(([token, wrapper]) => [wrapper, theirs.providers.get(token)]);
+}
+
+function areAlike([one, other]: Pair, path: Pair[]): boolean {
+  if (one === other) return true;
+  if (!one || !other) return false;
+  if (areTwins(one, other, path)) return true;
+  // Nest keeps no one value for a transient provider.
+  const isTransient = one.scope === Scope.TRANSIENT || other.scope === Scope.TRANSIENT;
+  return !isTransient && areSameValues(one.instance, other.instance);
 }
 
 /** Options are compared by what they hold. An object of a class may have private fields, so it equals only itself. */

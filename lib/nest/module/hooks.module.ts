@@ -1,5 +1,6 @@
 // A module for each end of the order in which Nest calls hooks. At shutdown one of them is first, so runs end before any
-// hook of the app. Their hooks are ordinary ones, which Nest must call even if `internals/phases.ts` hears nothing.
+// hook of the app. Their hooks are ordinary ones, which Nest must call. So if a later Nest no longer calls those that
+// `internals/phases.ts` adds, `verify` still runs, and fails the boot.
 import {
   Inject,
   Module,

@@ -66,7 +66,7 @@ export class Lifecycle {
     });
   }
 
-  /** Finds and checks the app's tasks. It does so before it returns, since the app's init hooks may run beside it. */
+  /** Finds and checks the app's tasks. It awaits nothing before its last line, since other init hooks run beside it. */
   prepare(): Promise<void> {
     return (this.preparing ??= this.orClose(async () => {
       const provided = listProvided(this.modules.values());
@@ -94,7 +94,7 @@ export class Lifecycle {
   verify(): Promise<void> {
     return (this.verifying ??= this.orClose(async () => {
       this.phases.check();
-      this.schedulers.checkPassedOver();
+      this.bridge.verify();
     }));
   }
 
@@ -125,7 +125,7 @@ export class Lifecycle {
       .then(() => this.engine.close())
       .finally(() => this.pools.close())
       .finally(() => {
-        // A second boot of the same providers then fails, where it would seem to work and run nothing.
+        // The registry then refuses a second boot of the same providers, which would seem to work and run nothing.
         this.preparing = undefined;
         this.wiring.retire();
         this.reporter.close();
