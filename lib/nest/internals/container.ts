@@ -79,7 +79,8 @@ function objectOf({ instance }: Wrapper): object | undefined {
 function prototypeOf(wrapper: Wrapper): object | null | undefined {
   const instance = objectOf(wrapper);
   if (instance) return Object.getPrototypeOf(instance) as object | null;
-  const type = wrapper.isFactory ? wrapper.token : wrapper.metatype;
+  // Only a factory has `inject`, and its `metatype` is the function.
+  const type = wrapper.inject ? wrapper.token : wrapper.metatype;
   return (type as Type | null)?.prototype as object | undefined;
 }
 
