@@ -27,7 +27,8 @@ describeOn(STORES, (name) => {
     await maker.close();
     await site.copyRow('once', KEYS);
 
-    const app = await site.boot({ pollMs: 1000 });
+    // Its heartbeat outlasts the days that pass below. After a lapse of its own, health would not name the orphan.
+    const app = await site.boot({ pollMs: 1000, leaseMs: 16 * 24 * HOUR });
     const [rowsBefore, heapBefore] = [site.rowsReceived, liveHeap()];
     let heapAfterScan: number;
     const scan = Reflect.get(TaskReader.prototype, 'scan');
