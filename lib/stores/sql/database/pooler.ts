@@ -1,6 +1,5 @@
 // A pooler in transaction mode, such as PgBouncer, lends its few server sessions to all clients in turn. A setting or
 // a prepared statement that we left in one would reach the app, so in doubt a connection counts as pooled.
-import type { DataSourceOptions } from 'typeorm';
 import type { SqlRow } from '../script.js';
 
 /** Follows the reason of a call that got no answer. The pooler queues it in silence, so we cannot know for sure. */
@@ -13,17 +12,22 @@ const SESSION_AGE =
   "SELECT date_part('epoch', clock_timestamp() - backend_start) * 1000 AS ms FROM pg_stat_activity " +
   'WHERE pid = pg_backend_pid()';
 
-/** Prisma's parameter, which the URLs of hosted poolers often come with. */
-export function namesPooler(options: DataSourceOptions): boolean {
+/** Prisma's `pgbouncer=true`, and Supabase's `supa=base-pooler.x` and `workaround=supabase-pooler.vercel`. */
+export const POOLER_PARAMETERS = ['pgbouncer', 'supa', 'workaround'];
+
+/** Whether a URL among the options says that it leads to a pooler. */
+export function namesPooler(options: object): boolean {
   const { url, replication, extra } = options as {
-    url?: unknown;
-    replication?: { master?: { url?: unknown } };
-    extra?: { connectionString?: unknown };
+    url?: string | URL;
+    replication?: { master?: { url?: string } };
+    extra?: { connectionString?: string };
   };
-  // Not through `URL`, which refuses some that pg takes.
-  return [url, replication?.master?.url, extra?.connectionString].some(
-    (each) => typeof each === 'string' && /[?&]pgbouncer=true(&|#|$)/i.test(each),
-  );
+  return [url, replication?.master?.url, extra?.connectionString].some((each) => {
+    // Not through `URL`, which refuses some that pg takes.
+    const parameters = new URLSearchParams(/\?([^#]*)/.exec(String(each).trim())?.[1]);
+    const [flag, ...marks] = POOLER_PARAMETERS.map((name) => parameters.getAll(name).at(-1) ?? '');
+    return !/^(false|0|)$/i.test(flag!) || marks.some((mark) => mark.includes('pooler'));
+  });
 }
 
 /** Whether a store's connections to PostgreSQL lead through a pooler. One that does settles it for all that follow. */

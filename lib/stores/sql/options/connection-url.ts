@@ -4,6 +4,7 @@ import { unescape } from 'node:querystring';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import { quote } from '../../../core/text.js';
 import { readChoice, readInteger } from '../../../core/values.js';
+import { POOLER_PARAMETERS } from '../database/pooler.js';
 
 export type Family = 'postgres' | 'mysql';
 
@@ -51,7 +52,7 @@ export const refusal = (message: string): TaskLockError => new TaskLockError('IN
 
 /** Each is taken by the code that honours it, so that those which are left can be refused. */
 export class UrlParameters {
-  private readonly taken = new Set(HARMLESS);
+  private readonly taken = new Set([...HARMLESS, ...POOLER_PARAMETERS]);
 
   constructor(private readonly all = new URLSearchParams()) {}
 
@@ -119,16 +120,6 @@ function readExtra(parameters: UrlParameters, family: Family): Record<string, un
   const meanings = { true: true, 1: true, false: false, 0: false };
   const allowPublicKeyRetrieval = parameters.choose(['allowPublicKeyRetrieval'], meanings);
   return allowPublicKeyRetrieval === undefined ? extra : { ...extra, allowPublicKeyRetrieval };
-}
-
-/**
- * Prisma's way to say so is `pgbouncer=true`. Supabase marks its pooler's URLs with `supa=base-pooler.x` or
- * `workaround=supabase-pooler.vercel`. A doubt counts as yes, because what is right behind a pooler is right without one.
- */
-export function namesPooler(parameters: UrlParameters): boolean {
-  const flag = parameters.take('pgbouncer') ?? 'false';
-  const marks = [parameters.take('supa'), parameters.take('workaround')];
-  return !/^(false|0)$/i.test(flag) || marks.some((mark) => mark?.includes('pooler'));
 }
 
 function toUrl(text: string, family: Family): URL {

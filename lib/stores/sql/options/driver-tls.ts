@@ -1,6 +1,6 @@
 // Each driver ignores some TLS options without a word, and which ones depends on its version. So we note which fields of
 // `ssl` it reads during the boot, and keep no list of versions.
-import type { DataSource, DataSourceOptions } from 'typeorm';
+import type { DataSourceOptions } from 'typeorm';
 import { dependencyChanged } from '../../../core/dependency-change.js';
 import { isTaskLockError, TaskLockError } from '../../../core/task-lock.error.js';
 import { mysqlStream, postgresSsl, type ServerOptions } from './ip-address.js';
@@ -129,11 +129,20 @@ async function withoutNative(given: object | undefined): Promise<unknown> {
  * Without TLS, mysql2 encrypts a password with a key that the server sends, which an impostor can replace.
  * `allowPublicKeyRetrieval=false` forbids that, but an older mysql2 does not know the option.
  */
-export function checkKeyRetrieval({ options, driver }: DataSource): void {
+export async function checkKeyRetrieval(options: DataSourceOptions): Promise<void> {
   const { ssl, socketPath, extra } = options as ServerOptions;
-  const { mysql } = driver as { mysql?: MysqlPackage };
   const given = { ssl, socketPath, ...extra } as Record<string, unknown>;
-  if (!mysql || given.allowPublicKeyRetrieval !== false || given.ssl || given.socketPath) return;
+  if (options.type !== 'mysql' && options.type !== 'mariadb') return;
+  if (given.allowPublicKeyRetrieval !== false || given.ssl || given.socketPath) return;
+  let mysql: MysqlPackage;
+  // Bundlers let a package be missing only if its import is inside `try`.
+  try {
+    mysql = (options.driver ?? (await import('mysql2')).default) as MysqlPackage;
+  } catch (cause) {
+    throw new TaskLockError('UNSUPPORTED', 'The package mysql2 did not load. Run: npm install mysql2', {
+      cause,
+    });
+  }
   // A pool dials nothing until it is asked for a connection.
   const pool = mysql.createPool({ allowPublicKeyRetrieval: false });
   pool.end();

@@ -48,7 +48,7 @@ export class ConnectionOptionsStore implements TaskStore {
   private async connectWith(options: DataSourceOptions, settings: StoreSettings): Promise<StoreConnection> {
     const isSqlite = options.type === 'better-sqlite3';
     const pool = await TransactionPool.create(options, isSqlite ? undefined : serverDriver(options.type));
-    checkKeyRetrieval(pool.dataSource);
+    await checkKeyRetrieval(options);
     const storeOptions = { ...this.storeOptions, behindPooler: this.plan.behindPooler };
     const store = inContext('TaskLockModule', () => new SqlTaskStore(pool.dataSource, storeOptions));
     try {

@@ -3,8 +3,9 @@ import { resolve } from 'node:path';
 import type { DataSourceOptions } from 'typeorm';
 import { quote } from '../../../core/text.js';
 import { NO_DDL, withoutReplicas } from '../database/data-sources.js';
+import { namesPooler } from '../database/pooler.js';
 import { checkDriverType } from '../dialects/detect-dialect.js';
-import { type Family, namesPooler, parseUrl, refusal, UrlParameters } from './connection-url.js';
+import { type Family, parseUrl, refusal, UrlParameters } from './connection-url.js';
 import { postgresHost } from './ip-address.js';
 import { readTls, type Tls } from './url-tls.js';
 
@@ -88,7 +89,6 @@ function readUrl(given: Given, family: Family): ConnectionPlan {
   const options = { ...given, ...fromUrl, url: undefined, extra: { ...fromUrl.extra, ...extra } };
   const isSocket = family === 'postgres' && postgresHost(options).startsWith('/');
   const tls = readTls(parameters, family, extraSsl || given.ssl, isSocket);
-  const behindPooler = namesPooler(parameters) && family === 'postgres';
   parameters.refuseTheRest();
   if (given.schema && fromUrl.schema && given.schema !== fromUrl.schema) {
     throw refusal(
@@ -99,7 +99,7 @@ function readUrl(given: Given, family: Family): ConnectionPlan {
     options: { ...options, ssl: tls.ssl } as DataSourceOptions,
     tls,
     searchPath: fromUrl.schema,
-    behindPooler,
+    behindPooler: namesPooler(given),
   };
 }
 
@@ -110,8 +110,8 @@ function readSqlite(given: Given): DataSourceOptions {
   const [, path, query] = /^file:(?:\/\/(?=\/))?([^?]+)(.*)$/.exec(text.trim()) ?? [];
   if (!path) throw refusal('dataSource.url must start with file: for the type better-sqlite3.');
   const parameters = new UrlParameters(new URLSearchParams(query));
-  // TypeORM has one connection to SQLite and no pooler, whatever they say.
-  parameters.take('connection_limit', 'pgbouncer', 'supa', 'workaround');
+  // TypeORM has one connection to SQLite, whatever it says.
+  parameters.take('connection_limit');
   parameters.refuseTheRest();
   if (path === ':memory:') return { ...given, url: undefined, database: path } as DataSourceOptions;
   const database = resolve(path);
