@@ -25,9 +25,9 @@ export async function pack({ folder }) {
 }
 
 /**
- * An install from git installs our dev dependencies in order to build, and better-sqlite3 then downloads its
- * binary or compiles for minutes. This offers it the checkout's binary instead, as the download would.
- * Resolves to the environment for `npm install`.
+ * better-sqlite3 downloads its binary or compiles for minutes, also in an install from git, which needs our dev
+ * dependencies in order to build. This offers it the checkout's binary instead, as the download would. Another version
+ * ignores the offer, and if it has to compile, does so without optimising. Resolves to the environment for `npm install`.
  */
 export async function offerSqliteBinary(workFolder) {
   const folder = join(workFolder, 'prebuilds');
@@ -36,5 +36,5 @@ export async function offerSqliteBinary(workFolder) {
   const name = `better-sqlite3-v${version}-node-v${process.versions.modules}-${process.platform}-${process.arch}`;
   mkdirSync(folder);
   await run(sqlite, ['tar', 'czf', join(folder, `${name}.tar.gz`), 'build/Release/better_sqlite3.node']);
-  return { npm_config_better_sqlite3_local_prebuilds: folder };
+  return { npm_config_better_sqlite3_local_prebuilds: folder, CFLAGS: '-O0', CXXFLAGS: '-O0', JOBS: 'max' };
 }

@@ -10,6 +10,7 @@ import { checkBundled } from './bundled.mjs';
 import { run, tool } from './command.mjs';
 import { commitSource, offerSqliteBinary, pack } from './library.mjs';
 import { APPS, OPTIONAL_PEERS } from './matrix.mjs';
+import { checkNewest } from './newest.mjs';
 import { Project } from './project.mjs';
 import { checkRedisOnly } from './redis-only.mjs';
 import { bootWithoutPiscina, runScenario } from './scenario.mjs';
@@ -33,12 +34,15 @@ const [source, ...started] = await Promise.all([
 ]);
 const servers = Object.fromEntries(started.map((server, index) => [serverNames[index], server]));
 const tarball = pack(source);
+const sqliteEnv = await offerSqliteBinary(workFolder);
 
 async function install(app) {
   const project = await Project.create(mkdtempSync(join(workFolder, 'app-')), app);
-  const library = app.fromGit ? source.url : `file:${await tarball}`;
-  const env = app.fromGit ? await offerSqliteBinary(workFolder) : {};
-  await project.install({ ...app, packages: { ...app.packages, 'nestjs-task-lock': library } }, env);
+  // A newest app gets the library later, by the README's line.
+  const library = app.newest
+    ? {}
+    : { 'nestjs-task-lock': app.fromGit ? source.url : `file:${await tarball}` };
+  await project.install({ ...app, packages: { ...app.packages, ...library } }, sqliteEnv);
   return project;
 }
 
@@ -78,6 +82,8 @@ const CHECKS = {
   'sql-libraries': checkSqlLibraries,
   'redis-only': checkRedisOnly,
   bundled: checkBundled,
+  readme: async (...args) =>
+    checkNewest(...args, { tarball: await tarball, sqliteEnv, checkPeers: checkTypeOrmApp }),
 };
 
 // Installs wait for the network and the runs wait for ticks, so three overlap well even on two cores.

@@ -5,7 +5,7 @@ import { ROOT } from './command.mjs';
 
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
-/** npm sees no release after this. It pins what is not named below: the templates' ranges and all indirect packages. */
+/** For a pinned app, npm sees no release after this. It pins what is not named below: the templates' ranges and all indirect packages. */
 export const RELEASED_BEFORE = '2026-12-26T00:00:00Z';
 
 /** For each major of Nest, the version of the templates behind `nest new`. */
@@ -31,7 +31,7 @@ function oldestPeers() {
  * with `"type": "module"`, which `nest new` offers only from 12 on. `kind` names the checks of an app that is not on
  * TypeORM. `buildOnly` installs no test runner and runs no install script, where Prisma would download its engine.
  */
-export const APPS = [
+const PINNED = [
   {
     name: 'Nest 11, CJS, with Prisma, Kysely and Drizzle',
     kind: 'sql-libraries',
@@ -120,4 +120,23 @@ export const APPS = [
     packages: { '@nestjs/schedule': '6.1.3', webpack: '5.114.4' },
     servers: [],
   },
+];
+
+/** These have no `packages`: newest.mjs installs by the README's lines, and then adds every optional peer. */
+const NEWEST = [
+  {
+    name: 'Nest 12, ESM',
+    nest: 12,
+    type: 'esm',
+    servers: ['mysql', 'postgres', 'mariadb', 'redis'],
+    stores: ['mysql', 'postgres', 'sqlite', 'ioredis', 'redis'],
+  },
+  { name: 'Nest 11, CJS', nest: 11, servers: ['mysql', 'postgres'], stores: ['postgres'] },
+  { name: 'Nest 10, CJS', nest: 10, servers: ['mysql', 'postgres'], stores: ['mysql', 'postgres', 'sqlite'] },
+];
+
+/** If only a newest app fails, a release of another package is the cause. */
+export const APPS = [
+  ...NEWEST.map((app) => ({ ...app, name: `newest: ${app.name}`, kind: 'readme', newest: true })),
+  ...PINNED.map((app) => ({ ...app, name: `pinned: ${app.name}` })),
 ];

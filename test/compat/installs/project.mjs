@@ -29,6 +29,15 @@ const JEST_ESM_MODE = {
   },
 };
 
+/** npm asks the registry for each package's releases, and checks peer ranges, whatever this machine's settings are. */
+export const ONLINE = {
+  npm_config_prefer_online: 'true',
+  npm_config_prefer_offline: 'false',
+  npm_config_legacy_peer_deps: 'false',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+};
+
 export class Project {
   constructor(folder) {
     this.folder = folder;
@@ -60,16 +69,27 @@ export class Project {
     return new Project(join(parent, 'app'));
   }
 
-  async install({ packages, buildOnly }, env) {
+  async install({ packages = {}, buildOnly, newest }, env) {
     const needed = buildOnly ? BUILD_ONLY : BUILD_AND_TEST;
     this.editManifest((manifest) => {
       const kept = Object.entries(manifest.devDependencies).filter(([name]) => needed.test(name));
       manifest.devDependencies = Object.fromEntries(kept.filter(([name]) => !(name in packages)));
       Object.assign(manifest.dependencies, packages);
     });
+    if (newest) return this.add([], env);
     const flags = [`--before=${RELEASED_BEFORE}`, '--prefer-offline', '--no-audit', '--no-fund'];
     if (buildOnly) flags.push('--ignore-scripts');
     await run(this.folder, ['npm', 'install', ...flags], env);
+  }
+
+  /** `npm install` with these arguments, and no pin. */
+  async add(args, env) {
+    await run(this.folder, ['npm', 'install', ...args], { ...ONLINE, ...env });
+  }
+
+  versionOf(packageName) {
+    const manifest = join(this.folder, 'node_modules', packageName, 'package.json');
+    return JSON.parse(readFileSync(manifest, 'utf8')).version;
   }
 
   has(packageName) {
@@ -82,16 +102,21 @@ export class Project {
 
   /** Copies a folder's own files. One named `<package>.peer.ts` is added only where that package is installed. */
   addSource(from, { into = '', only, edit = (source) => source } = {}) {
-    const isEsm = this.manifest().type === 'module';
-    const target = join(this.folder, 'src', into);
-    mkdirSync(target, { recursive: true });
+    mkdirSync(join(this.folder, 'src', into), { recursive: true });
     for (const file of only ? [only] : readdirSync(join(SOURCES, from)).filter(extname)) {
       const peer = /^(.*)\.peer\.ts$/.exec(file)?.[1];
       if (peer && !this.has(peer)) continue;
-      const source = edit(readFileSync(join(SOURCES, from, file), 'utf8'));
-      // People who write CJS leave the extension out, and their jest would not find the file with it.
-      writeFileSync(join(target, file), isEsm ? source : source.replace(/(from '\..*)\.js'/g, "$1'"));
+      this.writeSource(join(into, file), edit(readFileSync(join(SOURCES, from, file), 'utf8')));
     }
+  }
+
+  writeSource(path, source) {
+    const isEsm = this.manifest().type === 'module';
+    // People who write CJS leave the extension out, and their jest would not find the file with it.
+    writeFileSync(
+      join(this.folder, 'src', path),
+      isEsm ? source : source.replace(/(from '\..*)\.js'/g, "$1'"),
+    );
   }
 
   async loadEntryPoints() {

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import { createDatabaseAt, runSql } from '../../support/launchers/index.mjs';
 import { waitFor } from '../../support/wait-for.mjs';
 import { assertEachSecondOnce, Instance, Pair } from './instances.mjs';
@@ -39,17 +40,38 @@ async function checkDrain(pair) {
   assert.deepEqual(order, ['long run started', 'long run ended', 'destroyed']);
 }
 
-async function checkTicks(url) {
-  const ticks = await runSql(url, 'SELECT tick FROM ticks');
+async function checkTicks(database) {
+  const ticks = await database.query('SELECT tick FROM ticks');
   assert.ok(ticks.length >= 3);
   assertEachSecondOnce(ticks.map(({ tick }) => Number(tick) / 1000));
 }
 
-/** @param store `mariadb`, `postgres`, or the package name of a Redis client, beside which the app uses MariaDB. */
+function sqliteIn(project) {
+  const file = join(project.folder, `${randomUUID()}.sqlite`);
+  const query = (sql) => {
+    const connection = new Sqlite(file);
+    try {
+      // Two processes that switch a new file to WAL at once can get SQLITE_BUSY.
+      connection.pragma('journal_mode = WAL');
+      const statement = connection.prepare(sql);
+      return statement.reader ? statement.all() : statement.run();
+    } finally {
+      connection.close();
+    }
+  };
+  return { options: { type: 'better-sqlite3', database: file, enableWAL: true }, query };
+}
+
+async function databaseOn(type, servers) {
+  const { url, options } = await createDatabaseAt(type, servers[type].url);
+  return { options, query: (sql) => runSql(url, sql) };
+}
+
+/** @param store a SQL server, `sqlite`, or the package name of a Redis client, beside which the app uses MariaDB. */
 export async function runScenario(project, store, servers) {
-  const type = store === 'postgres' ? store : 'mariadb';
-  const database = await createDatabaseAt(type, servers[type].url);
-  await runSql(database.url, 'CREATE TABLE ticks (tick bigint)');
+  const type = store.endsWith('redis') ? 'mariadb' : store;
+  const database = type === 'sqlite' ? sqliteIn(project) : await databaseOn(type, servers);
+  await database.query('CREATE TABLE ticks (tick bigint)');
   const pair = new Pair(project, {
     database: database.options,
     redis: store === type ? undefined : { client: store, url: servers.redis.url, prefix: `${randomUUID()}:` },
@@ -63,7 +85,7 @@ export async function runScenario(project, store, servers) {
     const bothTicked = () => pair.instances.every((instance) => instance.all('unlocked tick').length >= 3);
     await pair.until(() => bothTicked() && pair.all('tick').length >= 3, 'three ticks');
     await checkDrain(pair);
-    await checkTicks(database.url);
+    await checkTicks(database);
     pair.assertSilent();
   });
 }
