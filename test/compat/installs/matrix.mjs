@@ -6,7 +6,7 @@ import { ROOT } from './command.mjs';
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
 /** For a pinned app, npm sees no release after this. It pins what is not named below: the templates' ranges and all indirect packages. */
-export const RELEASED_BEFORE = '2026-12-26T00:00:00Z';
+export const RELEASED_BEFORE = '2027-01-02T00:00:00Z';
 
 /** For each major of Nest, the version of the templates behind `nest new`. */
 export const SCHEMATICS = { 10: '10.2.3', 11: '11.1.0', 12: '12.0.17' };
