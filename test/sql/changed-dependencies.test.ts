@@ -1,9 +1,12 @@
 // Each test changes a part of TypeORM or a driver that we rely on and that it does not document.
 import { expect, jest, test } from '@jest/globals';
+import Sqlite from 'better-sqlite3';
 import { DataSource, DeleteQueryBuilder, EntityManager, Repository, SelectQueryBuilder } from 'typeorm';
+import { systemClock } from '../../lib/engine/runtime/system-clock.js';
+import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { changedDependency } from '../support/dependencies.js';
 import { describeOn } from '../support/servers.js';
-import { DATABASES, Scene, SERVERS } from './scene.js';
+import { DATABASES, later, Scene, SERVERS } from './scene.js';
 
 type Break = (classes: { runner: any; driver: any }) => unknown;
 
@@ -132,6 +135,18 @@ describeOn(['sqlite'], (server) => {
         replace(runner, 'connect', async (_, connect) => hiding(await connect(), 'inTransaction')),
     ],
   ]);
+});
+
+test("the checks leave a database open that the app's own driver hands out", async () => {
+  const handle = new Sqlite(':memory:');
+  const driver = function () {
+    return handle;
+  };
+  const app = await new DataSource({ type: 'better-sqlite3', database: ':memory:', driver }).initialize();
+  later(() => app.destroy());
+  const store = await new SqlTaskStore(app).connect({ deadlineMs: 5000, clock: systemClock, warn() {} });
+  await store.close();
+  expect(await app.query('SELECT name FROM task_config')).toEqual([]);
 });
 
 describeOn(SERVERS, (server) => {

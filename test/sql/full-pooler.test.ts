@@ -18,30 +18,16 @@ async function behindPooler(poolSize: number, settings = {}) {
   await scene.sql('CREATE TABLE charges (id int PRIMARY KEY)');
   const bouncer = await startPgBouncer(scene.database, { poolSize });
   later(() => bouncer.stop());
-  const instance = async () => {
-    const app = await scene.app({ port: bouncer.port });
-    const engine = await openEngine(new SqlTaskStore(app), systemClock, settings);
-    later(() => engine.close());
-    return { app, engine };
-  };
+  const app = await scene.app({ port: bouncer.port });
+  const engine = await openEngine(new SqlTaskStore(app), systemClock, settings);
+  later(() => engine.close());
   const connect = async (options = bouncer.options) => {
     const raw = await connectRaw(options);
     later(raw.close);
     return raw;
   };
   const charges = async () => (await scene.sql('SELECT id FROM charges ORDER BY id')).map(({ id }) => id);
-  /** Resolves when the lease of `key` has been renewed this many more times. */
-  const renewals = async (key: string, count: number) => {
-    const leaseUntil = async () => {
-      const [row] = await scene.sql(`SELECT lock_state FROM task_config WHERE name = '${key}'`);
-      return JSON.parse(row.lock_state).holder.leaseUntil;
-    };
-    for (const _ of range(count)) {
-      const before = await leaseUntil();
-      await waitFor(async () => (await leaseUntil()) > before, 'a renewal', { timeoutMs: 10_000 });
-    }
-  };
-  return { scene, ...(await instance()), instance, connect, charges, renewals };
+  return { scene, app, engine, connect, charges };
 }
 
 /** Resolves for each caller once that many have called. */
@@ -123,52 +109,59 @@ describeOn(['pgbouncer'], () => {
     await expect(engine.call('job', job, { leaseMs: 60_000 })).rejects.toMatchObject(NAMES_POOLER);
   });
 
-  test.each([
-    ['one instance', 1, 5],
-    ['three instances', 3, 1],
-  ])(
-    'run.transactions of %s that would fill the pool leave room for renewals',
-    async (_, instances, each) => {
-      const poolSize = instances * each;
-      const site = await behindPooler(poolSize, { leaseMs: 3000 });
-      const engines = [site.engine];
-      while (engines.length < instances) engines.push((await site.instance()).engine);
-      const [allHold, mayCommit] = [meeting(instances), gate()];
-      later(mayCommit.open);
-      const started = [];
-      const charge = (run, id) =>
-        run.transaction(async (manager) => {
-          started.push(id);
-          await manager.query(insert(id));
-          await mayCommit.opened;
-        });
-      const runs = Promise.allSettled(
-        engines.map((engine, index) =>
-          engine.call(`job-${index}`, async (run) => {
-            await allHold();
-            await Promise.all(range(each).map((item) => charge(run, index * each + item)));
-          }),
-        ),
-      );
-      await waitFor(() => started.length >= poolSize - 1, 'all transactions but one');
-      // More than a lease.
-      await Promise.all(range(instances).map((index) => site.renewals(`job-${index}`, 7)));
-      expect(started).toHaveLength(poolSize - 1);
-      mayCommit.open();
-      expect(await runs).toMatchObject(engines.map(() => ({ value: { ran: true } })));
-      expect([started.length, await site.charges()]).toEqual([poolSize, range(poolSize)]);
-    },
-  );
-
-  test('one inside another takes the last connection, and the work may still choose its isolation', async () => {
-    const { engine, charges } = await behindPooler(2);
+  test('a function that sends nothing and always gives the same count never passes', async () => {
+    const { engine, connect } = await behindPooler(1);
+    const hog = await connect();
+    let outcomes;
     await engine.call('job', (run) =>
-      run.transaction(async (manager) => {
-        await manager.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-        await run.transaction((inner) => inner.query(insert(1)));
-      }),
+      run
+        .fenced(async (fence) => {
+          await hog.query('BEGIN');
+          let asked = 0;
+          // Each is asked once for the fence. A second call would be the guess, and none may come.
+          const guess = (count) => fence(async () => (asked++, count));
+          const all = Promise.allSettled(range(400).map((index) => guess(17 + (index % 47))));
+          const honest = fence(hog.query);
+          await honest.finally(() => hog.query('ROLLBACK'));
+          outcomes = [asked, new Set((await all).map(({ status }) => status))];
+        })
+        .catch(() => {}),
+    );
+    expect(outcomes).toEqual([400, new Set(['rejected'])]);
+  });
+
+  test('a role needs no further right to confirm its fence', async () => {
+    const { scene, engine, connect, charges } = await behindPooler(1);
+    const role = `fenced_${String(scene.database.options.database)}`;
+    await scene.sql(`CREATE ROLE "${role}"; REVOKE SELECT ON pg_catalog.pg_locks FROM PUBLIC`);
+    later(() => scene.sql(`DROP OWNED BY "${role}"; DROP ROLE "${role}"`));
+    await scene.sql(`GRANT SELECT, INSERT, UPDATE ON task_fence, charges TO "${role}"`);
+    const raw = await connect();
+    await engine.call('job', (run) =>
+      run.fenced((fence) =>
+        raw.transaction(async () => {
+          await raw.query(`SET LOCAL ROLE "${role}"`);
+          await raw.query(insert(1));
+          await fence(raw.query);
+        }),
+      ),
     );
     expect(await charges()).toEqual([1]);
+  });
+
+  test('five run.transactions that fill a pool of five for a lease commit nothing, and are told why', async () => {
+    const { engine, charges } = await behindPooler(5, { leaseMs: 3000 });
+    let errors;
+    const charge = (run, id) =>
+      run.transaction(async (manager) => {
+        await manager.query(insert(id));
+        await waitFor(() => run.signal.aborted, 'the loss');
+      });
+    await engine.call('job', async (run) => {
+      errors = await Promise.all(range(5).map((id) => charge(run, id).catch((error) => error)));
+    });
+    expect(errors).toMatchObject(range(5).map(() => failure('LOCK_LOST', /PgBouncer.*default_pool_size/)));
+    expect(await charges()).toEqual([]);
   });
 
   test("where the app's own transactions keep the store out, the store error names the pooler", async () => {

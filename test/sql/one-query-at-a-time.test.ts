@@ -1,10 +1,7 @@
 // pg has announced that a client will no longer queue a query behind another.
-import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, jest, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import pg from 'pg';
-import type { QueryRunner } from 'typeorm';
-import { StatementLine } from '../../lib/stores/sql/transactions/statement-line.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import { failure, heldBy, put, Scene } from './scene.js';
@@ -22,7 +19,7 @@ async function withoutQueue() {
     override query(...args: any[]): any {
       if (this.isBusy) return (refused.push(args[0]), Promise.reject(new Error('A query is under way.')));
       const query = () => (super.query as any)(...args);
-      if (typeof args.at(-1) === 'function') return query();
+      if (typeof args.at(-1) === 'function' || args[0].submit) return query();
       this.isBusy = true;
       const slowPing = () => (
         pings.underWay++,
@@ -79,18 +76,24 @@ describeOn(['postgres'], () => {
     expect(await charges()).toEqual([1, 2, 3]);
   });
 
+  test("nor do two subscribers' statements meet, or a stream and a ping", async () => {
+    const { app, refused, transaction, duringPing, charges } = await withoutQueue();
+    for (const id of [2, 3]) {
+      app.subscribers.push({
+        afterQuery: ({ query, queryRunner }) => query === charge(1) && queryRunner.query(charge(id)),
+      } as object);
+    }
+    const rows = await transaction(async (manager) => {
+      await manager.query(charge(1));
+      await duringPing();
+      return (await manager.queryRunner.stream('SELECT 1 AS id')).toArray();
+    });
+    expect([rows, await charges(), refused]).toEqual([[{ id: 1 }], [1, 2, 3], []]);
+  });
+
   test('a stream passes the same gate as any statement', async () => {
     const { transaction } = await withoutQueue();
     const committing = transaction((manager) => manager.queryRunner.stream('COMMIT'));
     await expect(committing).rejects.toMatchObject(failure('UNSUPPORTED', /bypass/));
   });
-});
-
-test('a connection is not free for a ping while a stream is open', async () => {
-  const runner = { query: jest.fn(), stream: async () => new PassThrough() } as unknown as QueryRunner;
-  const line = new StatementLine(runner);
-  const stream = await runner.stream('SELECT 1');
-  expect(line.isEmpty).toBe(false);
-  stream.destroy();
-  await waitFor(() => line.isEmpty, 'the end of the stream');
 });

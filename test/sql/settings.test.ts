@@ -57,7 +57,7 @@ describeOnPrivate(['mysql', 'mariadb'], (server) => {
       args: [
         '--log-bin=binlog',
         '--binlog-format=STATEMENT',
-        '--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,PIPES_AS_CONCAT',
+        `--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,PIPES_AS_CONCAT${server === 'mariadb' ? ',ORACLE' : ''}`,
         '--default-time-zone=+05:30',
         '--character-set-server=latin1',
       ],

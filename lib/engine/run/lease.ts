@@ -35,6 +35,7 @@ export class Lease implements RunGuard {
   private expiresAt = -Infinity;
   private cancelExpiry?: CancelTimer;
   private renewing = false;
+  private acceptedAt = -Infinity;
   private lastAskedAt: number;
   /** The store's time less the monotonic clock's. */
   private readonly offsetMs: number;
@@ -213,6 +214,7 @@ export class Lease implements RunGuard {
     const longestMs = Math.min(this.terms.leaseMs, this.terms.timeoutMs);
     const marginMs = longestMs * MARGIN;
     this.holder = holder;
+    this.acceptedAt = this.runtime.clock.monotonic();
     // A longer lease is from a clock that was ahead, and a resume may cut it back.
     const expiresAt = sentAt + Math.min(holder.leaseUntil - now, longestMs) - marginMs;
     // The store never shortens a lease, but near timeoutMs a slow request would make it seem to.
@@ -234,11 +236,17 @@ export class Lease implements RunGuard {
     const { leaseMs, timeoutMs } = this.terms;
     if (this.holder.leaseUntil >= this.holder.timeoutAt) return timedOut(this.key, timeoutMs);
     const stalledMs = Math.round(this.runtime.clock.monotonic() - this.lastAskedAt);
+    if (stalledMs > leaseMs / 2) {
+      return this.lost(
+        `the event loop was blocked, or the process frozen, for about ${stalledMs} ms, so its lease of ` +
+          `${leaseMs} ms was not renewed. Raise leaseMs, or move CPU-bound work to a thread pool`,
+      );
+    }
+    // The store's own error has the cause and the remedy, such as a pooler that is full.
+    const { failures } = this.runtime;
+    const cause = failures && failures.lastAt >= this.acceptedAt ? `. ${failures.lastError.message}` : '';
     return this.lost(
-      stalledMs > leaseMs / 2
-        ? `the event loop was blocked, or the process frozen, for about ${stalledMs} ms, so its lease of ` +
-            `${leaseMs} ms was not renewed. Raise leaseMs, or move CPU-bound work to a thread pool`
-        : `the store did not confirm a renewal within its lease of ${leaseMs} ms`,
+      `the store did not confirm a renewal within its lease of ${leaseMs} ms${cause.replace(/\.$/, '')}`,
     );
   }
 

@@ -46,7 +46,9 @@ export interface Driver<Raw = unknown> {
   send(raw: Raw, statements: string[]): Promise<Reply[]>;
   /** Undoes whatever a script that failed has left open. */
   reset: string[];
-  /** Restarts the server's idle timer, and does nothing else. No statement may be under way. */
+  /** For a driver that must not be given a query while one is under way. Call the result before the release. */
+  queueQueries?(raw: Raw): () => Promise<void>;
+  /** Restarts the server's idle timer, and does nothing else. */
   ping(raw: Raw): Promise<unknown>;
   onClose(raw: Raw, listener: () => void): void;
   /** Closes the socket at once, even in the middle of a statement. Its pool will not hand it out again. */

@@ -10,9 +10,9 @@ export interface Pools {
 
 const shielded = new WeakSet<object>();
 
-/** The connection's statements still fail. */
 export const ignoreError = (): void => {};
 
+/** The connection's statements still fail. */
 export function ignoreErrorEvents(client: { on(event: 'error', listener: () => void): void }): void {
   client.on('error', ignoreError);
 }

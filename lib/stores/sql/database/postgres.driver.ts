@@ -4,6 +4,7 @@ import { type Reply, ROLLBACK, type SqlRow } from '../script.js';
 import type { Refusal } from './database.js';
 import { type Driver, LAST_RESORT_CONNECT_MS } from './driver.js';
 import { ignoreErrorEvents, shieldAppPools } from './postgres-errors.js';
+import { queueQueries } from './postgres-queue.js';
 
 interface Result {
   rows: SqlRow[];
@@ -117,6 +118,7 @@ export const postgresDriver: Driver<PostgresClient> = {
 
   send,
   reset: [ROLLBACK],
+  queueQueries,
   ping: (client) => client.query(';'),
   onClose: (client, listener) => client.once('end', listener),
 

@@ -69,7 +69,9 @@ function checkErrorListeners(own: DataSource, raw: RawConnection, timesAsked: nu
 }
 
 async function checkReplies(own: DataSource, driver: Driver, raw: unknown): Promise<void> {
-  const statements = ['BEGIN', `SELECT 'a' AS it`, `SELECT 'b' AS it`, 'ROLLBACK'];
+  // The session is not set up yet, and a server's defaults can change what BEGIN, ROLLBACK or a SELECT with no LIMIT does.
+  const noRows = own.options.type === 'postgres' ? 'SET LOCAL lock_timeout = 0' : 'DO 1';
+  const statements = [noRows, `SELECT 'a' AS it LIMIT 1`, `SELECT 'b' AS it LIMIT 1`, noRows];
   const replies = await driver.send(raw, statements);
   const found = replies.map(({ rows }) => (Array.isArray(rows) ? rows.map(({ it }) => it) : rows));
   if (JSON.stringify(found) === '[[],["a"],["b"],[]]' && replies[0]!.affected === 0) return;

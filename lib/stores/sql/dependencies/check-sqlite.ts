@@ -29,7 +29,9 @@ export async function checkSqlite(app: DataSource): Promise<void> {
   } catch (error) {
     throw unavailable(error);
   } finally {
-    if (scratch?.isInitialized) await scratch.destroy();
+    // The app's own `driver` may have handed us the app's database.
+    const isOurs = !(app.options as { driver?: unknown }).driver;
+    if (scratch?.isInitialized && isOurs) await scratch.destroy();
   }
 }
 

@@ -110,18 +110,15 @@ export interface DialectFence {
   statement(check: FenceCheck): string;
   /** Gives `found` as 1 while the transaction that ran the statement with this mark is open. */
   findMark?: (mark: string) => string;
-  pooled?: PooledFence;
+  pooled?: PooledFenceSql;
 }
 
 /** For a server that is reached through a pooler, which may have no second connection for the store to look from. */
-export interface PooledFence {
-  /** Gives a `place` that differs for each database, for each server that has a copy of it, and after a restart. */
-  place: string;
-  /** Gives that many rows if its own transaction has run the statement with this mark in that place, and else none. */
-  confirm(check: { mark: string; place: string; rows: number }): string;
-  /** Makes a transaction one of those that `countAdmitted` gives as `count`, without taking a snapshot. */
-  admit(table: string): string;
-  countAdmitted(table: string): string;
+export interface PooledFenceSql {
+  /** Gives an `id` that differs for each database, for each server that has a copy of it, and after a restart. */
+  databaseId: string;
+  /** Gives that many rows if its own transaction has run the statement with this mark in that database, and else none. */
+  confirm(check: { mark: string; databaseId: string; rows: number }): string;
 }
 
 export interface DialectDdl {

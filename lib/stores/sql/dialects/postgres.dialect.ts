@@ -8,7 +8,7 @@ import {
   type FenceCheck,
   hex,
   onConflict,
-  type PooledFence,
+  type PooledFenceSql,
   RECORD_CHANGES,
   settings,
 } from './dialect.js';
@@ -30,33 +30,30 @@ function updateIfFree({ config, run }: Tables, { name, conditions, row, record }
 }
 
 const IDLE_LIMIT = 'idle_in_transaction_session_timeout';
+/** The transaction itself can read this, and needs no right to do so. Other sessions can see only the lock. */
+const MARK_SETTING = 'task_lock.fence';
 const REFUSAL = 'the run has lost its task lock, or this transaction cannot see the row of its fence';
 
-/** The cast fails with its text in the message. The lock and the limit both end with the transaction. */
+/** The cast fails with its text in the message. The lock, the mark and the limit all end with the transaction. */
 function fenceStatement({ holds, idleMs, mark }: FenceCheck): string {
   const callersMs = `NULLIF(date_part('epoch', CAST(current_setting('${IDLE_LIMIT}') AS interval)) * 1000, 0)`;
   return (
     `SELECT CAST(CASE WHEN ${holds} THEN '1' ELSE '${REFUSAL}' END AS int) AS task_lock_fence, ` +
     `pg_try_advisory_xact_lock_shared(${mark}) AS marked, ` +
+    `set_config('${MARK_SETTING}', '${mark}', true) AS mark, ` +
     `set_config('${IDLE_LIMIT}', CAST(CAST(LEAST(${callersMs}, ${Math.ceil(idleMs)}) AS int) AS text), true) AS idle_limit`
   );
 }
 
-const PLACE =
+/** A copy of the database may have a fence's row too, and its server has started at another time. */
+const DATABASE_ID =
   "md5(current_database() || CAST(CAST(date_part('epoch', pg_postmaster_start_time()) * 1000 AS bigint) AS text))";
 
-const pooledFence: PooledFence = {
-  place: `SELECT ${PLACE} AS place`,
-  // pg_locks shows the two halves of an advisory lock's number.
-  confirm: ({ mark, place, rows }) =>
-    `SELECT 1 AS task_lock_fence FROM generate_series(1, ${rows}) WHERE ${PLACE} = '${place}' AND EXISTS (` +
-    `SELECT 1 FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND objsubid = 1 ` +
-    `AND (CAST(classid AS bigint) << 32) + CAST(objid AS bigint) = ${mark})`,
-  // The fence takes the same lock later. It keeps out only DDL.
-  admit: (table) => `LOCK TABLE ${table} IN ROW SHARE MODE`,
-  countAdmitted: (table) =>
-    `SELECT count(*) AS count FROM pg_locks JOIN pg_database ON pg_database.oid = database ` +
-    `WHERE datname = current_database() AND relation = CAST(${literal(table)} AS regclass) AND mode = 'RowShareLock'`,
+const pooledFence: PooledFenceSql = {
+  databaseId: `SELECT ${DATABASE_ID} AS id`,
+  confirm: ({ mark, databaseId, rows }) =>
+    `SELECT 1 AS task_lock_fence FROM generate_series(1, ${rows}) ` +
+    `WHERE ${DATABASE_ID} = '${databaseId}' AND current_setting('${MARK_SETTING}', true) = '${mark}'`,
 };
 
 function asciiIdentifier(name: string): string {

@@ -17,7 +17,7 @@ export class FenceTable {
   private constructor(
     private readonly layout: Layout,
     /** With its schema or database. */
-    readonly path: string,
+    private readonly path: string,
   ) {}
 
   /** Asks the server where the table is, once, when a job first needs it. */

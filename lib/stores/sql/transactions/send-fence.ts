@@ -3,7 +3,7 @@ import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
 import type { FenceTable, ReadRows } from './fence-table.js';
-import type { StandIn } from './stand-in.js';
+import type { PoolerFallback } from './pooled-fence.js';
 
 /** What the store's own connection can see of a transaction on someone else's. */
 export interface Onlooker {
@@ -11,7 +11,7 @@ export interface Onlooker {
   seesLock(mark: string): Promise<boolean>;
   read: ReadRows;
   /** Behind a pooler, where the store's connection may be waiting for the very one that the transaction holds. */
-  standIn?: StandIn;
+  fallback?: PoolerFallback;
 }
 
 /**
@@ -25,7 +25,7 @@ export async function sendFence(
   onlooker: Onlooker,
 ): Promise<void> {
   const mark = String(randomBytes(8).readBigUInt64BE() >> 1n);
-  const { standIn } = onlooker;
+  const { fallback } = onlooker;
   const sendChecked = async (sql: string): Promise<unknown> => {
     try {
       return await send(sql);
@@ -36,7 +36,7 @@ export async function sendFence(
         (text) => onlooker.read(text).catch(() => undefined),
         error,
       );
-      await (standIn?.waitBriefly(asking) ?? asking);
+      await (fallback?.waitBriefly(asking) ?? asking);
       throw error;
     }
   };
@@ -47,8 +47,8 @@ export async function sendFence(
     return isSeen;
   };
   fence.assertHeld();
-  await sendChecked(table.statement(fence, mark));
-  const isLocked = await (standIn?.lookOrConfirm(look, mark, sendChecked) ?? look());
+  const result = await sendChecked(table.statement(fence, mark));
+  const isLocked = await (fallback?.lookOrConfirm(look, { mark, result, send: sendChecked }) ?? look());
   fence.assertHeld();
   if (isLocked) return;
   throw new TaskLockError(

@@ -9,14 +9,12 @@ import type { Driver } from '../database/driver.js';
 import type { PoolerSigns } from '../database/pooler.js';
 import type { Layout } from '../rows/layout.js';
 import { ask, type SqlRow } from '../script.js';
-import { Admission } from './admission.js';
 import { FenceTable, leaseOf } from './fence-table.js';
 import type { FencedTransactions, Work } from './fenced-transactions.js';
 import { FirstFence } from './first-fence.js';
 import { pinRepositories } from './pin-repositories.js';
+import { PooledFences, type PoolerFallback } from './pooled-fence.js';
 import { sendFence } from './send-fence.js';
-import { type StandIn, StandIns } from './stand-in.js';
-import { StatementLine } from './statement-line.js';
 import { WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
@@ -28,7 +26,7 @@ const PINGS_PER_LEASE = 6;
 export class ServerTransactions implements FencedTransactions {
   private readonly findTable: () => Promise<FenceTable>;
   private readonly firstFences = new WeakMap<Fence, FirstFence>();
-  private readonly forPooler?: { admission: Admission; standIns: StandIns };
+  private readonly pooledFences?: PooledFences;
 
   constructor(
     private readonly app: DataSource,
@@ -42,11 +40,7 @@ export class ServerTransactions implements FencedTransactions {
   ) {
     this.findTable = FenceTable.finder(own.layout, own.database);
     const { pooled } = own.layout.dialect.fence;
-    const read = (sql: string): Promise<SqlRow[]> => this.read(sql);
-    this.forPooler = pooled && {
-      admission: new Admission(pooled, read, own.deadlineMs),
-      standIns: new StandIns(pooled, read),
-    };
+    this.pooledFences = pooled && new PooledFences(pooled, (sql) => this.read(sql));
   }
 
   async guard<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T> {
@@ -56,9 +50,11 @@ export class ServerTransactions implements FencedTransactions {
     if (findMark) {
       const seesLock = async (mark: string): Promise<boolean> =>
         Number((await read(findMark(mark)))[0]!.found) === 1;
-      const guarded = (standIn?: StandIn): Promise<T> =>
-        work((send) => sendFence(table, fence, send, { seesLock, read, standIn }));
-      return this.pooled?.standIns.around(fence, guarded) ?? guarded();
+      const guarded = (fallback?: PoolerFallback): Promise<T> =>
+        work((send) => sendFence(table, fence, send, { seesLock, read, fallback }));
+      return this.own.pooler.isPooled && this.pooledFences
+        ? this.pooledFences.around(fence, guarded)
+        : guarded();
     }
     const seesLock = (): Promise<boolean> => this.isRowLocked(fence);
     const isInUse = async (): Promise<boolean> => {
@@ -76,9 +72,9 @@ export class ServerTransactions implements FencedTransactions {
     const table = await this.findTable();
     const runner = this.app.createQueryRunner('master');
     const raw: unknown = await runner.connect();
-    const line = new StatementLine(runner);
+    const endQueue = this.own.driver.queueQueries?.(raw);
     const gate = new WorkGate(runner, fence);
-    const stopWatching = this.watch(runner, raw, line, fence);
+    const stopWatching = this.watch(runner, raw, fence);
     const sendAll = async (statements: string[]): Promise<void> => {
       for (const sql of statements) await runner.query(sql);
     };
@@ -86,31 +82,24 @@ export class ServerTransactions implements FencedTransactions {
     try {
       // The wait for a connection can be long.
       fence.assertHeld();
-      const begin = async (): Promise<void> => {
+      await gate.pass(async () => {
         await runner.startTransaction();
         const limit = await dialect.limitIdleTime!(leaseOf(fence), (sql) => runner.query(sql));
         restore = limit.restore;
         await sendAll(limit.set);
         if (dialect.marker) await runner.query(dialect.marker.set);
-      };
-      const admission = this.pooled?.admission;
-      await gate.pass(() => admission?.enter(runner, table, fence, begin) ?? begin());
-      const finish = (): Promise<T> => this.workUpToCommit(runner, gate, table, fence, work);
-      const result = await (admission?.inside(finish) ?? finish());
+      });
+      const result = await this.workUpToCommit(runner, gate, table, fence, work);
       await gate.pass(() => this.commit(runner));
       return result;
     } finally {
       stopWatching();
       // The app's pool must never get back an open transaction, our settings, or a ping that is under way.
-      const cleanUp = (): Promise<void> => sendAll(restore).then(() => line.emptied());
+      const cleanUp = (): Promise<void> => sendAll(restore).then(endQueue);
       const isClean = !runner.isTransactionActive && (await this.succeeds(gate.pass(cleanUp)));
       if (!isClean && !runner.isReleased) this.own.driver.destroy(raw);
       await runner.release();
     }
-  }
-
-  private get pooled(): typeof this.forPooler {
-    return this.own.pooler.isPooled ? this.forPooler : undefined;
   }
 
   private async workUpToCommit<T>(
@@ -126,16 +115,19 @@ export class ServerTransactions implements FencedTransactions {
       gate.close();
       hasWorked = true;
       await gate.pass(async () => {
+        await gate.settled();
         if (!gate.allSucceeded) await this.assertWhole(runner, fence);
         const query = (sql: string): Promise<unknown> => runner.query(sql);
         await this.firstFenceOf(fence).keepApart(() => table.pass(fence, query, (sql) => this.read(sql)));
       });
+      await gate.settled();
       if (gate.misuse) throw gate.misuse;
       fence.assertHeld();
       return result;
     } catch (error) {
       gate.close();
-      const isConnected = await this.succeeds(gate.pass(() => runner.rollbackTransaction()));
+      const rollBack = (): Promise<void> => gate.settled().then(() => runner.rollbackTransaction());
+      const isConnected = await this.succeeds(gate.pass(rollBack));
       // A lost key can also show as a connection that the server has ended or, above READ COMMITTED, as a conflict
       // on the fence.
       if (!isTaskLockError(error) && (hasWorked || !isConnected)) {
@@ -184,7 +176,8 @@ export class ServerTransactions implements FencedTransactions {
   }
 
   /** Pings while the key is held. A lease after that it hangs up, since a statement may never get its answer. */
-  private watch(runner: QueryRunner, raw: unknown, line: StatementLine, fence: Fence): () => void {
+  private watch(runner: QueryRunner, raw: unknown, fence: Fence): () => void {
+    let isPinging = false;
     let staleRounds = 0;
     const round = async (): Promise<void> => {
       try {
@@ -193,8 +186,10 @@ export class ServerTransactions implements FencedTransactions {
         if (++staleRounds === PINGS_PER_LEASE && !runner.isReleased) this.own.driver.destroy(raw);
         return;
       }
-      // A statement that is under way breaks the silence by itself.
-      if (line.isEmpty) await line.join(() => this.own.driver.ping(raw));
+      if (isPinging) return;
+      isPinging = true;
+      await this.own.driver.ping(raw);
+      isPinging = false;
     };
     const timer = setInterval(() => void round().catch(() => {}), leaseOf(fence) / PINGS_PER_LEASE).unref();
     return () => clearInterval(timer);

@@ -78,6 +78,7 @@ export class SqliteTransactions implements FencedTransactions {
         result = await work(pinRepositories(view.manager));
       } finally {
         gate.close();
+        await gate.settled();
       }
       if (gate.misuse) throw gate.misuse;
       fence.assertHeld();

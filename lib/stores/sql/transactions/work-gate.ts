@@ -15,7 +15,8 @@ export class WorkGate {
   /** The work tried to end the transaction. Even if it caught the refusal, it must not be committed. */
   misuse?: TaskLockError;
   private isClosed = false;
-  private unconfirmed = 0;
+  private hasFailed = false;
+  private readonly underWay = new Set<Promise<unknown>>();
 
   constructor(
     runner: QueryRunner,
@@ -25,10 +26,16 @@ export class WorkGate {
     const startTransaction = runner.startTransaction.bind(runner);
     runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
       this.admit(sql);
-      this.unconfirmed++;
-      const result = await query(sql, ...rest);
-      this.unconfirmed--;
-      return result;
+      const sent = query(sql, ...rest);
+      this.underWay.add(sent);
+      try {
+        return await sent;
+      } catch (error) {
+        this.hasFailed = true;
+        throw error;
+      } finally {
+        this.underWay.delete(sent);
+      }
     };
     const stream = runner.stream.bind(runner);
     runner.stream = async (sql, ...rest): ReturnType<typeof stream> => {
@@ -42,9 +49,17 @@ export class WorkGate {
     };
   }
 
-  /** No statement has failed, and none is still running. */
+  /** Of the statements that have ended. */
   get allSucceeded(): boolean {
-    return this.unconfirmed === 0;
+    return !this.hasFailed;
+  }
+
+  /**
+   * Call it before the COMMIT or ROLLBACK. A statement that was let through may still be waiting for one of the app's
+   * subscribers, and would be overtaken.
+   */
+  async settled(): Promise<void> {
+    while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
   }
 
   close(): void {

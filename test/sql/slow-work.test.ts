@@ -1,0 +1,53 @@
+// The work of run.transaction can be slow while the server is idle, in a stream's reader or in the app's subscribers.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from '@jest/globals';
+import { describeOn } from '../support/servers.js';
+import { DATABASES, heldBy, put, Scene, SERVERS } from './scene.js';
+
+const LEASE_MS = 2000;
+const charge = (id: number) => `INSERT INTO charges VALUES (${id})`;
+
+async function setUp(server) {
+  const scene = await Scene.on(server);
+  await scene.sql('CREATE TABLE charges (id int PRIMARY KEY)');
+  const app = await scene.app();
+  const store = await scene.connect({ app });
+  await put(store, 'job', heldBy(1, { fenced: true }));
+  return {
+    subscribe: (subscriber: object) => app.subscribers.push(subscriber),
+    transaction: (work) =>
+      store.transaction({ key: 'job', token: 1, leaseMs: LEASE_MS, assertHeld() {} }, work),
+    charges: async () => (await scene.sql('SELECT id FROM charges ORDER BY id')).map(({ id }) => id),
+  };
+}
+
+describeOn(SERVERS, (server) => {
+  test('pings go on for over a lease while a stream is read, and while a subscriber works', async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    subscribe({ afterQuery: ({ query }) => query === charge(2) && sleep(1.5 * LEASE_MS) });
+    await Promise.all([
+      transaction(async (manager) => {
+        for await (const _ of await manager.queryRunner.stream('SELECT 1 AS a UNION SELECT 2 UNION SELECT 3'))
+          await sleep(0.75 * LEASE_MS);
+        await manager.query(charge(1));
+      }),
+      transaction((manager) => manager.query(charge(2))),
+    ]);
+    expect(await charges()).toEqual([1, 2]);
+  });
+});
+
+describeOn(DATABASES, (server) => {
+  test('the rollback does not overtake a statement that a subscriber holds up', async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    subscribe({ beforeQuery: ({ query }) => query === charge(1) && sleep(200) });
+    let heldUp;
+    const failing = transaction(async (manager) => {
+      heldUp = manager.query(charge(1)).catch(() => {});
+      throw new Error('declined');
+    });
+    await expect(failing).rejects.toThrow('declined');
+    await heldUp;
+    expect(await charges()).toEqual([]);
+  });
+});
