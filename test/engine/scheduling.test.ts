@@ -200,6 +200,22 @@ describe('history', () => {
   });
 });
 
+test('a poll that finds a row due during its claim opens no second change as the job starts', async () => {
+  const a = rig.instance();
+  // On SQL a new key's row is inserted ahead of its first claim, and is due until that has been written.
+  await rig.store.change([{ key: 'job', create: true }], (row) => ({
+    ...row,
+    records: [],
+    wakeAt: 0,
+    tidyAt: 0,
+  }));
+  a.intercept = (send, method) => (method === 'change' ? rig.sleep(1500).then(send) : send());
+  void a.run('job', never);
+  await rig.advance(2000);
+  expect(await a.statuses('job')).toEqual(['running']);
+  expect(a.calls.filter((method) => method === 'change')).toHaveLength(1);
+});
+
 describe('shutdown', () => {
   test('lets a run finish while renewing, starts no tick, and leaves no timer', async () => {
     const a = rig.instance({ shutdownTimeoutMs: 10 * LEASE });

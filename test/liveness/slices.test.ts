@@ -59,8 +59,8 @@ testOnStoresAtOnce(
   "a task's long lease excuses blocks that are longer than the store's deadline",
   ['mysql', 'mariadb', 'postgres', 'node-redis'],
   async (store) => {
-    // The module's lease makes the deadline one second.
-    await withSlicer(store, { options: { leaseMs: 3000 } }, async (_, slicer) => {
+    // The module's lease makes the deadline one second. Polls are frequent, so that one always meets the claim.
+    await withSlicer(store, { options: { leaseMs: 3000, pollMs: 10 } }, async (_, slicer) => {
       const sliced = await slicer.call('workInSlices', 1500, 11, { leaseMs: 15_000 });
       expect(sliced).toEqual({ ran: true, value: 'kept' });
     });

@@ -139,7 +139,7 @@ export class Scheduler {
       if (damagedRows.isResting(key) || !(isHeld || this.claiming)) continue;
       // Under a run, or without room for one, the row is still settled, so that history and health stay true.
       const hasRoom = this.claiming && (this.claimer.roomForShards(key) ?? Number(!isHeld)) > 0;
-      if (!hasRoom || !membership.get(key) || this.claimer.isWaiting(key)) tidier.tidy(key);
+      if (!hasRoom || !membership.get(key) || this.claimer.isWaiting(key)) tidier.tidyDue(key);
       else toClaim.push({ key, time });
     }
     this.claimer.add(toClaim);

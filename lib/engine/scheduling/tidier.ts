@@ -23,6 +23,15 @@ export class Tidier {
     this.advance();
   }
 
+  /**
+   * For a row that has fallen due. A change of ours that is under way settles it too, and says when it is next due. If
+   * that change is a claim, a second one would begin just as the job does, and the job's first long block of the event
+   * loop would cost it its connection.
+   */
+  tidyDue(key: string): void {
+    if (!this.batcher.isChanging(key)) this.tidy(key);
+  }
+
   /** In place of those given before. */
   deleteExpired(keys: string[]): void {
     this.expired = keys;

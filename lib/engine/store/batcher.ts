@@ -68,6 +68,11 @@ export class Batcher {
     return (request.renewal ? this.renewals : this.others).submit(request);
   }
 
+  /** Whether a request that settles the key's row is waiting or under way. */
+  isChanging(key: string): boolean {
+    return this.others.has(key);
+  }
+
   /** Call after the runtime has closed. */
   refuseWaiting(): void {
     this.renewals.refuseWaiting();
