@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { describeOn } from '../support/servers.js';
-import { DATABASES, heldBy, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, gate, heldBy, put, Scene, SERVERS } from './scene.js';
 
 const LEASE_MS = 2000;
+// The subscribers are async functions, because TypeORM waits only for a promise of its own realm.
 const charge = (id: number) => `INSERT INTO charges VALUES (${id})`;
 
 async function setUp(server) {
@@ -24,7 +25,7 @@ async function setUp(server) {
 describeOn(SERVERS, (server) => {
   test('pings go on for over a lease while a stream is read, and while a subscriber works', async () => {
     const { subscribe, transaction, charges } = await setUp(server);
-    subscribe({ afterQuery: ({ query }) => query === charge(2) && sleep(1.5 * LEASE_MS) });
+    subscribe({ afterQuery: async ({ query }) => query === charge(2) && sleep(1.5 * LEASE_MS) });
     await Promise.all([
       transaction(async (manager) => {
         for await (const _ of await manager.queryRunner.stream('SELECT 1 AS a UNION SELECT 2 UNION SELECT 3'))
@@ -40,10 +41,12 @@ describeOn(SERVERS, (server) => {
 describeOn(DATABASES, (server) => {
   test('the rollback does not overtake a statement that a subscriber holds up', async () => {
     const { subscribe, transaction, charges } = await setUp(server);
-    subscribe({ beforeQuery: ({ query }) => query === charge(1) && sleep(200) });
+    const seen = gate();
+    subscribe({ beforeQuery: async ({ query }) => query === charge(1) && (seen.open(), sleep(200)) });
     let heldUp;
     const failing = transaction(async (manager) => {
       heldUp = manager.query(charge(1)).catch(() => {});
+      await seen.opened;
       throw new Error('declined');
     });
     await expect(failing).rejects.toThrow('declined');
