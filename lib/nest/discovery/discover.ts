@@ -8,7 +8,7 @@ import { handlerMethodsOf } from '../decorators/task-handler.decorator.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
 import type { Provided } from '../internals/container.js';
 import { readNestTimer } from '../internals/timer-marks.js';
-import { findTwins } from '../internals/twins.js';
+import { Singletons } from '../internals/twins.js';
 import { poolUsesOf } from '../pools/pool-uses.js';
 import { droppedTimers } from '../schedule/dropped-timers.js';
 import { withNestSchedule } from '../schedule/nest-schedule.js';
@@ -19,8 +19,8 @@ import type { TaskMethod } from '../tasks/task-method.js';
 import { findCronTask } from './find-cron-task.js';
 
 export interface Discovery {
-  /** The objects whose methods need their app. Each maps to the first that Nest made in the same way, or else to itself. */
-  objects: Map<object, object>;
+  /** The objects whose methods need their app. */
+  objects: Singletons;
   /** A class that is provided twice comes twice. */
   locked: TaskMethod[];
   /** Those of `CronTask`s with `exclusive: false`. */
@@ -33,8 +33,8 @@ export function discover(provided: Provided[], settings: ModuleSettings): Discov
     if (label !== undefined && scopeProblem) throw notSingleton(label, scopeProblem);
     return label !== undefined;
   });
-  const found: Discovery = { objects: findTwins(wired), locked: [], unlocked: [] };
-  for (const instance of found.objects.keys()) {
+  const found: Discovery = { objects: new Singletons(wired), locked: [], unlocked: [] };
+  for (const instance of found.objects) {
     const prototype = Object.getPrototypeOf(instance) as object;
     const methods = exclusiveMethodsOf(prototype);
     for (const method of methods) found.locked.push(findDecorated(instance, method, methods, settings));

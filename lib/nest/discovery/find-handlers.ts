@@ -7,28 +7,32 @@ import type { Job } from '../../engine/run/run.js';
 import { exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { handlerMethodsOf } from '../decorators/task-handler.decorator.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
+import type { Singletons } from '../internals/twins.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
-import type { Discovery } from './discover.js';
 import { providedTwice } from './one-per-key.js';
 
 /** The `@TaskHandler` methods of these objects. A class that is provided twice in the same way counts once. */
-export function findHandlers(objects: Discovery['objects'], settings: ModuleSettings): DeclaredHandler[] {
+export function findHandlers(objects: Singletons, settings: ModuleSettings): DeclaredHandler[] {
   const handlers = new Map<string, DeclaredHandler>();
-  const classes = new Set<object>();
-  for (const instance of new Set(objects.values())) {
+  const firstOfClass = new Map<object, object>();
+  for (const instance of objects) {
     const prototype = Object.getPrototypeOf(instance) as object;
+    const first = firstOfClass.get(prototype) ?? instance;
+    firstOfClass.set(prototype, first);
     for (const { name, options, property } of handlerMethodsOf(prototype)) {
       const label = labelOf(instance, property);
+      if (first !== instance) {
+        if (objects.areTwins(first, instance)) continue;
+        throw providedTwice(label, `the handler ${quote(name)}`);
+      }
       const handler = inContext(label, () => resolveHandler(name, options, settings.engine.leaseMs));
       if (exclusiveMethodsOf(prototype).some((method) => method.property === property))
         throw alsoExclusive(label);
       const rival = handlers.get(name);
-      if (classes.has(prototype)) throw providedTwice(label, `the handler ${quote(name)}`);
       if (rival) throw sameName(name, rival.label, label);
       const job: Job = (run) => (Reflect.get(instance, property) as Method).call(instance, run);
       handlers.set(name, { ...handler, label, job });
     }
-    classes.add(prototype);
   }
   return [...handlers.values()];
 }

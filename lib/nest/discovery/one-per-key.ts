@@ -2,8 +2,8 @@ import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
 import type { Job } from '../../engine/run/run.js';
+import type { Singletons } from '../internals/twins.js';
 import type { TaskMethod } from '../tasks/task-method.js';
-import type { Discovery } from './discover.js';
 
 /** Methods may share a key, so as to exclude each other, if at most one has a schedule. */
 export function onePerKey(groups: TaskMethod[][]): TaskMethod[] {
@@ -16,13 +16,13 @@ export function onePerKey(groups: TaskMethod[][]): TaskMethod[] {
 }
 
 /** A class that is provided twice in the same way counts once. */
-export function groupByKey(methods: TaskMethod[], objects: Discovery['objects']): TaskMethod[][] {
+export function groupByKey(methods: TaskMethod[], objects: Singletons): TaskMethod[][] {
   const byKey = new Map<string, TaskMethod[]>();
   for (const method of methods) {
     const { key, label } = method.task;
     const rivals = byKey.get(key) ?? [];
     const copies = rivals.filter((rival) => isSameCode(rival, method));
-    if (copies.some(({ instance }) => objects.get(instance) === objects.get(method.instance))) continue;
+    if (copies.some(({ instance }) => objects.areTwins(instance, method.instance))) continue;
     if (isScheduled(method) && copies.some(isScheduled)) throw providedTwice(label, `task ${quote(key)}`);
     byKey.set(key, [...rivals, method]);
   }

@@ -8,24 +8,27 @@ import { dependenciesOf, type Provided, type Wrapper } from './container.js';
 /** A side is missing where an optional dependency is. */
 type Pair = [Wrapper | undefined, Wrapper | undefined];
 
-/** Maps each of the objects to its first twin, or else to itself. */
-export function findTwins(provided: Provided[]): Map<object, object> {
-  // An alias gives one object a second record.
-  const records = new Map<object, Wrapper[]>();
-  for (const { instance, wrapper } of provided) {
-    if (instance) records.set(instance, [...(records.get(instance) ?? []), wrapper]);
+/** The singletons among some providers, each with Nest's records of it. An alias gives an object a second record. */
+export class Singletons {
+  private readonly records = new Map<object, Wrapper[]>();
+
+  constructor(provided: Provided[]) {
+    for (const { instance, wrapper } of provided) {
+      if (instance) this.records.set(instance, [...this.recordsOf(instance), wrapper]);
+    }
   }
-  const twins = new Map<object, object>();
-  const byClass = new Map<unknown, object[]>();
-  for (const [instance, wrappers] of records) {
-    const earlier = byClass.get(Object.getPrototypeOf(instance)) ?? [];
-    const twin = earlier.find((other) =>
-      records.get(other)!.some((theirs) => wrappers.some((ours) => areTwins(theirs, ours, []))),
-    );
-    if (!twin) byClass.set(Object.getPrototypeOf(instance), [...earlier, instance]);
-    twins.set(instance, twin ?? instance);
+
+  [Symbol.iterator](): Iterator<object> {
+    return this.records.keys();
   }
-  return twins;
+
+  areTwins(a: object, b: object): boolean {
+    return this.recordsOf(a).some((one) => this.recordsOf(b).some((other) => areTwins(one, other, [])));
+  }
+
+  private recordsOf(object: object): Wrapper[] {
+    return this.records.get(object) ?? [];
+  }
 }
 
 /**

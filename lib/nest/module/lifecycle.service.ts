@@ -84,7 +84,7 @@ export class Lifecycle {
       for (const handler of findHandlers(objects, this.settings)) {
         if (handler.enabled && this.settings.enabled) this.engine.addHandler(handler);
       }
-      for (const object of objects.keys()) this.wiring.attach(object);
+      for (const object of objects) this.wiring.attach(object);
       this.bridge.connect(chosen, locked);
       await Promise.all(chosen.map(({ task }) => this.registry.put(task)));
     }));
