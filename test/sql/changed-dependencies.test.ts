@@ -2,6 +2,7 @@
 import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
 import { DataSource, DeleteQueryBuilder, EntityManager, Repository, SelectQueryBuilder } from 'typeorm';
+import { Broadcaster } from 'typeorm/subscriber/Broadcaster.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { changedDependency } from '../support/dependencies.js';
@@ -127,6 +128,15 @@ describeOn(['sqlite'], (server) => {
       'no longer share one',
       ({ driver }) =>
         replace(driver, 'createQueryRunner', (self, create) => ((self.queryRunner = undefined), create())),
+    ],
+    [
+      'subscribers get the shared manager',
+      'hands subscribers their manager',
+      () =>
+        replace(Broadcaster.prototype, 'broadcast', (self, broadcast, ...args) => {
+          self.queryRunner = self.queryRunner.connection.createQueryRunner();
+          return broadcast(...args);
+        }),
     ],
     [
       'a runner wraps its connection',

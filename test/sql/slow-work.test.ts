@@ -2,25 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { describeOn } from '../support/servers.js';
-import { DATABASES, gate, heldBy, put, Scene, SERVERS } from './scene.js';
+import { charge, LEASE_MS, setUp } from './charges.js';
+import { DATABASES, gate, SERVERS } from './scene.js';
 
-const LEASE_MS = 2000;
 // The subscribers are async functions, because TypeORM waits only for a promise of its own realm.
-const charge = (id: number) => `INSERT INTO charges VALUES (${id})`;
-
-async function setUp(server) {
-  const scene = await Scene.on(server);
-  await scene.sql('CREATE TABLE charges (id int PRIMARY KEY)');
-  const app = await scene.app();
-  const store = await scene.connect({ app });
-  await put(store, 'job', heldBy(1, { fenced: true }));
-  return {
-    subscribe: (subscriber: object) => app.subscribers.push(subscriber),
-    transaction: (work) =>
-      store.transaction({ key: 'job', token: 1, leaseMs: LEASE_MS, assertHeld() {} }, work),
-    charges: async () => (await scene.sql('SELECT id FROM charges ORDER BY id')).map(({ id }) => id),
-  };
-}
 
 describeOn(SERVERS, (server) => {
   test('pings go on for over a lease while a stream is read, and while a subscriber works', async () => {

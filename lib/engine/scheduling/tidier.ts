@@ -25,8 +25,8 @@ export class Tidier {
 
   /**
    * For a row that has fallen due. A change of ours that is under way settles it too, and says when it is next due. If
-   * that change is a claim, a second one would begin just as the job does, and the job's first long block of the event
-   * loop would cost it its connection.
+   * that change is a claim, tidying after it would open a transaction just as the job starts. The server ends the store's
+   * connection if the job then blocks the event loop.
    */
   tidyDue(key: string): void {
     if (!this.batcher.isChanging(key)) this.tidy(key);

@@ -25,6 +25,7 @@ export async function checkSqlite(app: DataSource): Promise<void> {
     await scratch.initialize();
     checkEntityMetadata(scratch);
     await checkSharedRunner(scratch);
+    await checkSubscribers(scratch);
     await checkRunner(scratch, privateView(scratch, scratch.createQueryRunner()));
   } catch (error) {
     throw unavailable(error);
@@ -48,5 +49,18 @@ async function checkSharedRunner(scratch: DataSource): Promise<void> {
     'typeorm',
     "its query runners no longer share one better-sqlite3 connection and hand that out, so we could not see the app's " +
       'transactions, and their rollback could undo a lock',
+  );
+}
+
+async function checkSubscribers(scratch: DataSource): Promise<void> {
+  const view = privateView(scratch, scratch.createQueryRunner());
+  let handed: unknown;
+  scratch.subscribers.push({ beforeTransactionStart: ({ manager }) => void (handed = manager) });
+  await view.startTransaction();
+  await view.rollbackTransaction();
+  if (handed === view.manager) return;
+  throw dependencyChanged(
+    'typeorm',
+    'it hands subscribers their manager in another way, so what they write in run.transaction could commit with no fence',
   );
 }

@@ -47,7 +47,8 @@ function fenceStatement({ holds, idleMs, mark }: FenceCheck): string {
 
 /** A copy of the database may have a fence's row too, and its server has started at another time. */
 const DATABASE_ID =
-  "md5(current_database() || CAST(CAST(date_part('epoch', pg_postmaster_start_time()) * 1000 AS bigint) AS text))";
+  "encode(convert_to(current_database(), 'UTF8'), 'hex') || '-' || " +
+  "CAST(CAST(date_part('epoch', pg_postmaster_start_time()) * 1000 AS bigint) AS text)";
 
 const pooledFence: PooledFenceSql = {
   databaseId: `SELECT ${DATABASE_ID} AS id`,

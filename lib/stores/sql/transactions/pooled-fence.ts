@@ -25,12 +25,15 @@ export interface SentFence {
 export interface PoolerFallback {
   /** Gives what `look` finds, unless that is late and the transaction confirms. */
   lookOrConfirm(look: () => Promise<boolean>, sent: SentFence): Promise<boolean>;
-  /** If the check is late, the transaction may roll back first, and `run.fenced` then waits for the rest. */
+  /**
+   * For the store's check of whether a statement failed because the key is lost. If that is late, the transaction may
+   * roll back first. `run.fenced` then waits for the check, whose error takes the place of the work's.
+   */
   waitBriefly(check: Promise<void>): Promise<void>;
 }
 
 export class PooledFences {
-  /** Read anew for each run, since it changes when the server restarts. */
+  /** Read anew for each run and after a confirmation that failed, since it changes when the server restarts. */
   private readonly databaseIds = new WeakMap<Fence, Promise<string | undefined>>();
   private lateLooks = 0;
 
@@ -45,7 +48,12 @@ export class PooledFences {
     const lateChecks: Promise<void>[] = [];
     try {
       return await work({
-        lookOrConfirm: (look, sent) => this.lookOrConfirm(look, () => this.confirm(sent, databaseId)),
+        lookOrConfirm: (look, sent) =>
+          this.lookOrConfirm(look, async () => {
+            const isConfirmed = await this.confirm(sent, databaseId);
+            if (!isConfirmed) this.databaseIds.delete(fence);
+            return isConfirmed;
+          }),
         async waitBriefly(check) {
           if (await isInTime(check)) await check;
           else lateChecks.push(check);

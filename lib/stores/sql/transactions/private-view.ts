@@ -1,6 +1,14 @@
 import type { DataSource, QueryRunner } from 'typeorm';
 
-const PRIVATE_MEMBERS = new Set<string | symbol>(['manager', 'query', 'stream', 'startTransaction']);
+const PRIVATE_MEMBERS = new Set<string | symbol>([
+  'manager',
+  'broadcaster',
+  'query',
+  'stream',
+  'startTransaction',
+  'commitTransaction',
+  'rollbackTransaction',
+]);
 
 /** On SQLite the whole app shares one runner. The view has its state, but a manager of its own and room for a gate. */
 export function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
@@ -9,5 +17,7 @@ export function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
     get: (_, name): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name),
     set: (_, name, value): boolean => Reflect.set(PRIVATE_MEMBERS.has(name) ? own : shared, name, value),
   });
-  return Object.assign(view, { manager: app.createEntityManager(view) });
+  // It hands the app's subscribers the runner that it was made for, so the shared one would lead them past the gate.
+  const Broadcaster = shared.broadcaster.constructor as new (runner: QueryRunner) => unknown;
+  return Object.assign(view, { manager: app.createEntityManager(view), broadcaster: new Broadcaster(view) });
 }

@@ -3,7 +3,6 @@ import { withDeadline } from '../../../core/deadline.js';
 import { requiredTokens } from '../../../core/fences.js';
 import { isTaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence, PassFence } from '../../../core/task-store.js';
-import { quote } from '../../../core/text.js';
 import type { Database } from '../database/database.js';
 import type { Driver } from '../database/driver.js';
 import type { PoolerSigns } from '../database/pooler.js';
@@ -15,7 +14,7 @@ import { FirstFence } from './first-fence.js';
 import { pinRepositories } from './pin-repositories.js';
 import { PooledFences, type PoolerFallback } from './pooled-fence.js';
 import { sendFence } from './send-fence.js';
-import { WorkGate } from './work-gate.js';
+import { endedEarly, nestedLeftOpen, WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
 
@@ -142,22 +141,14 @@ export class ServerTransactions implements FencedTransactions {
     const { marker } = this.own.layout.dialect;
     if (!marker) return;
     await runner.query(marker.check).catch((cause: unknown) => {
-      throw new Error(
-        `The server ended a run.transaction of task ${quote(key)} before its work did, as after a deadlock, so ` +
-          'the rest was rolled back too. Let such an error leave the work, and try the whole transaction again.',
-        { cause },
-      );
+      throw endedEarly(key, 'a deadlock', cause);
     });
   }
 
   private async commit(runner: QueryRunner): Promise<void> {
     await runner.commitTransaction();
     // TypeORM has then only released a savepoint.
-    if (runner.isTransactionActive) {
-      throw new Error(
-        'The work of run.transaction left a nested transaction open, so nothing was committed.',
-      );
-    }
+    if (runner.isTransactionActive) throw nestedLeftOpen();
   }
 
   private async read(sql: string): Promise<SqlRow[]> {
@@ -188,8 +179,7 @@ export class ServerTransactions implements FencedTransactions {
       }
       if (isPinging) return;
       isPinging = true;
-      await this.own.driver.ping(raw);
-      isPinging = false;
+      await this.own.driver.ping(raw).finally(() => (isPinging = false));
     };
     const timer = setInterval(() => void round().catch(() => {}), leaseOf(fence) / PINGS_PER_LEASE).unref();
     return () => clearInterval(timer);

@@ -10,7 +10,7 @@ import type { FencedTransactions, Work } from './fenced-transactions.js';
 import { pinRepositories } from './pin-repositories.js';
 import { privateView } from './private-view.js';
 import { type Onlooker, sendFence } from './send-fence.js';
-import { WorkGate } from './work-gate.js';
+import { endedEarly, nestedLeftOpen, WorkGate } from './work-gate.js';
 
 /** The app has one connection and the file has one write lock, so these transactions take turns. */
 export class SqliteTransactions implements FencedTransactions {
@@ -72,16 +72,26 @@ export class SqliteTransactions implements FencedTransactions {
       await (await this.findTable()).pass(fence, (sql) => runner.query(sql));
       fence.assertHeld();
       const view = privateView(this.app, runner);
-      const gate = new WorkGate(view, fence);
+      const handle = await handleOf(this.app);
+      const assertHeld = (): void => {
+        fence.assertHeld();
+        // SQLite has given up the write lock, and would commit each further statement by itself.
+        if (!handle.inTransaction) throw endedEarly(fence.key, 'INSERT OR ROLLBACK');
+      };
+      const gate = new WorkGate(view, { key: fence.key, assertHeld });
       let result: T;
       try {
         result = await work(pinRepositories(view.manager));
       } finally {
         gate.close();
         await gate.settled();
+        // TypeORM ends only the innermost transaction. The rest would keep the file locked, and take in the app's writes.
+        for (let open = gate.depth; open > 0 && handle.inTransaction; open--)
+          await runner.rollbackTransaction();
       }
       if (gate.misuse) throw gate.misuse;
-      fence.assertHeld();
+      if (gate.depth > 0) throw nestedLeftOpen();
+      assertHeld();
       return result;
     });
   }

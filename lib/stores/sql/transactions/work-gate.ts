@@ -14,44 +14,29 @@ const passing = new AsyncLocalStorage<WorkGate>();
 export class WorkGate {
   /** The work tried to end the transaction. Even if it caught the refusal, it must not be committed. */
   misuse?: TaskLockError;
+  /** How many transactions have been begun through the gate and not ended. */
+  depth = 0;
+  /** False once a statement has failed, or a stream was opened, whose failure we would not see. Call `settled` first. */
+  allSucceeded = true;
   private isClosed = false;
-  private hasFailed = false;
   private readonly underWay = new Set<Promise<unknown>>();
 
   constructor(
     runner: QueryRunner,
-    private readonly fence: Fence,
+    private readonly fence: Pick<Fence, 'key' | 'assertHeld'>,
   ) {
     const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<never>;
-    const startTransaction = runner.startTransaction.bind(runner);
+    const stream = runner.stream.bind(runner);
     runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
       this.admit(sql);
-      const sent = query(sql, ...rest);
-      this.underWay.add(sent);
-      try {
-        return await sent;
-      } catch (error) {
-        this.hasFailed = true;
-        throw error;
-      } finally {
-        this.underWay.delete(sent);
-      }
+      return this.track(query(sql, ...rest), { onFailure: () => (this.allSucceeded = false) });
     };
-    const stream = runner.stream.bind(runner);
     runner.stream = async (sql, ...rest): ReturnType<typeof stream> => {
       this.admit(sql);
+      this.allSucceeded = false;
       return stream(sql, ...rest);
     };
-    // It marks the runner as in a transaction before it sends anything.
-    runner.startTransaction = async (isolationLevel): Promise<void> => {
-      this.admit('SAVEPOINT');
-      await startTransaction(isolationLevel);
-    };
-  }
-
-  /** Of the statements that have ended. */
-  get allSucceeded(): boolean {
-    return !this.hasFailed;
+    this.watchTransactions(runner);
   }
 
   /**
@@ -69,6 +54,38 @@ export class WorkGate {
   /** For our own statements, and those of the app's subscribers that they set off. */
   pass<T>(step: () => Promise<T>): Promise<T> {
     return passing.run(this, step);
+  }
+
+  private watchTransactions(runner: QueryRunner): void {
+    const start = runner.startTransaction.bind(runner);
+    runner.startTransaction = async (isolationLevel): Promise<void> => {
+      // TypeORM marks the runner as in a transaction before it sends anything.
+      this.admit('SAVEPOINT');
+      const { isTransactionActive } = runner;
+      await this.track(start(isolationLevel), {
+        onSuccess: () => this.depth++,
+        // If a subscriber refuses a nested transaction, TypeORM forgets the outer one, and would not roll it back.
+        onFailure: () => isTransactionActive && Object.assign(runner, { isTransactionActive }),
+      });
+    };
+    for (const name of ['commitTransaction', 'rollbackTransaction'] as const) {
+      const end = runner[name].bind(runner);
+      runner[name] = () => this.track(end(), { onSuccess: () => this.depth-- });
+    }
+  }
+
+  private async track<T>(
+    call: Promise<T>,
+    hooks: { onSuccess?(): unknown; onFailure?(): unknown },
+  ): Promise<T> {
+    const noted = call.then(
+      () => hooks.onSuccess?.(),
+      () => hooks.onFailure?.(),
+    );
+    this.underWay.add(noted);
+    await noted;
+    this.underWay.delete(noted);
+    return call;
   }
 
   private admit(sql: string): void {
@@ -92,4 +109,16 @@ export class WorkGate {
     );
     throw this.misuse;
   }
+}
+
+export function nestedLeftOpen(): Error {
+  return new Error('The work of run.transaction left a nested transaction open, so nothing was committed.');
+}
+
+export function endedEarly(key: string, example: string, cause?: unknown): Error {
+  return new Error(
+    `The database ended a run.transaction of task ${quote(key)} before its work did, as after ${example}, so ` +
+      'the rest was rolled back too. Let such an error leave the work, and try the whole transaction again.',
+    { cause },
+  );
 }

@@ -1,0 +1,88 @@
+// TypeORM's idea of a transaction can part from the database's. The work must then commit nothing, and the app's next
+// transaction must be one of its own.
+import { expect, test } from '@jest/globals';
+import { describeOn } from '../support/servers.js';
+import { charge, setUp } from './charges.js';
+import { DATABASES, gate } from './scene.js';
+
+describeOn(DATABASES, (server) => {
+  async function expectRollback(site, work, message: string | RegExp) {
+    await expect(site.transaction(work)).rejects.toThrow(message);
+    await site.app.transaction((manager) => manager.query(charge(9)));
+    expect(await site.charges()).toEqual([9]);
+  }
+
+  test('a subscriber refuses a nested transaction', async () => {
+    const site = await setUp(server);
+    let refuses = false;
+    site.subscribe({
+      beforeTransactionStart() {
+        if (refuses) throw new Error('refused');
+      },
+    });
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      refuses = true;
+      await manager.transaction(async () => {}).finally(() => (refuses = false));
+    };
+    await expectRollback(site, work, 'refused');
+  });
+
+  test('the work fails while a sibling is in a nested transaction', async () => {
+    const [inside, ended] = [gate(), gate()];
+    let sibling;
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      sibling = manager.transaction(() => (inside.open(), ended.opened)).catch(() => {});
+      await inside.opened;
+      throw new Error('declined');
+    };
+    await expectRollback(await setUp(server), work, 'declined').finally(ended.open);
+    await sibling;
+  });
+
+  test('the work returns with a nested transaction open', async () => {
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      await manager.queryRunner.startTransaction();
+    };
+    await expectRollback(await setUp(server), work, 'left a nested transaction open');
+  });
+
+  test("a subscriber's manager writes nothing once the work has ended", async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    let handed;
+    subscribe({ afterQuery: ({ query, manager }) => void (query === charge(1) && (handed = manager)) });
+    await transaction((manager) => manager.query(charge(1)));
+    await expect(handed.query(charge(2))).rejects.toThrow();
+    expect(await charges()).toEqual([1]);
+  });
+});
+
+describeOn(['sqlite'], (server) => {
+  test('work that goes on after SQLite has rolled back commits nothing', async () => {
+    const { transaction, charges } = await setUp(server);
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      await manager.query('INSERT OR ROLLBACK INTO charges VALUES (1)').catch(() => {});
+      await manager.query(charge(2));
+    };
+    await expect(transaction(work)).rejects.toThrow('before its work did');
+    expect(await charges()).toEqual([]);
+  });
+});
+
+describeOn(['mysql', 'mariadb'], (server) => {
+  test('nor does work that goes on after a stream has cost it the transaction', async () => {
+    const { app, transaction, charges } = await setUp(server);
+    // It stands in for a deadlock, after which the server has also rolled back and gives an error.
+    await app.query("CREATE PROCEDURE victim() BEGIN ROLLBACK; SIGNAL SQLSTATE '40001'; END");
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      await (await manager.queryRunner.stream('CALL victim()')).toArray().catch(() => {});
+      await manager.query(charge(2));
+    };
+    await expect(transaction(work)).rejects.toThrow('before its work did');
+    expect(await charges()).toEqual([]);
+  });
+});
