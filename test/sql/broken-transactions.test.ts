@@ -52,9 +52,13 @@ describeOn(DATABASES, (server) => {
   test("a subscriber's manager writes nothing once the work has ended", async () => {
     const { subscribe, transaction, charges } = await setUp(server);
     let handed;
-    subscribe({ afterQuery: ({ query, manager }) => void (query === charge(1) && (handed = manager)) });
+    subscribe({
+      afterQuery({ query, manager }) {
+        if (query === charge(1)) handed = manager;
+      },
+    });
     await transaction((manager) => manager.query(charge(1)));
-    await expect(handed.query(charge(2))).rejects.toThrow();
+    await expect(handed.query(charge(2))).rejects.toThrow(/after its work has ended|already released/);
     expect(await charges()).toEqual([1]);
   });
 });
