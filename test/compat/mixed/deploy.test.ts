@@ -13,7 +13,8 @@ const leaseMs = SHORT_LEASE_MS;
 const STEADY = {
   billing: { options: { everyMs: 250, catchUp: 'all', leaseMs }, workMs: 50 },
   mail: { options: { everyMs: 200, leaseMs }, workMs: 150 },
-  cron: { nestCron: '* * * * * *', options: { catchUp: 'all', leaseMs } },
+  // Not with @Cron, which the first release leaves to Nest's own timer as well from Nest 12.8 on.
+  cron: { options: { cron: '* * * * * *', catchUp: 'all', leaseMs } },
 };
 
 /** `yearly` sets every option that goes into a declaration's digest. */
