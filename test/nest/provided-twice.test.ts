@@ -179,3 +179,18 @@ test('an alias in an earlier module does not part two twins', async () => {
   await clock.advance(MINUTE);
   expect(sent).toEqual(['eu']);
 });
+
+test('options that hold one object twice are not taken for those that hold two different ones', async () => {
+  const Mailer = mailer(Cron('* * * * *'), ExclusiveCron('mail'));
+  const eu = { sender: new Sender({ region: 'eu' }) };
+  const provide = (region: string) => {
+    const config =
+      region === 'eu'
+        ? { main: eu, backup: eu }
+        : { main: { ...eu }, backup: { sender: new Sender({ region }) } };
+    return [Mailer, Sender, { provide: 'config', useValue: config }];
+  };
+  await expect(bootRegions(['eu', 'us'], provide)).rejects.toMatchObject(
+    refusal('INVALID_OPTION', 'provided twice'),
+  );
+});

@@ -66,16 +66,16 @@ function areAlike([one, other]: Pair, path: Pair[]): boolean {
 }
 
 /** Options are compared by what they hold. An object of a class may have private fields, so it equals only itself. */
-function areSameValues(one: unknown, other: unknown, seen = new Set<unknown>()): boolean {
+function areSameValues(one: unknown, other: unknown, path: unknown[][] = []): boolean {
   const isPlain = (value: unknown): boolean =>
     Array.isArray(value) || (value as object | null)?.constructor?.name === 'Object';
   if (Object.is(one, other)) return true;
   if (!isPlain(one) || !isPlain(other)) return false;
-  if (seen.has(one)) return true;
-  seen.add(one);
+  // Options too may refer to themselves.
+  if (path.some(([a, b]) => a === one && b === other)) return true;
   const [ours, theirs] = [one, other] as [Record<string, unknown>, Record<string, unknown>];
   return (
     isDeepStrictEqual(one, other) &&
-    Object.keys(ours).every((key) => areSameValues(ours[key], theirs[key], seen))
+    Object.keys(ours).every((key) => areSameValues(ours[key], theirs[key], [...path, [one, other]]))
   );
 }
