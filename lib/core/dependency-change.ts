@@ -20,6 +20,16 @@ export function dependencyChanged(name: string, finding: string, cause?: unknown
   );
 }
 
+/** Throws that error unless `holds`. A changed package may also make `holds` throw, which counts as a no. */
+export function checkDependency(name: string, finding: string, holds: () => boolean): void {
+  try {
+    if (holds()) return;
+  } catch (cause) {
+    throw dependencyChanged(name, finding, cause);
+  }
+  throw dependencyChanged(name, finding);
+}
+
 /** Reads the manifest as a file, since many packages do not export it, and an import would be bundled. */
 function versionOf(name: string): string {
   if (name === 'node') return process.versions.node;

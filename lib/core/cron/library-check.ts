@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CronTime } from 'cron';
 import { CronPattern } from 'croner';
-import { dependencyChanged } from '../dependency-change.js';
+import { checkDependency } from '../dependency-change.js';
 import { CRONER_OPTIONS, cronerValues, FIELDS, plainValues } from './expression.js';
+
+const FINDING = 'it keeps the fields of an expression in another way, so tasks could run at the wrong times';
 
 /** Each field has values of its own, and each starts at its least, so that a swap or a shift would show. */
 const EXPRESSION = '0,9 0-2 0/10 1,31 JAN-APR 0,6';
@@ -21,14 +23,14 @@ const VALUES = [
  */
 export function checkCronLibraries(): void {
   const pattern = (text: string): CronPattern => new CronPattern(text, undefined, CRONER_OPTIONS);
-  check('cron', () => {
+  checkDependency('cron', FINDING, () => {
     const time = new CronTime(EXPRESSION, null, 0);
     return isDeepStrictEqual(
       FIELDS.map((field) => plainValues(time, field)),
       VALUES,
     );
   });
-  check('croner', () => {
+  checkDependency('croner', FINDING, () => {
     const read = pattern(EXPRESSION);
     const expandsNames = pattern('@daily').pattern === '0 0 * * *';
     return (
@@ -39,15 +41,4 @@ export function checkCronLibraries(): void {
       )
     );
   });
-}
-
-function check(name: string, holds: () => boolean): void {
-  const finding =
-    'it keeps the fields of an expression in another way, so tasks could run at the wrong times';
-  try {
-    if (holds()) return;
-  } catch (cause) {
-    throw dependencyChanged(name, finding, cause);
-  }
-  throw dependencyChanged(name, finding);
 }

@@ -35,6 +35,7 @@ export class Lease implements RunGuard {
   private expiresAt = -Infinity;
   private cancelExpiry?: CancelTimer;
   private renewing = false;
+  /** When the store last confirmed the lease. A store error from before then did not cause its loss. */
   private acceptedAt = -Infinity;
   private lastAskedAt: number;
   /** The store's time less the monotonic clock's. */

@@ -1,6 +1,6 @@
 // The job that Nest keeps for a `@Cron`. It comes from Nest's copy of the `cron` package, which may be another version
 // than ours.
-import { dependencyChanged } from '../../core/dependency-change.js';
+import { checkDependency } from '../../core/dependency-change.js';
 
 export interface CronTime {
   source: unknown;
@@ -22,13 +22,10 @@ export function cronTimeClassOf(job: CronJob): CronTimeClass {
 /** `setTime()` is given a `CronTime`, whose fields are not documented. Without its zone, the host's would be used. */
 export function checkCronJob(job: CronJob): void {
   const finding = 'its cron jobs keep their time in another way, so setTime() could store a wrong schedule';
-  try {
+  checkDependency('@nestjs/schedule', finding, () => {
     const CronTime = cronTimeClassOf(job);
     const { source, timeZone } = new CronTime('0 5 * * *', 'UTC');
     const { utcOffset } = new CronTime('0 5 * * *', null, 60);
-    if (source === '0 5 * * *' && timeZone === 'UTC' && utcOffset === 60) return;
-  } catch (cause) {
-    throw dependencyChanged('@nestjs/schedule', finding, cause);
-  }
-  throw dependencyChanged('@nestjs/schedule', finding);
+    return source === '0 5 * * *' && timeZone === 'UTC' && utcOffset === 60;
+  });
 }

@@ -44,7 +44,10 @@ const PROBE_NAME = 'nestjs-task-lock:probe';
 const SWITCHES = { cron: 'cronJobs', interval: 'intervals' };
 const DOUBLED = 'so its own timer would run locked jobs on every instance';
 
-/** A provider that gets a timer of each kind, and is hidden from Nest as the app's are. If Nest times it, it times them. */
+/**
+ * A provider of ours that gets a `@Cron` and an `@Interval`, and is hidden from Nest in the same way as the app's locked
+ * methods. If Nest mounts a timer for it all the same, it does so for those methods too.
+ */
 @Injectable()
 export class TimerProbe {
   cron(): void {}
@@ -71,8 +74,8 @@ export class Schedulers {
   }
 
   /**
-   * Makes each pass over the hidden methods, and mount the stand-ins. Call it before their init hooks. False if the app
-   * has none.
+   * Makes each `ScheduleModule` skip the hidden methods, and mount the stand-ins. Call it before their init hooks. False if
+   * there are stand-ins, and the app has no `ScheduleModule` to mount them.
    */
   replaceTimers(isHidden: (instance: object, property: string) => boolean, standIns: StandIn[]): boolean {
     const schedulers = [...this.modules.values()].flatMap((module) => schedulerIn(module) ?? []);

@@ -14,6 +14,7 @@ const ROWS = { from: 17, below: 64 };
 
 /** The fence's statement, once the caller has sent it. */
 export interface SentFence {
+  /** The random number that the statement keeps in a setting of its transaction. */
   mark: string;
   /** What the caller's function gave for it. */
   result: unknown;

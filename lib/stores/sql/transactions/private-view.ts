@@ -17,7 +17,8 @@ export function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
     get: (_, name): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name),
     set: (_, name, value): boolean => Reflect.set(PRIVATE_MEMBERS.has(name) ? own : shared, name, value),
   });
-  // It hands the app's subscribers the runner that it was made for, so the shared one would lead them past the gate.
+  // A broadcaster hands the app's subscribers the runner that it was made for. With the shared runner's, their statements
+  // would not be checked, and could commit after the transaction has ended.
   const Broadcaster = shared.broadcaster.constructor as new (runner: QueryRunner) => unknown;
   return Object.assign(view, { manager: app.createEntityManager(view), broadcaster: new Broadcaster(view) });
 }
