@@ -63,6 +63,49 @@ describeOn(DATABASES, (server) => {
   });
 });
 
+describeOn(['postgres', 'mysql', 'mariadb'], (server) => {
+  /** Makes the server give up the transaction. MySQL does that after a deadlock, for which the procedure stands in. */
+  async function fatalStatement(app): Promise<string> {
+    if (app.options.type === 'postgres') return 'SELECT 1 / 0';
+    await app.query("CREATE PROCEDURE victim() BEGIN ROLLBACK; SIGNAL SQLSTATE '40001'; END");
+    return 'CALL victim()';
+  }
+
+  test.each([
+    ['catches', (statement) => statement],
+    ['does not wait for', () => {}],
+  ])('a commit is not reported when a subscriber %s an error that undid the work', async (_, finish) => {
+    const { app, subscribe, transaction, charges } = await setUp(server);
+    const fatal = await fatalStatement(app);
+    subscribe({
+      async beforeTransactionCommit({ manager }) {
+        await finish(manager.query(fatal).catch(() => {}));
+      },
+    });
+    await expect(transaction((manager) => manager.query(charge(1)))).rejects.toThrow('before its work did');
+    expect(await charges()).toEqual([]);
+  });
+
+  test('errors that the work and a subscriber have recovered from leave the commit whole', async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    const repeat = (manager) => manager.transaction((nested) => nested.query(charge(1))).catch(() => {});
+    let hasTried = false;
+    subscribe({
+      async beforeTransactionCommit({ manager }) {
+        if (hasTried) return;
+        hasTried = true;
+        await repeat(manager);
+        await manager.transaction((nested) => nested.query(charge(2)));
+      },
+    });
+    await transaction(async (manager) => {
+      await manager.query(charge(1));
+      await repeat(manager);
+    });
+    expect(await charges()).toEqual([1, 2]);
+  });
+});
+
 describeOn(['sqlite'], (server) => {
   test('work that goes on after SQLite has rolled back commits nothing', async () => {
     const { transaction, charges } = await setUp(server);

@@ -89,7 +89,9 @@ export class ServerTransactions implements FencedTransactions {
         if (dialect.marker) await runner.query(dialect.marker.set);
       });
       const result = await this.workUpToCommit(runner, gate, table, fence, work);
-      await gate.pass(() => this.commit(runner));
+      await gate.commit(() => this.assertWhole(runner, fence));
+      // TypeORM has then only released a savepoint.
+      if (runner.isTransactionActive) throw nestedLeftOpen();
       return result;
     } finally {
       stopWatching();
@@ -114,8 +116,7 @@ export class ServerTransactions implements FencedTransactions {
       gate.close();
       hasWorked = true;
       await gate.pass(async () => {
-        await gate.settled();
-        if (!gate.allSucceeded) await this.assertWhole(runner, fence);
+        await gate.afterFailure(() => this.assertWhole(runner, fence));
         const query = (sql: string): Promise<unknown> => runner.query(sql);
         await this.firstFenceOf(fence).keepApart(() => table.pass(fence, query, (sql) => this.read(sql)));
       });
@@ -139,16 +140,12 @@ export class ServerTransactions implements FencedTransactions {
   /** Work that caught a deadlock and went on would otherwise commit only what came after it. */
   private async assertWhole(runner: QueryRunner, { key }: Fence): Promise<void> {
     const { marker } = this.own.layout.dialect;
-    if (!marker) return;
-    await runner.query(marker.check).catch((cause: unknown) => {
-      throw endedEarly(key, 'a deadlock', cause);
+    // PostgreSQL needs no marker, since it refuses every statement in a transaction that has failed.
+    await runner.query(marker?.check ?? 'SELECT 1').catch((cause: unknown) => {
+      throw endedEarly(key, marker ? 'a deadlock' : 'any failed statement', cause);
     });
-  }
-
-  private async commit(runner: QueryRunner): Promise<void> {
-    await runner.commitTransaction();
-    // TypeORM has then only released a savepoint.
-    if (runner.isTransactionActive) throw nestedLeftOpen();
+    // The check has used up the marker, and the commit may need it again.
+    if (marker) await runner.query(marker.set);
   }
 
   private async read(sql: string): Promise<SqlRow[]> {

@@ -16,10 +16,12 @@ export class WorkGate {
   misuse?: TaskLockError;
   /** How many transactions have been begun through the gate and not ended. */
   depth = 0;
-  /** False once a statement has failed, or a stream was opened, whose failure we would not see. Call `settled` first. */
-  allSucceeded = true;
+  /** False once a statement has failed, or a stream was opened, whose failure we would not see. */
+  private allSucceeded = true;
   private isClosed = false;
   private readonly underWay = new Set<Promise<unknown>>();
+  private readonly commitUntracked: () => Promise<void>;
+  private beforeCommit?: () => Promise<void>;
 
   constructor(
     runner: QueryRunner,
@@ -27,8 +29,10 @@ export class WorkGate {
   ) {
     const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<never>;
     const stream = runner.stream.bind(runner);
+    this.commitUntracked = runner.commitTransaction.bind(runner);
     runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
       this.admit(sql);
+      if (this.beforeCommit && findEnding(sql)) await this.beforeCommit();
       return this.track(query(sql, ...rest), { onFailure: () => (this.allSucceeded = false) });
     };
     runner.stream = async (sql, ...rest): ReturnType<typeof stream> => {
@@ -45,6 +49,26 @@ export class WorkGate {
    */
   async settled(): Promise<void> {
     while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
+  }
+
+  /** Waits as `settled` does, and then calls `check` if a statement may have failed since the last such call. */
+  async afterFailure(check: () => Promise<void>): Promise<void> {
+    await this.settled();
+    if (this.allSucceeded) return;
+    this.allSucceeded = true;
+    await check();
+  }
+
+  /**
+   * TypeORM calls the app's subscribers before it sends the COMMIT. If a statement of theirs has made the server give up
+   * the transaction, the COMMIT still succeeds, with nothing written. So `check` gets its turn between the two.
+   */
+  commit(check: () => Promise<void>): Promise<void> {
+    this.beforeCommit = (): Promise<void> => {
+      this.beforeCommit = undefined;
+      return this.afterFailure(check);
+    };
+    return this.pass(this.commitUntracked);
   }
 
   close(): void {
