@@ -41,6 +41,12 @@ describeOn(DATABASES, (server) => {
     await sibling;
   });
 
+  test('nested transactions run side by side, which TypeORM miscounts', async () => {
+    const work = (manager) =>
+      Promise.all([1, 2].map((id) => manager.transaction((nested) => nested.query(charge(id)))));
+    await expectRollback(await setUp(server), work, /savepoint/i);
+  });
+
   test('the work returns with a nested transaction open', async () => {
     const work = async (manager) => {
       await manager.query(charge(1));
@@ -86,6 +92,28 @@ describeOn(['postgres', 'mysql', 'mariadb'], (server) => {
     expect(await charges()).toEqual([]);
   });
 
+  test('nor when a subscriber rolls back in place of the commit', async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    subscribe({
+      async beforeTransactionCommit({ queryRunner }) {
+        await queryRunner.rollbackTransaction().catch(() => {});
+      },
+    });
+    await expect(transaction((manager) => manager.query(charge(1)))).rejects.toThrow('"ROLLBACK"');
+    expect(await charges()).toEqual([]);
+  });
+
+  test('a commit is reported although a subscriber has begun its next transaction', async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    subscribe({
+      async afterTransactionCommit({ queryRunner }) {
+        await queryRunner.startTransaction();
+      },
+    });
+    await transaction((manager) => manager.query(charge(1)));
+    expect(await charges()).toEqual([1]);
+  });
+
   test('errors that the work and a subscriber have recovered from leave the commit whole', async () => {
     const { subscribe, transaction, charges } = await setUp(server);
     const repeat = (manager) => manager.transaction((nested) => nested.query(charge(1))).catch(() => {});
@@ -116,6 +144,39 @@ describeOn(['sqlite'], (server) => {
     };
     await expect(transaction(work)).rejects.toThrow('before its work did');
     expect(await charges()).toEqual([]);
+  });
+
+  test('nor does a statement that was sent together with the one that made it roll back', async () => {
+    const { transaction, charges } = await setUp(server);
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      await Promise.all([
+        manager.query('INSERT OR ROLLBACK INTO charges VALUES (1)'),
+        manager.query(charge(2)),
+      ]);
+    };
+    await expect(transaction(work)).rejects.toThrow('UNIQUE');
+    expect(await charges()).toEqual([]);
+  });
+
+  test('TypeORM learns that SQLite has rolled back, so that later transactions end', async () => {
+    const { app, transaction, charges } = await setUp(server);
+    const work = (manager) => manager.query('INSERT OR ROLLBACK INTO charges VALUES (1), (1)');
+    await expect(transaction(work)).rejects.toThrow('UNIQUE');
+    await expect(app.transaction(() => Promise.reject(new Error('declined')))).rejects.toThrow('declined');
+    await app.query(charge(9));
+    expect(await charges()).toEqual([9]);
+  });
+
+  test("a subscriber's statement does not wait for the one that set it off", async () => {
+    const { subscribe, transaction, charges } = await setUp(server);
+    subscribe({
+      async afterQuery({ query, manager }) {
+        if (query === charge(1)) await manager.query(charge(2));
+      },
+    });
+    await transaction((manager) => manager.query(charge(1)));
+    expect(await charges()).toEqual([1, 2]);
   });
 });
 

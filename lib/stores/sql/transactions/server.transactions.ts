@@ -14,7 +14,7 @@ import { FirstFence } from './first-fence.js';
 import { pinRepositories } from './pin-repositories.js';
 import { PooledFences, type PoolerFallback } from './pooled-fence.js';
 import { sendFence } from './send-fence.js';
-import { endedEarly, nestedLeftOpen, WorkGate } from './work-gate.js';
+import { endedEarly, WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
 
@@ -90,8 +90,6 @@ export class ServerTransactions implements FencedTransactions {
       });
       const result = await this.workUpToCommit(runner, gate, table, fence, work);
       await gate.commit(() => this.assertWhole(runner, fence));
-      // TypeORM has then only released a savepoint.
-      if (runner.isTransactionActive) throw nestedLeftOpen();
       return result;
     } finally {
       stopWatching();

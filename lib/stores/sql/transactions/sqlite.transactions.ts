@@ -10,6 +10,7 @@ import type { FencedTransactions, Work } from './fenced-transactions.js';
 import { pinRepositories } from './pin-repositories.js';
 import { privateView } from './private-view.js';
 import { type Onlooker, sendFence } from './send-fence.js';
+import { checkBetweenStatements, rollBack } from './sqlite-rollback.js';
 import { endedEarly, nestedLeftOpen, WorkGate } from './work-gate.js';
 
 /** The app has one connection and the file has one write lock, so these transactions take turns. */
@@ -61,39 +62,44 @@ export class SqliteTransactions implements FencedTransactions {
     }
   }
 
-  private transact<T>(fence: Fence, work: Work<T>): Promise<T> {
-    const { layout } = this.own;
+  private async transact<T>(fence: Fence, work: Work<T>): Promise<T> {
     const runner = this.app.createQueryRunner();
-    return runner.manager.transaction(async () => {
+    let gate: WorkGate | undefined;
+    try {
+      await runner.startTransaction();
       // Takes the write lock now. A transaction that reads first fails if anyone writes before it does.
-      await runner.query(`UPDATE ${layout.tables.fence.sql} SET token = token WHERE 1 = 0`);
+      await runner.query(`UPDATE ${this.own.layout.tables.fence.sql} SET token = token WHERE 1 = 0`);
       // First, as nobody can move the fence from now on. A transaction that the app opens meanwhile nests in this
       // one, and would commit what a stale holder had written.
       await (await this.findTable()).pass(fence, (sql) => runner.query(sql));
       fence.assertHeld();
       const view = privateView(this.app, runner);
       const handle = await handleOf(this.app);
-      const assertHeld = (): void => {
-        fence.assertHeld();
+      const assertOpen = (): void => {
         // SQLite has given up the write lock, and would commit each further statement by itself.
         if (!handle.inTransaction) throw endedEarly(fence.key, 'INSERT OR ROLLBACK');
       };
-      const gate = new WorkGate(view, { key: fence.key, assertHeld });
+      checkBetweenStatements(view, assertOpen);
+      gate = new WorkGate(view, fence);
       let result: T;
       try {
         result = await work(pinRepositories(view.manager));
       } finally {
         gate.close();
         await gate.settled();
-        // TypeORM ends only the innermost transaction. The rest would keep the file locked, and take in the app's writes.
-        for (let open = gate.depth; open > 0 && handle.inTransaction; open--)
-          await runner.rollbackTransaction();
       }
       if (gate.misuse) throw gate.misuse;
       if (gate.depth > 0) throw nestedLeftOpen();
-      assertHeld();
+      fence.assertHeld();
+      assertOpen();
+      await runner.commitTransaction();
       return result;
-    });
+    } catch (error) {
+      // With the nested transactions that the work left open, which would keep the file locked and take in the app's
+      // writes. The caller needs the first error, and not one of the rollback.
+      await rollBack(this.app, 1 + (gate?.depth ?? 0)).catch(() => {});
+      throw error;
+    }
   }
 }
 

@@ -20,19 +20,19 @@ export class WorkGate {
   private allSucceeded = true;
   private isClosed = false;
   private readonly underWay = new Set<Promise<unknown>>();
-  private readonly commitUntracked: () => Promise<void>;
-  private beforeCommit?: () => Promise<void>;
+  /** Set from the call of `commit` until its COMMIT is let through. */
+  private lastCheck?: () => Promise<void>;
 
   constructor(
-    runner: QueryRunner,
+    private readonly runner: QueryRunner,
     private readonly fence: Pick<Fence, 'key' | 'assertHeld'>,
   ) {
     const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<never>;
     const stream = runner.stream.bind(runner);
-    this.commitUntracked = runner.commitTransaction.bind(runner);
     runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
       this.admit(sql);
-      if (this.beforeCommit && findEnding(sql)) await this.beforeCommit();
+      const ending = this.lastCheck && findEnding(sql);
+      if (ending) await this.admitCommit(ending);
       return this.track(query(sql, ...rest), { onFailure: () => (this.allSucceeded = false) });
     };
     runner.stream = async (sql, ...rest): ReturnType<typeof stream> => {
@@ -63,12 +63,11 @@ export class WorkGate {
    * TypeORM calls the app's subscribers before it sends the COMMIT. If a statement of theirs has made the server give up
    * the transaction, the COMMIT still succeeds, with nothing written. So `check` gets its turn between the two.
    */
-  commit(check: () => Promise<void>): Promise<void> {
-    this.beforeCommit = (): Promise<void> => {
-      this.beforeCommit = undefined;
-      return this.afterFailure(check);
-    };
-    return this.pass(this.commitUntracked);
+  async commit(check: () => Promise<void>): Promise<void> {
+    this.lastCheck = check;
+    await this.pass(() => this.runner.commitTransaction());
+    // No COMMIT came by, so TypeORM has only released a savepoint.
+    if (this.lastCheck === check) throw nestedLeftOpen();
   }
 
   close(): void {
@@ -94,7 +93,8 @@ export class WorkGate {
     };
     for (const name of ['commitTransaction', 'rollbackTransaction'] as const) {
       const end = runner[name].bind(runner);
-      runner[name] = () => this.track(end(), { onSuccess: () => this.depth-- });
+      // The last check runs inside such a call, and must not wait for it.
+      runner[name] = () => (this.lastCheck ? end() : this.track(end(), { onSuccess: () => this.depth-- }));
     }
   }
 
@@ -114,22 +114,33 @@ export class WorkGate {
 
   private admit(sql: string): void {
     if (passing.getStore() === this) return;
-    const transaction = `a run.transaction of task ${quote(this.fence.key)}`;
     if (this.isClosed) {
       throw new TaskLockError(
         'UNSUPPORTED',
-        `The manager of ${transaction} was used after its work has ended. Await every call inside the work.`,
+        `The manager of a run.transaction of task ${quote(this.fence.key)} was used after its work has ended. Await ` +
+          'every call inside the work.',
       );
     }
     // Or a stale holder that is never idle would keep the next one waiting for its locks.
     this.fence.assertHeld();
     // TypeORM sends a ROLLBACK itself when a nested transaction fails to start, and would then commit the next one.
     const ending = findEnding(sql);
-    if (!ending) return;
+    if (ending) this.refuse(ending);
+  }
+
+  private async admitCommit(ending: string): Promise<void> {
+    // After a subscriber's ROLLBACK, our COMMIT would succeed with nothing written.
+    if (!/^COMMIT/i.test(ending)) this.refuse(ending);
+    if (this.misuse) throw this.misuse;
+    await this.afterFailure(this.lastCheck!);
+    this.lastCheck = undefined;
+  }
+
+  private refuse(ending: string): never {
     this.misuse = new TaskLockError(
       'UNSUPPORTED',
-      `The work of ${transaction} sent ${quote(ending)}, which would bypass the fence. Return to commit, and throw ` +
-        'to roll back.',
+      `The work of a run.transaction of task ${quote(this.fence.key)} sent ${quote(ending)}, which would bypass the ` +
+        'fence. Return to commit, and throw to roll back.',
     );
     throw this.misuse;
   }
