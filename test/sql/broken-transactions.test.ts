@@ -3,7 +3,14 @@
 import { expect, test } from '@jest/globals';
 import { describeOn } from '../support/servers.js';
 import { charge, setUp } from './charges.js';
-import { DATABASES, gate } from './scene.js';
+import { DATABASES, gate, SERVERS } from './scene.js';
+
+/** Makes the server give up the transaction. MySQL does that after a deadlock, for which the procedure stands in. */
+async function fatalStatement(app): Promise<string> {
+  if (app.options.type === 'postgres') return 'SELECT 1 / 0';
+  await app.query("CREATE PROCEDURE victim() BEGIN ROLLBACK; SIGNAL SQLSTATE '40001'; END");
+  return 'CALL victim()';
+}
 
 describeOn(DATABASES, (server) => {
   async function expectRollback(site, work, message: string | RegExp) {
@@ -69,14 +76,7 @@ describeOn(DATABASES, (server) => {
   });
 });
 
-describeOn(['postgres', 'mysql', 'mariadb'], (server) => {
-  /** Makes the server give up the transaction. MySQL does that after a deadlock, for which the procedure stands in. */
-  async function fatalStatement(app): Promise<string> {
-    if (app.options.type === 'postgres') return 'SELECT 1 / 0';
-    await app.query("CREATE PROCEDURE victim() BEGIN ROLLBACK; SIGNAL SQLSTATE '40001'; END");
-    return 'CALL victim()';
-  }
-
+describeOn(SERVERS, (server) => {
   test.each([
     ['catches', (statement) => statement],
     ['does not wait for', () => {}],
@@ -134,6 +134,22 @@ describeOn(['postgres', 'mysql', 'mariadb'], (server) => {
   });
 });
 
+describeOn(['postgres'], (server) => {
+  test("work that catches a statement's error and returns is told why nothing was committed", async () => {
+    const { app, transaction, charges } = await setUp(server);
+    const fatal = await fatalStatement(app);
+    const work = async (manager) => {
+      await manager.query(charge(1));
+      await manager.query(fatal).catch(() => {});
+    };
+    await expect(transaction(work)).rejects.toMatchObject({
+      message: expect.stringContaining('any failed statement'),
+      cause: { code: '25P02' },
+    });
+    expect(await charges()).toEqual([]);
+  });
+});
+
 describeOn(['sqlite'], (server) => {
   test('work that goes on after SQLite has rolled back commits nothing', async () => {
     const { transaction, charges } = await setUp(server);
@@ -183,11 +199,10 @@ describeOn(['sqlite'], (server) => {
 describeOn(['mysql', 'mariadb'], (server) => {
   test('nor does work that goes on after a stream has cost it the transaction', async () => {
     const { app, transaction, charges } = await setUp(server);
-    // It stands in for a deadlock, after which the server has also rolled back and gives an error.
-    await app.query("CREATE PROCEDURE victim() BEGIN ROLLBACK; SIGNAL SQLSTATE '40001'; END");
+    const fatal = await fatalStatement(app);
     const work = async (manager) => {
       await manager.query(charge(1));
-      await (await manager.queryRunner.stream('CALL victim()')).toArray().catch(() => {});
+      await (await manager.queryRunner.stream(fatal)).toArray().catch(() => {});
       await manager.query(charge(2));
     };
     await expect(transaction(work)).rejects.toThrow('before its work did');

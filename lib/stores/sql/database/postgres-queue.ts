@@ -1,5 +1,7 @@
 // During a `run.transaction`, our pings and our rollback share a pg client with the job's statements. pg 8 queues a
 // query behind the one that is under way, but warns that it will stop doing so.
+import { SerialQueue } from '../serial-queue.js';
+
 interface Client {
   query(...args: unknown[]): unknown;
 }
@@ -18,15 +20,15 @@ interface Submittable {
 export function queueQueries(client: Client): () => Promise<void> {
   const own = Object.getOwnPropertyDescriptor(client, 'query');
   const query = client.query.bind(client);
-  let last: Promise<unknown> = Promise.resolve();
+  const queue = new SerialQueue();
   client.query = (...args) => {
-    const sent = last.then(() => query(...args));
+    const sent = queue.add(() => query(...args));
     const submittable = (args[0] as Submittable | undefined)?.submit ? (args[0] as Submittable) : undefined;
-    last = sent.catch((error: unknown) => submittable?.destroy?.(error));
+    sent.catch((error: unknown) => submittable?.destroy?.(error));
     return submittable ?? sent;
   };
   return async () => {
-    await last;
+    await queue.drained();
     if (own) Object.defineProperty(client, 'query', own);
     else Reflect.deleteProperty(client, 'query');
   };

@@ -138,11 +138,12 @@ export class ServerTransactions implements FencedTransactions {
   /** Work that caught a deadlock and went on would otherwise commit only what came after it. */
   private async assertWhole(runner: QueryRunner, { key }: Fence): Promise<void> {
     const { marker } = this.own.layout.dialect;
-    // PostgreSQL needs no marker, since it refuses every statement in a transaction that has failed.
+    // MySQL's marker is a savepoint from the start of the transaction, which is gone if the server has rolled back.
+    // PostgreSQL needs none, since it refuses every statement in a transaction that has failed.
     await runner.query(marker?.check ?? 'SELECT 1').catch((cause: unknown) => {
       throw endedEarly(key, marker ? 'a deadlock' : 'any failed statement', cause);
     });
-    // The check has used up the marker, and the commit may need it again.
+    // The check has released that savepoint. Set it anew, since a subscriber's error before the COMMIT repeats the check.
     if (marker) await runner.query(marker.set);
   }
 

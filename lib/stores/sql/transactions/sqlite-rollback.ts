@@ -2,6 +2,7 @@
 // the app has no other connection to go on with.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DataSource, QueryRunner } from 'typeorm';
+import { SerialQueue } from '../serial-queue.js';
 import { privateView } from './private-view.js';
 
 type Query = (sql: string, ...rest: unknown[]) => Promise<never>;
@@ -14,17 +15,15 @@ const sending = new AsyncLocalStorage<QueryRunner>();
  */
 export function checkBetweenStatements(view: QueryRunner, check: () => void): void {
   const query = view.query.bind(view) as Query;
-  let last: Promise<unknown> = Promise.resolve();
+  const queue = new SerialQueue();
   view.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
     const send = (): Promise<never> => {
       check();
       return sending.run(view, () => query(sql, ...rest));
     };
-    // A subscriber's statement is awaited by the one that set it off.
-    if (sending.getStore() === view) return send();
-    const turn = last.then(send);
-    last = turn.catch(() => {});
-    return turn;
+    // A statement waits for the app's TypeORM subscribers. If one of those sends a statement of its own, that must skip
+    // the queue, or each would wait for the other.
+    return sending.getStore() === view ? send() : queue.add(send);
   };
 }
 

@@ -5,6 +5,7 @@ import type { Fence, PassFence } from '../../../core/task-store.js';
 import type { SqliteDatabase, SqliteHandle } from '../database/sqlite.database.js';
 import type { Layout } from '../rows/layout.js';
 import { ask, BEGIN, COMMIT, type Script } from '../script.js';
+import { SerialQueue } from '../serial-queue.js';
 import { FenceTable, leaseOf } from './fence-table.js';
 import type { FencedTransactions, Work } from './fenced-transactions.js';
 import { pinRepositories } from './pin-repositories.js';
@@ -15,7 +16,7 @@ import { endedEarly, nestedLeftOpen, WorkGate } from './work-gate.js';
 
 /** The app has one connection and the file has one write lock, so these transactions take turns. */
 export class SqliteTransactions implements FencedTransactions {
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly turns = new SerialQueue();
   private readonly enclosing = new AsyncLocalStorage<{ isOpen: boolean }>();
   private readonly findTable: () => Promise<FenceTable>;
 
@@ -43,9 +44,7 @@ export class SqliteTransactions implements FencedTransactions {
   private inTurn<T>(fence: Fence, source: DataSource, transact: () => Promise<T>): Promise<T> {
     // One inside another would wait for itself. It becomes a savepoint instead.
     if (this.enclosing.getStore()?.isOpen) return transact();
-    const turn = this.last.then(() => this.takeTurn(fence, source, transact));
-    this.last = turn.catch(() => {});
-    return turn;
+    return this.turns.add(() => this.takeTurn(fence, source, transact));
   }
 
   private async takeTurn<T>(fence: Fence, source: DataSource, transact: () => Promise<T>): Promise<T> {
@@ -95,8 +94,8 @@ export class SqliteTransactions implements FencedTransactions {
       await runner.commitTransaction();
       return result;
     } catch (error) {
-      // With the nested transactions that the work left open, which would keep the file locked and take in the app's
-      // writes. The caller needs the first error, and not one of the rollback.
+      // Besides our own transaction, roll back each nested one that the work left open. Otherwise the file would stay
+      // locked, and the app's later writes would never be committed. An error of the rollback would hide the real one.
       await rollBack(this.app, 1 + (gate?.depth ?? 0)).catch(() => {});
       throw error;
     }

@@ -20,7 +20,7 @@ export class WorkGate {
   private allSucceeded = true;
   private isClosed = false;
   private readonly underWay = new Set<Promise<unknown>>();
-  /** Set from the call of `commit` until its COMMIT is let through. */
+  /** What must pass right before the COMMIT. It is set from the call of `commit` until that statement is let through. */
   private lastCheck?: () => Promise<void>;
 
   constructor(
@@ -66,7 +66,8 @@ export class WorkGate {
   async commit(check: () => Promise<void>): Promise<void> {
     this.lastCheck = check;
     await this.pass(() => this.runner.commitTransaction());
-    // No COMMIT came by, so TypeORM has only released a savepoint.
+    // A COMMIT would have cleared `lastCheck`. TypeORM sends none while a nested transaction is open, and only releases
+    // that one's savepoint.
     if (this.lastCheck === check) throw nestedLeftOpen();
   }
 
@@ -93,7 +94,8 @@ export class WorkGate {
     };
     for (const name of ['commitTransaction', 'rollbackTransaction'] as const) {
       const end = runner[name].bind(runner);
-      // The last check runs inside such a call, and must not wait for it.
+      // During `commit` these calls are not tracked. The COMMIT waits for all that is tracked, so it would wait for ever
+      // for the very call that is sending it.
       runner[name] = () => (this.lastCheck ? end() : this.track(end(), { onSuccess: () => this.depth-- }));
     }
   }
