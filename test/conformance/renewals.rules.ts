@@ -1,6 +1,7 @@
 import { expect, it } from '@jest/globals';
 import type { Holder, TaskRow } from '../../lib/core/task-row.js';
 import type { Decide } from '../../lib/core/task-store.js';
+import { blockFor } from '../support/slices.js';
 import { waitFor } from '../support/wait.js';
 import { changeUntilDone, type Harness, newKey, range, record, write } from './harness.js';
 
@@ -107,7 +108,7 @@ export function renewalRules(harness: Harness) {
     };
     const beforeClockRead = () => {
       // Long enough to tell a time that was read before.
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, slackMs + 20);
+      blockFor(slackMs + 20);
       saidAt = performance.now();
     };
     await harness.store.change([{ key: newKey(), create: true }], decide, { beforeClockRead });

@@ -4,6 +4,7 @@ import { Run } from '../../lib/engine/run/run.js';
 import { noLock } from '../../lib/engine/run/unlocked-runner.js';
 import { AppOwner } from '../../lib/pool/owner.js';
 import { WorkerPool } from '../../lib/pool/worker-pool.js';
+import { blockFor } from '../support/slices.js';
 import { CANCELLED, gate, HeldWork, range, settle, startRun } from './in-run.js';
 
 function counted(length: number, isAsync = false) {
@@ -118,7 +119,7 @@ describe('stopping', () => {
     };
     const run = new Run({ key: 'job', id: '1', attempt: 1, fencingToken: 1 }, { ...noLock('job'), check });
     const block = () => {
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      blockFor(2);
       isLate = true;
     };
     const { items } = await run.execute(() => new WorkerPool().forEach(range(3), block));

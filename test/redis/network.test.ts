@@ -4,6 +4,7 @@ import { COMPARE_AND_SET } from '../../lib/stores/redis/redis-scripts.js';
 import { creating, record, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn, redisUrl } from '../support/servers.js';
+import { blockFor } from '../support/slices.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 import { waitFor } from '../support/wait.js';
 import { CLIENT_NAMES, type ClientName, deleteKeys, newPrefix, openClient } from './clients.js';
@@ -70,7 +71,7 @@ describeOn(['redis'], () => {
       proxy.onRequest = (chunk) => (sent ||= chunk.includes(COMPARE_AND_SET.sha));
       const claimLate = async () => {
         const claim = store.change(creating(['job']), () => {
-          proxy.delayRequests(2 * SHORT_DEADLINE_MS);
+          proxy.holdRequests();
           return write({ state: { sequence: 1 }, records: [record('job', 1)] });
         });
         await expect(claim).rejects.toMatchObject(UNAVAILABLE);
@@ -82,6 +83,25 @@ describeOn(['redis'], () => {
 
       expect((await witness.read('job')).rows).toEqual([]);
       expect(await witness.history('job', 10)).toEqual([]);
+    });
+
+    it('nor for one that was sent again with more time, because a block had made it late', async () => {
+      const { proxy, store, witness, drain } = await behindProxy(name, SHORT_DEADLINE_MS);
+      const claimTwice = async () => {
+        let sendings = 0;
+        proxy.onRequest = (chunk) => {
+          if (!chunk.includes(COMPARE_AND_SET.sha) || ++sendings > 1) return;
+          blockFor(4 * SHORT_DEADLINE_MS);
+          proxy.holdRequests();
+        };
+        await expect(count(store)).rejects.toMatchObject(UNAVAILABLE);
+        proxy.restore();
+        await drain();
+        return sendings > 1;
+      };
+      await waitFor(claimTwice, 'a claim to be sent again');
+
+      expect(await countOf(witness)).toBe(0);
     });
 
     it('does not decide on a row that arrives after the call has failed', async () => {

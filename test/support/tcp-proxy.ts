@@ -21,6 +21,7 @@ export class TcpProxy {
   private replyDelayMs = 0;
   private requestDelayMs = 0;
   private setUpMs = 0;
+  private hold?: { ended: Promise<void>; end: () => void };
   port: number;
   /** How many clients have ever tried to connect. */
   attempts = 0;
@@ -82,8 +83,11 @@ export class TcpProxy {
     this.replyDelayMs = ms;
   }
 
-  delayRequests(ms: number): void {
-    this.requestDelayMs = ms;
+  /** Requests from now on arrive only after `restore()`, in order. */
+  holdRequests(): void {
+    if (this.hold) return;
+    let end;
+    this.hold = { ended: new Promise((resolve) => (end = resolve)), end };
   }
 
   /** Half of it each way. A new connection first takes `setUpTrips`, as for DNS, TCP and TLS. */
@@ -98,6 +102,8 @@ export class TcpProxy {
     this.replyDelayMs = 0;
     this.requestDelayMs = 0;
     this.setUpMs = 0;
+    this.hold?.end();
+    this.hold = undefined;
   }
 
   async close(): Promise<void> {
@@ -112,15 +118,15 @@ export class TcpProxy {
     const server = connect({ ...this.target, noDelay: true });
     const link = { client, server, dead: this.mode === 'black-hole' };
     this.links.add(link);
-    this.forward(link, client, server, () => this.requestDelayMs);
-    this.forward(link, server, client, () => this.replyDelayMs);
+    this.forward(link, client, server, () => this.hold?.ended ?? this.after(this.requestDelayMs));
+    this.forward(link, server, client, () => this.after(this.replyDelayMs));
     client.on('data', (chunk) => this.onRequest?.(chunk));
   }
 
-  private forward(link: Link, from: Socket, to: Socket, delayMs: () => number): void {
+  private forward(link: Link, from: Socket, to: Socket, delay: () => Promise<void>): void {
     let previous: Promise<unknown> = this.after(this.setUpMs);
     const inOrder = (deliver: () => void) => {
-      const due = this.after(delayMs());
+      const due = delay();
       if (!link.dead) previous = Promise.all([previous, due]).then(deliver);
     };
     from.on('data', (chunk) => inOrder(() => to.write(chunk)));

@@ -72,7 +72,8 @@ export class ScriptRunner {
     // A request that is late by the server's clock but not by ours had stale offsets, which its reply corrects.
     for (let sendings = 0; sendings < MAX_SENDINGS; sendings++) {
       const sentAt = performance.now();
-      const [micros, verdict, ...values] = await this.evaluate(script, [this.serverDeadline(sentAt), json]);
+      const lateAt = sentAt + this.heldBackMs() + this.deadlineMs;
+      const [micros, verdict, ...values] = await this.evaluate(script, json, lateAt);
       const serverTime = Number(micros) / 1000;
       const lowestOffset = serverTime - performance.now();
       this.arrivalOffset = serverTime - sentAt;
@@ -84,24 +85,26 @@ export class ScriptRunner {
     throw this.timedOut();
   }
 
-  /** node-redis writes in a later turn of the event loop, so a request can sit out a block before it leaves. */
-  private serverDeadline(sentAt: number): string {
-    const wasHeldBack = this.arrivalOffset - this.serverOffset > this.deadlineMs / 2;
-    return String(
-      Math.floor(sentAt + (wasHeldBack ? this.arrivalOffset : this.serverOffset) + this.deadlineMs),
-    );
+  /**
+   * node-redis writes in a later turn of the event loop, so a request can sit out a block before it leaves. If the
+   * last one did, the next gets that much more time, or it might never arrive in time.
+   */
+  private heldBackMs(): number {
+    const ms = this.arrivalOffset - this.serverOffset;
+    return ms > this.deadlineMs / 2 ? ms : 0;
   }
 
-  private async evaluate(script: Script, args: string[]): Promise<string[]> {
+  /** @param lateAt From when the server refuses the request, on our monotonic clock. */
+  private async evaluate(script: Script, json: string, lateAt: number): Promise<string[]> {
+    const args = [String(Math.floor(lateAt + this.serverOffset)), json];
     try {
-      const reply = await withDeadline(
-        this.evaluator.bySha(script.sha, this.keys, args),
-        this.deadlineMs,
-      ).catch((error: unknown) => {
-        // A restart, a failover and SCRIPT FLUSH all empty the server's cache. Sending the source fills it.
-        if (!toRunError(error).message.startsWith('NOSCRIPT')) throw error;
-        return withDeadline(this.evaluator.bySource(script.source, this.keys, args), this.deadlineMs);
-      });
+      const reply = await this.awaitReply(this.evaluator.bySha(script.sha, this.keys, args), lateAt).catch(
+        (error: unknown) => {
+          // A restart, a failover and SCRIPT FLUSH all empty the server's cache. Sending the source fills it.
+          if (!toRunError(error).message.startsWith('NOSCRIPT')) throw error;
+          return this.awaitReply(this.evaluator.bySource(script.source, this.keys, args), lateAt);
+        },
+      );
       // Whether the client is set to give numbers, strings or buffers.
       return (reply as unknown[]).map(String);
     } catch (cause) {
@@ -113,6 +116,20 @@ export class ScriptRunner {
         `Redis failed with ${quote(message || name)}. ${remedy ?? 'Check the server and the connection to it.'}`,
         { cause },
       );
+    }
+  }
+
+  /** Never gives up before `lateAt`, or the server could still apply a write that the caller was told had failed. */
+  private async awaitReply<T>(reply: Promise<T>, lateAt: number, waitMs = this.deadlineMs): Promise<T> {
+    try {
+      return await withDeadline(reply, waitMs);
+    } catch (error) {
+      if (!(error instanceof DeadlineError)) throw error;
+      // Only a reply takes the extra time back, so a silent server would otherwise make each later call wait it out.
+      this.arrivalOffset = this.serverOffset;
+      const leftMs = lateAt - performance.now();
+      if (leftMs <= 0) throw error;
+      return this.awaitReply(reply, lateAt, leftMs);
     }
   }
 
