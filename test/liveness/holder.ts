@@ -5,7 +5,8 @@ import type { TaskStore } from '../../lib/core/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { type OpenEngine, openEngine } from '../conformance/open-engine.js';
-import { gate, later, type Scene } from '../sql/scene.js';
+import { later, type Scene } from '../sql/scene.js';
+import { gate } from '../support/gate.js';
 import { waitFor } from '../support/wait.js';
 
 /** So the deadline of each call is one second. */

@@ -4,8 +4,9 @@ import { Run } from '../../lib/engine/run/run.js';
 import { noLock } from '../../lib/engine/run/unlocked-runner.js';
 import { AppOwner } from '../../lib/pool/owner.js';
 import { WorkerPool } from '../../lib/pool/worker-pool.js';
+import { gate } from '../support/gate.js';
 import { blockFor } from '../support/slices.js';
-import { CANCELLED, gate, HeldWork, range, settle, startRun } from './in-run.js';
+import { CANCELLED, HeldWork, range, settle, startRun } from './in-run.js';
 
 function counted(length: number, isAsync = false) {
   const state = { pulled: 0, closed: false };

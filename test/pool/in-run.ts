@@ -16,12 +16,6 @@ export async function settle() {
   for (let turn = 0; turn < 3; turn++) await setImmediate();
 }
 
-export function gate() {
-  let open: () => void;
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  return { opened, open };
-}
-
 /** Work that goes on until the test ends it. */
 export class HeldWork {
   readonly started = [];

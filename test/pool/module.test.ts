@@ -14,7 +14,8 @@ import {
 } from 'nestjs-task-lock';
 import { withoutLock } from 'nestjs-task-lock/testing';
 import { boot, clock, jobs, logs, MINUTE, refusal, store } from '../nest/app.js';
-import { gate, HeldWork, range, settle } from './in-run.js';
+import { gate } from '../support/gate.js';
+import { HeldWork, range, settle } from './in-run.js';
 
 const filename = new URL('./thread.worker.mjs', import.meta.url).href;
 

@@ -3,7 +3,8 @@ import { describe, expect, test } from '@jest/globals';
 import { of } from 'rxjs';
 import { tryCurrentRun } from '../../lib/engine/run/run-context.js';
 import { WorkerPool } from '../../lib/pool/worker-pool.js';
-import { CANCELLED, gate, HeldWork, range, settle, startRun } from './in-run.js';
+import { gate } from '../support/gate.js';
+import { CANCELLED, HeldWork, range, settle, startRun } from './in-run.js';
 
 const BROKEN = new Error('Broken');
 const broken = () => Promise.reject(BROKEN);

@@ -1,9 +1,10 @@
 // TypeORM's idea of a transaction can part from the database's. The work must then commit nothing, and the app's next
 // transaction must be one of its own.
 import { expect, test } from '@jest/globals';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { charge, setUp } from './charges.js';
-import { DATABASES, gate, SERVERS } from './scene.js';
+import { DATABASES, SERVERS } from './scene.js';
 
 /** Makes the server give up the transaction. MySQL does that after a deadlock, for which the procedure stands in. */
 async function fatalStatement(app): Promise<string> {

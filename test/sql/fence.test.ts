@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
 import { creating, range } from '../conformance/harness.js';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
-import { DATABASES, failure, gate, heldBy, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, failure, heldBy, put, Scene, SERVERS } from './scene.js';
 
 const LOCK_LOST = failure('LOCK_LOST', /"job"/);
 const fenced = (token: number, parts = {}) => heldBy(token, { fenced: true, ...parts });

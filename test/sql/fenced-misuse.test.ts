@@ -7,10 +7,11 @@ import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { MemoryTaskStore } from '../../lib/testing/memory.store.js';
 import { range } from '../conformance/harness.js';
 import { openEngine } from '../conformance/open-engine.js';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import { charge, GUARDS_NOTHING, LOST, setUp } from './fenced-scene.js';
-import { DATABASES, failure, gate, heldBy, later, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, failure, heldBy, later, put, Scene, SERVERS } from './scene.js';
 
 describeOn(DATABASES, (server) => {
   test('a fence that guards nothing rejects, first or later in a run, and the run goes on', async () => {

@@ -1,10 +1,11 @@
 // run.fenced, used as it should be.
 import { expect, test } from '@jest/globals';
 import { range } from '../conformance/harness.js';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import { charge, LOST, setUp } from './fenced-scene.js';
-import { DATABASES, gate, heldBy, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, heldBy, put, Scene, SERVERS } from './scene.js';
 import { userWithoutDdl } from './user-without-ddl.js';
 
 const LEVELS = ['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'];

@@ -4,11 +4,12 @@ import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { range } from '../conformance/harness.js';
 import { openEngine } from '../conformance/open-engine.js';
+import { gate } from '../support/gate.js';
 import { connectRaw } from '../support/raw-connection.js';
 import { describeOn, startPgBouncer } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import { GUARDS_NOTHING, LOST } from './fenced-scene.js';
-import { failure, gate, later, Scene } from './scene.js';
+import { failure, later, Scene } from './scene.js';
 
 const NAMES_POOLER = failure('STORE_UNAVAILABLE', /PgBouncer.*default_pool_size/);
 const insert = (id: number) => `INSERT INTO charges VALUES (${id})`;

@@ -155,10 +155,3 @@ export async function rowsReadBy(server: SqlServerName, action: () => Promise<un
   spy.mockRestore();
   return read;
 }
-
-/** A promise with its `resolve` on it. */
-export function gate() {
-  let open: () => void;
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  return { opened, open };
-}

@@ -1,9 +1,10 @@
 // The work of run.transaction can be slow while the server is idle, in a stream's reader or in the app's subscribers.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { charge, LEASE_MS, setUp } from './charges.js';
-import { DATABASES, gate, SERVERS } from './scene.js';
+import { DATABASES, SERVERS } from './scene.js';
 
 // The subscribers are async functions, because TypeORM waits only for a promise of its own realm.
 

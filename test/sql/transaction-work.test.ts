@@ -1,9 +1,10 @@
 // What jobs really do inside run.transaction: catch errors, leave calls running, and wait for a connection.
 import { expect, test } from '@jest/globals';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
+import { gate } from '../support/gate.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
-import { DATABASES, failure, gate, heldBy, put, Scene, SERVERS } from './scene.js';
+import { DATABASES, failure, heldBy, put, Scene, SERVERS } from './scene.js';
 
 const LOCK_LOST = failure('LOCK_LOST', /"job"/);
 const charge = (id: number) => (manager) => manager.query(`INSERT INTO charges VALUES (${id})`);

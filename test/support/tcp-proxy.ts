@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { gate } from './gate.js';
 
 /** A URL, or anything with a port, such as a server or TypeORM options. */
 export type ProxyTarget = string | { host?: string; port?: number };
@@ -21,7 +22,7 @@ export class TcpProxy {
   private replyDelayMs = 0;
   private requestDelayMs = 0;
   private setUpMs = 0;
-  private hold?: { ended: Promise<void>; end: () => void };
+  private hold?: ReturnType<typeof gate>;
   port: number;
   /** How many clients have ever tried to connect. */
   attempts = 0;
@@ -85,9 +86,7 @@ export class TcpProxy {
 
   /** Requests from now on arrive only after `restore()`, in order. */
   holdRequests(): void {
-    if (this.hold) return;
-    let end;
-    this.hold = { ended: new Promise((resolve) => (end = resolve)), end };
+    this.hold ??= gate();
   }
 
   /** Half of it each way. A new connection first takes `setUpTrips`, as for DNS, TCP and TLS. */
@@ -102,7 +101,7 @@ export class TcpProxy {
     this.replyDelayMs = 0;
     this.requestDelayMs = 0;
     this.setUpMs = 0;
-    this.hold?.end();
+    this.hold?.open();
     this.hold = undefined;
   }
 
@@ -118,7 +117,7 @@ export class TcpProxy {
     const server = connect({ ...this.target, noDelay: true });
     const link = { client, server, dead: this.mode === 'black-hole' };
     this.links.add(link);
-    this.forward(link, client, server, () => this.hold?.ended ?? this.after(this.requestDelayMs));
+    this.forward(link, client, server, () => this.hold?.opened ?? this.after(this.requestDelayMs));
     this.forward(link, server, client, () => this.after(this.replyDelayMs));
     client.on('data', (chunk) => this.onRequest?.(chunk));
   }
