@@ -86,8 +86,8 @@ export class ScriptRunner {
   }
 
   /**
-   * node-redis writes in a later turn of the event loop, so a request can sit out a block before it leaves. If the
-   * last one did, the next gets that much more time, or it might never arrive in time.
+   * node-redis writes in a later turn of the event loop, so the app's synchronous work can hold a request back. If that
+   * happened to the last one, the next gets a deadline that is as much later, or it might never arrive in time.
    */
   private heldBackMs(): number {
     const ms = this.arrivalOffset - this.serverOffset;
@@ -125,7 +125,8 @@ export class ScriptRunner {
       return await withDeadline(reply, waitMs);
     } catch (error) {
       if (!(error instanceof DeadlineError)) throw error;
-      // Only a reply takes the extra time back, so a silent server would otherwise make each later call wait it out.
+      // Resets `heldBackMs` to 0, as otherwise only a reply does. While the server is silent, each later call would
+      // keep the lengthened deadline and take that much longer to fail.
       this.arrivalOffset = this.serverOffset;
       const leftMs = lateAt - performance.now();
       if (leftMs <= 0) throw error;
