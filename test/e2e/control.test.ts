@@ -161,4 +161,22 @@ describeOnStores(['mysql', 'postgres'], (store) => {
       await expectNoNewStart(cluster, operator, 'yearly');
     });
   });
+
+  test.concurrent('an edit in SQL counts at once in lists and versions', () =>
+    withCluster(store, { options }, async (cluster, { url }) => {
+      const { manager } = await cluster.start();
+      for (const key of ['a', 'b']) await manager.schedule(key, { handler: 'report', ...YEARLY });
+      const ifVersion = (await manager.get('b')).version;
+      await runSql(url, `UPDATE task_config SET yn = 0 WHERE name = 'a'`);
+      await runSql(url, `UPDATE task_config SET cron_override = '0 0 2 1 *' WHERE name = 'b'`);
+
+      expect(await manager.list({ state: 'paused' })).toMatchObject([{ key: 'a' }]);
+      expect(await manager.handlers()).toMatchObject([{ tasks: 2, paused: 1 }]);
+      const edited = (await manager.get('b')).version;
+      await expect(manager.reschedule('b', YEARLY, { ifVersion })).rejects.toMatchObject({
+        code: 'VERSION_CONFLICT',
+      });
+      await manager.resetSchedule('b', { ifVersion: edited });
+    }),
+  );
 });

@@ -36,9 +36,6 @@ export function releasedSource() {
   return folder;
 }
 
-/** Where the released commit has what today's file has. */
-const MOVED_FROM = { [join('lib/core/machine/once.js')]: 'lib/core/machine/commands.js' };
-
 /**
  * For `bundle` and `bundleApp`: every import of lib/, by the package's name or by path, gets the released file.
  * @type {import('esbuild').Plugin}
@@ -53,7 +50,7 @@ export const releasedLibrary = {
         const alias = build.initialOptions.alias[path];
         const target = relative(ROOT, alias ? resolve(ROOT, alias) : resolve(from, path));
         return target.startsWith(`lib${sep}`)
-          ? build.resolve(`./${MOVED_FROM[target] ?? target}`, { kind, resolveDir })
+          ? build.resolve(`./${target}`, { kind, resolveDir })
           : undefined;
       },
     );

@@ -1,14 +1,9 @@
-// The other files prove nothing unless their old instances are really the released code.
+// A test of an upgrade proves nothing unless what it builds as the released code really is that code.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
-import { bundle } from '../../support/bundle.mjs';
-import {
-  hasReleasedSource,
-  RELEASED_COMMIT,
-  releasedLibrary,
-  releasedSource,
-} from '../../support/released.mjs';
+import { bundle } from './bundle.mjs';
+import { hasReleasedSource, RELEASED_COMMIT, releasedLibrary, releasedSource } from './released.mjs';
 
 const manifestIn = (folder: string) => JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
 
