@@ -3,7 +3,7 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram, HOW_TO_GET, startRedisCluster, startServer } from './launchers/index.mjs';
-import { hasReleasedSource, RELEASED_COMMIT } from './released.mjs';
+import { hasReleasedSource, RELEASES } from './released.mjs';
 
 const SHARED_SERVERS = ['mysql', 'mariadb', 'postgres', 'redis', 'redis-cluster'];
 const NAMES = [...SHARED_SERVERS, 'sqlite', 'pgbouncer', 'chromium'];
@@ -27,7 +27,7 @@ function describeSkips(chosen, installed) {
     skips.push(`${what}: not installed. To get it: ${HOW_TO_GET[name]}`);
   }
   if (!hasReleasedSource()) {
-    const why = `commit ${RELEASED_COMMIT.slice(0, 7)} is not in git's history here`;
+    const why = `git's history here lacks commit ${Object.keys(RELEASES).join(' or ')}`;
     skips.push(`tests of the released version: ${why}. To get it: git fetch --unshallow, or a full clone`);
   }
   return skips.map((skip) => `  Skipped ${skip}`).join('\n');

@@ -8,15 +8,26 @@ import { readReports } from './read-reports.mjs';
 /** With the classes, the types whose values only the library makes. Users make those of every other export. */
 const MADE_BY_LIBRARY = [
   'ExclusiveResult',
+  'FailureInfo',
+  'HandlerInfo',
   'HealthProblem',
+  'InstanceInfo',
   'ItemCounts',
+  'PendingRunInfo',
+  'Progress',
   'RunError',
+  'RunLog',
+  'RunOrigin',
   'RunRecord',
   'RunStatus',
+  'ScheduleResult',
+  'ShardCounts',
   'SkipReason',
+  'TaskChange',
   'TaskEvent',
   'TaskHealth',
   'TaskInfo',
+  'TaskKind',
   'TaskLockErrorCode',
   'TaskRun',
   'TaskStore',
@@ -24,9 +35,6 @@ const MADE_BY_LIBRARY = [
 
 /** Users both pass these in and narrow them, so they keep their union members. */
 const CLOSED_UNIONS = ['Schedule'];
-
-/** Hooks of the testing kit on an unexported interface. They were optional, and no user was to write them. */
-const ALLOWED = ['Clock.watchRun: removed', 'Clock.expectWake: removed', 'Clock.restedMs: removed'];
 
 function compareAsType(comparer, { name, symbol }, successor) {
   if (!(successor.symbol.flags & ts.SymbolFlags.Type)) return broken(name, 'is no longer a type');
@@ -71,5 +79,5 @@ export function classify(before, after) {
   const texts = (isBreak) => [
     ...new Set(findings.filter((it) => it.isBreak === isBreak).map((it) => it.text)),
   ];
-  return { breaks: texts(true).filter((text) => !ALLOWED.includes(text)), additions: texts(false) };
+  return { breaks: texts(true), additions: texts(false) };
 }

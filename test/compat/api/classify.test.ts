@@ -24,12 +24,12 @@ const BREAKS: Case[] = [
   ['TaskLockModule.forRootAsync: removed', /static forRootAsync\(options.*/, ''],
   ['TaskManager.previewSchedule(count): removed', ', count?: number)', ')'],
   ['TaskManager.previewSchedule(count): becomes required', 'count?: number)', 'count: number)'],
-  ['TaskManager.pause(by): added, and required', 'pause(key: string', '$&, by: string'],
+  ['TaskManager.get(by): added, and required', 'get(key: string', '$&, by: string'],
   ['TaskManager.history(page).before: removed', 'before?: string;', ''],
-  ['TaskManager.register(work)(run): removed', 'work: (run: TaskRun) => unknown', 'work: () => unknown'],
-  ['TaskManager.register(work)(): was unknown, is string', 'TaskRun) => unknown', 'TaskRun) => string'],
+  ['TaskManager.register(work)(run): removed', 'work: (run: Run) => unknown', 'work: () => unknown'],
+  ['TaskManager.register(work)(): was unknown, is string', ' Run) => unknown', ' Run) => string'],
   ['TaskManager.list(): gains undefined', 'Promise<TaskInfo[]>', 'Promise<TaskInfo[] | undefined>'],
-  ['TaskManager.cancel(): gains string', 'Promise<boolean>', 'Promise<boolean | string>'],
+  ['TaskManager.unschedule(): gains string', 'Promise<boolean>', 'Promise<boolean | string>'],
   ['TaskManager.events: was Observable', 'Observable<', 'AsyncIterable<'],
   [
     'ExclusiveCron(timeoutMsOrOptions): loses number',
@@ -49,8 +49,10 @@ const BREAKS: Case[] = [
   ['RunRecord.attempt: gains undefined', /(interface RunRecord[^]*?attempt)/, '$1?'],
   ['RunRecord.attempt: gains string', /(interface RunRecord[^]*?attempt:)/, '$1 string |'],
   ['TaskEvent.willRetry: removed', 'willRetry: boolean;', ''],
-  ['TaskRun.input: loses unknown', 'readonly input?: unknown', 'readonly input?: string'],
-  ['TaskRun: gains the type parameter T', 'interface TaskRun', '$&<T>'],
+  ['RunRecord.result: loses unknown', 'result?: unknown', 'result?: string'],
+  ['TaskRun.input: loses AsJson<Input>', '? Json :', '? string :'],
+  ['TaskRun.input: loses', 'readonly input?: unknown', 'readonly input?: string'],
+  ['TaskInfo: gains the type parameter T', 'interface TaskInfo', '$&<T>'],
   ['withoutLock: the type parameter T is removed or changed', 'T extends object', 'T extends Date'],
   ['CronTask.progress: added, but', 'run(): Promise<void>;', '$& progress(): void;'],
   ['CronTask.findTaskList(): was AsyncIterable', '| AsyncIterable<T> | Promise', '| Promise'],
@@ -59,21 +61,26 @@ const BREAKS: Case[] = [
 ];
 
 const ADDITIONS: Case[] = [
-  ['TaskHandler from nestjs-task-lock: added', 'function Pooled', 'function TaskHandler(): void;\n$&'],
-  ['TaskManager.instances: added', 'health()', 'instances(): string[]; $&'],
-  ['TaskManager.pause(by): added', 'pause(key: string', '$&, by?: string'],
-  ['TaskManager.list: gains a signature', 'list()', 'list(kind: string): string[]; $&'],
-  ['TaskManager.trigger().key: added', '}): Promise<{', '$& key: string;'],
+  ['Throttled from nestjs-task-lock: added', 'function Pooled', 'function Throttled(): void;\n$&'],
+  ['TaskManager.regions: added', 'health()', 'regions(): string[]; $&'],
+  ['TaskManager.get(by): added', 'get(key: string', '$&, by?: string'],
+  ['TaskManager.list: gains a signature', 'list(filter', 'list(kind: string): string[]; $&'],
+  ['TaskManager.trigger().key: added', 'TriggerRequest): Promise<{', '$& key: string;'],
   ['TaskManager.remove(): was void, is boolean', /(remove\(.*)void/, '$1boolean'],
-  ['TaskManager.register(work)(signal): added', 'TaskRun) => unknown', 'TaskRun, signal: string) => unknown'],
-  ['TaskLockOptions.connections: added', 'pollMs?', 'connections?: number; $&'],
-  ['TaskLockOptions.dataSource: gains DataSourceOptions', 'DataSource | string', '$& | DataSourceOptions'],
-  ['TaskOptions.shards: added', 'retries?', 'shards?: number; $&'],
+  ['TaskManager.register(work)(signal): added', ' Run) => unknown', ' Run, signal: string) => unknown'],
+  ['TaskLockOptions.region: added', 'pollMs?', 'region?: string; $&'],
+  ['TaskLockOptions.dataSource: gains URL', 'DataSource | string', '$& | URL'],
+  ['TaskOptions.weight: added', 'retries?', 'weight?: number; $&'],
   ['CatchUp: gains "first"', " | 'latest'", "$& | 'first'"],
-  ['RunStatus: gains "waiting"', " | 'lost'", "$& | 'waiting'"],
+  ['RunStatus: gains "queued"', " | 'lost'", "$& | 'queued'"],
+  ['HandlerInfo.due: added', 'interface HandlerInfo {', '$& due: number;'],
   ['TaskEvent: gains { type: "progress"; }', 'type TaskEvent =', "$& { type: 'progress' } |"],
-  ['TaskRun.log: added', 'interface TaskRun {', '$& log(line: string): void;'],
-  ['TaskRun: gains the type parameter T', /(interface TaskRun)([^]*?input\?: )unknown/, '$1<T = unknown>$2T'],
+  ['TaskRun.note: added', 'interface RunMembers {', '$& note(line: string): void;'],
+  [
+    'TaskInfo: gains the type parameter T',
+    /(interface TaskInfo)([^]*?input\?: )unknown/,
+    '$1<T = unknown>$2T',
+  ],
 ];
 
 describe('a break', () => {
@@ -95,7 +102,6 @@ describe('neither', () => {
     ['a renamed type that is not exported', /\bIoredis\b/g, 'IoredisClient'],
     ['a union in another order', "'none' | 'latest' | 'all'", "'all' | 'none' | 'latest'"],
     ['an interface written as an alias', 'interface PoolOptions', 'type PoolOptions ='],
-    ["the testing kit's hooks leaving Clock", /(watchRun|expectWake|restedMs)\?.*/g, ''],
   ])('%s', (_, from, to) => {
     expect(classifyEdit(from, to)).toEqual({ breaks: [], additions: [] });
   });

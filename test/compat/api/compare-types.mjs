@@ -13,6 +13,11 @@ const symbolOf = (type) => type.aliasSymbol ?? type.symbol;
 const membersOf = (type) => (type.isUnion() ? type.types : [type]);
 const isObject = (type) => Boolean(type.flags & (TypeFlags.Object | TypeFlags.Intersection));
 
+/** The compiler cannot relate two conditional types that still depend on a type parameter, so their text decides. */
+const isSameCondition = (old, next) =>
+  Boolean(old.flags & next.flags & TypeFlags.Conditional) &&
+  old.root.node.getText() === next.root.node.getText();
+
 export class TypeComparer {
   #inProgress = new Set();
 
@@ -43,6 +48,7 @@ export class TypeComparer {
       return added(path, `was ${this.#show(old)}, is ${this.#show(next)}`);
     if (old.isUnion() || next.isUnion()) return this.#compareUnions(path, old, next, maker);
     if (isObject(old) && isObject(next)) return this.#compareObjects(path, old, next, maker);
+    if (isSameCondition(old, next)) return this.#compareArguments(path, old, next, maker);
     return old.flags & next.flags & TypeFlags.UniqueESSymbol ? [] : this.#replaced(path, old, next, maker);
   }
 

@@ -1,41 +1,59 @@
-// Bundled by write-dumps.mjs, with today's library or the released one.
-import { join } from 'node:path';
-import type { DataSourceOptions } from 'typeorm';
-import { FORMAT_VERSION } from '../../../lib/core/task-row.js';
+// Bundled by write-dumps.mjs, with the library of the release whose dumps it makes.
+import type { TaskStore } from 'nestjs-task-lock';
+import type { DataSource, DataSourceOptions } from 'typeorm';
+import { SqlTaskStore } from '../../../lib/stores/sql/sql.store.js';
 import { createDatabaseAt, createSqliteDatabase, startServer } from '../../support/launchers/index.mjs';
-import { DUMP_FILES, type Dumpable, DUMPS } from './dumpable.js';
+import { DUMP_FILES, type Dumpable } from './dumpable.js';
 import { openRedis } from './redis-dump.js';
 import { openSql } from './sql-dump.js';
-import { playStory, replay, type Write } from './story.js';
 
-async function fillAndDump(place: Dumpable, writes: Write[]): Promise<string> {
-  await replay(writes, place.store);
-  const dump = await place.dump();
-  await place.close();
-  return dump;
+/** Puts what a story left into an empty place, and gives what a test should expect to find there. */
+type Fill = (place: Dumpable, store: TaskStore) => Promise<object>;
+
+/** The exports of a file in ./stories that is named after a release. */
+interface Story {
+  /** Stores that have the same file share one playing of the story. */
+  expectedFile(isSql: boolean): string;
+  playStory(isSql: boolean): Promise<Fill>;
 }
 
-async function dumpOn(name: string, writes: Write[]): Promise<string> {
+async function fillAndDump(place: Dumpable, fill: Fill) {
+  try {
+    const { store, dataSource } = place.options;
+    const expected = await fill(place, store ?? new SqlTaskStore(dataSource as DataSource));
+    return { dump: await place.dump(), expected: `${JSON.stringify(expected, null, 2)}\n` };
+  } finally {
+    await place.close();
+  }
+}
+
+async function dumpOn(name: string, fill: Fill) {
   if (name === 'sqlite') {
     const { options, drop } = createSqliteDatabase();
-    return fillAndDump(await openSql(options as DataSourceOptions), writes).finally(drop);
+    return fillAndDump(await openSql(options as DataSourceOptions), fill).finally(drop);
   }
   const server = await startServer(name as 'mysql');
   try {
-    if (name === 'redis') return await fillAndDump(openRedis(server.url), writes);
+    if (name === 'redis') return await fillAndDump(openRedis(server.url), fill);
     const { options } = await createDatabaseAt(name, server.url);
-    return await fillAndDump(await openSql(options as DataSourceOptions), writes);
+    return await fillAndDump(await openSql(options as DataSourceOptions), fill);
   } finally {
     await server.dispose();
   }
 }
 
-export const folder = join(DUMPS, `v${FORMAT_VERSION}`);
-
 /** The text of each file, by its name. */
-export async function makeDumps(stores = Object.keys(DUMP_FILES)): Promise<Record<string, string>> {
-  const { writes, expected } = await playStory();
-  const files = { 'expected.json': `${JSON.stringify(expected, null, 2)}\n` };
-  for (const name of stores) files[DUMP_FILES[name]] = await dumpOn(name, writes);
+export async function makeDumps(story: Story, stores = Object.keys(DUMP_FILES)) {
+  const files: Record<string, string> = {};
+  const fills: Record<string, Fill> = {};
+  for (const name of stores) {
+    const isSql = name !== 'redis';
+    const file = story.expectedFile(isSql);
+    fills[file] ??= await story.playStory(isSql);
+    const { dump, expected } = await dumpOn(name, fills[file]);
+    files[DUMP_FILES[name]] = dump;
+    files[file] ??= expected;
+    if (files[file] !== expected) throw new Error(`${name} reports something else than ${stores[0]} does.`);
+  }
   return files;
 }

@@ -23,7 +23,7 @@ export function openRedis(url: string): Dumpable {
   }
 
   return {
-    store: new RedisTaskStore(client, { prefix }),
+    options: { store: new RedisTaskStore(client, { prefix }) },
     schema: async () =>
       Promise.all((await names()).map(async (name) => `${name} ${await client.type(prefix + name)}`)),
     async dump() {

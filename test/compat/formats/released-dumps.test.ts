@@ -1,30 +1,39 @@
-// Keeps anyone from mending a failure in formats.test.ts by writing the dumps again with today's code.
+// Keeps anyone from mending a failure in this folder by editing a dump, and a story from changing without its dumps.
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
-import { hasReleasedSource } from '../../support/released.mjs';
+import { hasReleasedSource, RELEASES } from '../../support/released.mjs';
 import { PROGRAM_TIMEOUT_MS } from '../../support/timeouts.mjs';
 import { DUMP_FILES } from './dumpable.js';
+import { readDumpFile } from './places.js';
 
-const withoutRandomIds = (text: string) => text.replaceAll(/[0-9a-f]{32}/g, '<id>').replaceAll('\r\n', '\n');
+/** A stored task's version is made from a random id. */
+const withoutRandomIds = (text: string) =>
+  text
+    .replaceAll(/[0-9a-f]{32}/g, '<id>')
+    .replaceAll(/(?<="version": ")[^"]+/g, '<version>')
+    .replaceAll('\r\n', '\n');
 
 /** The names of the fields in a dump's JSON, however its store quotes them. */
 const fieldsIn = (dump: string) => new Set(dump.match(/(?<=")\w+(?=\\*":)/g));
 
-(hasReleasedSource() ? it : it.skip)('holds what the released commit writes', () => {
-  const command = ['test/compat/formats/write-dumps.mjs', '--released', '--print', 'sqlite'];
-  const { folder, files } = JSON.parse(
+/** Fields that only a rare moment leaves in a row, so that a story could lose one with no other test failing. */
+const RARE_FIELDS = {
+  d00a857: 'triggerId lateSuccess retryOf',
+  '4bf15ea':
+    'spellings digest2 doneWork trueOrigin chosen open cursorAt retiredRunId changedBy overdue forgetAt',
+};
+
+(hasReleasedSource() ? it : it.skip).each(Object.keys(RELEASES))('holds what %s writes', (release) => {
+  const command = ['test/compat/formats/write-dumps.mjs', release, '--print', 'sqlite'];
+  const { [DUMP_FILES.sqlite]: dump, ...reports } = JSON.parse(
     execFileSync(process.execPath, command, { encoding: 'utf8', timeout: PROGRAM_TIMEOUT_MS }),
   );
-  const committed = (file: string) => readFileSync(join(folder, file), 'utf8');
-  expect(withoutRandomIds(committed('expected.json'))).toBe(withoutRandomIds(files['expected.json']));
+  const [[reportFile, report]] = Object.entries<string>(reports);
+  expect(withoutRandomIds(readDumpFile(release, reportFile))).toBe(withoutRandomIds(report));
 
-  const fields = [...fieldsIn(files[DUMP_FILES.sqlite])];
-  expect(fields).toEqual(expect.arrayContaining(['triggerId', 'lateSuccess', 'retryOf']));
-  for (const file of Object.values(DUMP_FILES)) {
-    const stored = fieldsIn(committed(file));
-    expect({ file, missing: fields.filter((field) => !stored.has(field)) }).toEqual({ file, missing: [] });
-  }
-  expect(fieldsIn(committed(DUMP_FILES.sqlite))).toEqual(new Set(fields));
+  const { redis, ...sqlFiles } = DUMP_FILES;
+  for (const file of Object.values(sqlFiles))
+    expect({ [file]: fieldsIn(readDumpFile(release, file)) }).toEqual({ [file]: fieldsIn(dump) });
+  for (const text of [dump, readDumpFile(release, redis)])
+    expect([...fieldsIn(text)]).toEqual(expect.arrayContaining(RARE_FIELDS[release].split(' ')));
 });

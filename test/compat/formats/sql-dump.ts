@@ -1,6 +1,5 @@
 // A SQL database as text and back, by the server's own catalogue and with none of the library's code.
 import { DataSource, type DataSourceOptions } from 'typeorm';
-import { SqlTaskStore } from '../../../lib/stores/sql/sql.store.js';
 import type { Dumpable } from './dumpable.js';
 
 interface Catalogue {
@@ -80,7 +79,7 @@ export async function openSql(options: DataSourceOptions): Promise<Dumpable> {
   }
 
   return {
-    store: new SqlTaskStore(app),
+    options: { dataSource: app },
     schema,
     async dump() {
       const statements = await schema();
@@ -95,6 +94,7 @@ export async function openSql(options: DataSourceOptions): Promise<Dumpable> {
       // No value has a line break of its own, since JSON escapes them.
       for (const statement of text.split(/;\r?\n/).filter(Boolean)) await database.query(statement);
     },
+    query: (sql) => database.query(sql),
     async close() {
       await Promise.all([app.destroy(), database.destroy()]);
     },

@@ -1,33 +1,34 @@
-// Writes the dumps of a format version, on private servers: node test/compat/formats/write-dumps.mjs
-//   --released       with the released commit's code, which alone may write the dumps of its format
+// Writes a release's dumps with its own code, on private servers: node test/compat/formats/write-dumps.mjs <release>
 //   --print <store>  prints that store's files as JSON, and writes nothing
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { bundle } from '../../support/bundle.mjs';
-import { releasedLibrary } from '../../support/released.mjs';
+import { libraryOf, RELEASES } from '../../support/released.mjs';
 
-const { released, print } = parseArgs({
-  options: { released: { type: 'boolean' }, print: { type: 'string' } },
-}).values;
+const { values, positionals } = parseArgs({ options: { print: { type: 'string' } }, allowPositionals: true });
+const [release] = positionals;
+if (!Object.hasOwn(RELEASES, release)) {
+  console.error(`Name the release whose dumps to write: ${Object.keys(RELEASES).join(' or ')}.`);
+  process.exit(1);
+}
 
-process.chdir(fileURLToPath(new URL('../../..', import.meta.url)));
+process.chdir(fileURLToPath(new URL('.', import.meta.url)));
+// One bundle, because the story and the store must share one copy of the library.
+const contents = `export * from './make-dumps.js'; export * as story from './stories/${release}.js';`;
 const file = await bundle('test/compat/formats/make-dumps.ts', {
-  plugins: released ? [releasedLibrary] : [],
+  entryPoints: undefined,
+  stdin: { contents, resolveDir: process.cwd() },
+  plugins: [libraryOf(RELEASES[release])],
 });
-const { folder, makeDumps } = await import(pathToFileURL(file).href);
+const { makeDumps, story } = await import(pathToFileURL(file).href);
 
-if (print) {
-  console.log(JSON.stringify({ folder, files: await makeDumps([print]) }));
-} else if (existsSync(folder) && !released) {
-  console.error(
-    `${folder} exists, and stands for what users have stored. If it is the released format, add --released. ` +
-      'Otherwise raise FORMAT_VERSION in lib/core/task-row.ts, or delete the folder if no release has this format.',
-  );
-  process.exitCode = 1;
+if (values.print) {
+  console.log(JSON.stringify(await makeDumps(story, [values.print])));
 } else {
-  const files = await makeDumps();
+  const files = await makeDumps(story);
+  const folder = join('dumps', release);
   mkdirSync(folder, { recursive: true });
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
   console.log(`Wrote ${folder}.`);

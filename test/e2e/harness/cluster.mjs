@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { bundleApp } from '../../support/bundle.mjs';
 import { oncePerRun } from '../../support/once-per-run.mjs';
-import { releasedLibrary } from '../../support/released.mjs';
+import { libraryOf, RELEASED_COMMIT } from '../../support/released.mjs';
 import { Instance } from './instance.mjs';
 import { Ledger } from './ledger.mjs';
 
 function bundleOf({ fixture, released = false, redis }) {
   // These clients have hundreds of files, and load much faster from the bundle.
   const drivers = redis ? ['ioredis', 'redis'] : [];
-  const plugins = released ? [releasedLibrary] : [];
+  const plugins = released ? [libraryOf(RELEASED_COMMIT)] : [];
   return oncePerRun([fixture, released, ...drivers].join(' '), () =>
     bundleApp(fixture, { drivers, plugins }),
   );

@@ -1,9 +1,18 @@
-// What is in every dump: two days in the life of one instance, which then dies in the middle of some runs.
+// What is in the dumps of d00a857: two days in the life of one instance, which then dies in the middle of some runs. Only
+// that commit's code plays this.
 import { once } from 'node:events';
 import { Test } from '@nestjs/testing';
-import { TaskLockModule, TaskManager, type TaskOptions, type TaskRun, WorkerPool } from 'nestjs-task-lock';
-import { ManualClock, MemoryTaskStore, TASK_LOCK_CLOCK, TASK_LOCK_STORE } from 'nestjs-task-lock/testing';
-import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../../lib/core/task-store.js';
+import {
+  TaskLockModule,
+  TaskManager,
+  type TaskOptions,
+  type TaskRun,
+  type TaskStore,
+  WorkerPool,
+} from 'nestjs-task-lock';
+import { ManualClock, TASK_LOCK_CLOCK, TASK_LOCK_STORE } from 'nestjs-task-lock/testing';
+import type { Dumpable } from '../dumpable.js';
+import { recordedStore, replay } from './recorded-store.js';
 
 /** In the past, so that every lease has expired and every retry is due by the time that a dump is loaded. */
 export const START = new Date('2024-12-31T12:00:00Z');
@@ -31,26 +40,6 @@ export const TASKS = {
 
 export const HELD = '账单 {held}';
 export const OVERRIDE = { cron: '0 30 4 * * *', timeZone: 'America/New_York' };
-
-export const SETTINGS = { deadlineMs: 5000, clock: new ManualClock(), warn: () => {} };
-
-export type Write = [key: string, write: RowWrite];
-
-/** Makes the store note each write, as JSON would keep it. */
-async function noteWrites(store: TaskStore, writes: Write[]): Promise<void> {
-  const connection = await store.connect(SETTINGS);
-  const change = connection.change.bind(connection);
-  const noting = (decide: Decide): Decide => {
-    return (row, now) => {
-      const write = decide(row, now);
-      if (typeof write === 'object') writes.push([row.key, JSON.parse(JSON.stringify(write))]);
-      return write;
-    };
-  };
-  connection.change = (targets, decide) => change(targets, noting(decide));
-  // Lets the holder ask for a fence, which SQL keeps in a table of its own.
-  connection.transaction = (_fence, work) => work(undefined);
-}
 
 async function retryingJob(): Promise<void> {
   const error = new RangeError(`The bank said: ${INPUT.note}`);
@@ -80,12 +69,11 @@ export async function describeTasks(tasks: TaskManager) {
   return JSON.parse(JSON.stringify(described));
 }
 
-/** Plays the story on a manual clock. A real store cannot be told the time, so it is given the writes later. */
+export const expectedFile = () => 'expected.json';
+
 export async function playStory() {
   const clock = new ManualClock(START, { patienceMs: 10 });
-  const store = new MemoryTaskStore(clock);
-  const writes: Write[] = [];
-  await noteWrites(store, writes);
+  const { store, writes } = await recordedStore(clock);
   const app = await Test.createTestingModule({ imports: [TaskLockModule.forRoot({ instanceId: 'web-1' })] })
     .overrideProvider(TASK_LOCK_STORE)
     .useValue(store)
@@ -126,24 +114,11 @@ export async function playStory() {
   await clock.advance(2000);
   const trigger = await tasks.trigger('triggered', { input: INPUT });
 
-  const story = {
-    writes: [...writes],
-    expected: { triggerId: trigger.id, fencingToken, tasks: await describeTasks(tasks) },
-  };
+  const untilDeath = [...writes, (connection) => connection.heartbeat('an-instance-that-died', 1)];
+  const expected = { triggerId: trigger.id, fencingToken, tasks: await describeTasks(tasks) };
   await app.close();
-  return story;
-}
-
-/** Has the store's own code lay the writes out. */
-export async function replay(writes: Write[], store: TaskStore): Promise<void> {
-  const connection: StoreConnection = await store.connect(SETTINGS);
-  try {
-    for (const [key, write] of writes) {
-      const [status] = await connection.change([{ key, create: true }], () => write);
-      if (status !== 'done') throw new Error(`The store did not take a write to ${key}`, { cause: status });
-    }
-    await connection.heartbeat('an-instance-that-died', 1);
-  } finally {
-    await connection.close();
-  }
+  return async function fill(_place: Dumpable, realStore: TaskStore) {
+    await replay(untilDeath, realStore);
+    return expected;
+  };
 }
