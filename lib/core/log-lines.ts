@@ -1,15 +1,14 @@
 // A run's log is a fixed number of chunks. The first half fill once, and the second are reused in turn. So the log keeps
 // its first and last lines within a bounded size, and nothing has to be deleted while the run goes on.
-import { inspect } from 'node:util';
 import type { LogChunk } from './history-entry.js';
 import type { RunLog, RunLogLevel } from './run.types.js';
-import { cut } from './text.js';
+import { showValue } from './show-value.js';
 
 export const LOG_CHUNKS = 16;
 const HEAD_CHUNKS = 8;
 const CHUNK_BYTES = 16 * 1024;
 /** At six bytes of JSON each at worst, a line always fits into a chunk. */
-const MAX_LINE_LENGTH = 2000;
+export const MAX_LINE_LENGTH = 2000;
 
 type Line = [seq: number, at: number, level: RunLogLevel, message: string];
 
@@ -22,7 +21,12 @@ export class LogLines {
 
   /** Says which chunk has changed. */
   add(at: number, level: RunLogLevel, message: unknown): number {
-    const line = JSON.stringify([++this.count, at, level, toText(message)] satisfies Line);
+    const line = JSON.stringify([
+      ++this.count,
+      at,
+      level,
+      showValue(message, MAX_LINE_LENGTH),
+    ] satisfies Line);
     const bytes = Buffer.byteLength(line) + 1;
     if (this.bytes + bytes >= CHUNK_BYTES) {
       this.current = this.current === LOG_CHUNKS - 1 ? HEAD_CHUNKS : this.current + 1;
@@ -47,15 +51,4 @@ export function toRunLog(chunks: LogChunk[], after: number): RunLog {
       .map(([seq, at, level, message]) => ({ seq, at: new Date(at), level, message })),
     dropped: (all.at(-1)?.[0] ?? 0) - all.length,
   };
-}
-
-/** Never throws. */
-function toText(message: unknown): string {
-  if (typeof message === 'string') return cut(message, MAX_LINE_LENGTH);
-  try {
-    const limits = { depth: 3, maxArrayLength: 20, maxStringLength: MAX_LINE_LENGTH, breakLength: Infinity };
-    return cut(inspect(message, limits), MAX_LINE_LENGTH);
-  } catch {
-    return '[a value that cannot be shown]';
-  }
 }

@@ -1,5 +1,5 @@
 // Checks what users pass to `@TaskHandler` and to `schedule`.
-import { MAX_INPUT_KIB, toExactJson } from './json.js';
+import { MAX_INPUT_KIB, toJson } from './json.js';
 import { resolveSchedule } from './schedule.js';
 import { TaskLockError } from './task-lock.error.js';
 import { readMaxPerInstance, resolveTaskOptions, TASK_FIELDS } from './task-options.js';
@@ -74,7 +74,7 @@ export function readStoredDefinition(definition: unknown, defaultLeaseMs: number
   return {
     handler: readHandlerName(handler),
     ...readWhen(fields),
-    input: input === undefined ? undefined : toExactJson('input', input, MAX_INPUT_KIB),
+    input: input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB),
     options: readOptions(options, defaultLeaseMs),
   };
 }

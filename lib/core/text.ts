@@ -10,10 +10,33 @@ const MAX_LISTED = 10;
 /** No further inner error is kept once they take this many characters of JSON. */
 const INNER_ROOM = 8000;
 
-/** A user's value for a message or a log line: quoted, short and on one line. */
+/** What is kept of a thrown object that has no message. Any other field may hold a request, an input or a secret. */
+const TELLING_FIELDS = ['name', 'code', 'status', 'statusCode', 'statusText', 'error', 'reason', 'property'];
+
+/**
+ * A user's value for a message or a log line: quoted, short and on one line. Of an object it gives only the kind, because
+ * messages are stored and logged, and one in the wrong place is often an input or a set of credentials.
+ */
 export function quote(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(cut(value, 200));
-  return cut(inspect(value, { depth: 1, breakLength: Infinity }), 200).replace(/\s+/g, ' ');
+  return cut(Object(value) === value ? kindOf(value as object) : inspect(value), 200).replace(/\s+/g, ' ');
+}
+
+function kindOf(object: object): string {
+  if (types.isDate(object)) return inspect(new Date(object.getTime()));
+  if (Array.isArray(object)) return object.length === 0 ? '[]' : `[Array(${object.length})]`;
+  if (typeof object === 'function') return `[Function: ${object.name || '(anonymous)'}]`;
+  const name = memberOf(memberOf(Object.getPrototypeOf(object), 'constructor'), 'name');
+  return `[${(typeof name === 'string' && name) || 'Object'}]`;
+}
+
+/** Also one from another realm, or of a class that only inherits from `Error`. Never throws. */
+export function isError(value: unknown): value is Error {
+  try {
+    return types.isNativeError(value) || value instanceof Error || value instanceof DOMException;
+  } catch {
+    return false;
+  }
 }
 
 /** At most `limit` UTF-16 units, without NUL or half a surrogate pair, which servers refuse. */
@@ -35,7 +58,7 @@ export function toRunError(thrown: unknown): RunError {
     };
     if (path.length > MAX_DEPTH) return error;
     const cause = inner(memberOf(path.at(-1), 'cause'), true);
-    const errors = firstOf(memberOf(path.at(-1), 'errors')).flatMap((each) => inner(each, false) ?? []);
+    const errors = listedIn(path.at(-1)).flatMap((each) => inner(each, false) ?? []);
     if (cause) error.cause = cause;
     if (errors.length > 0) {
       error.errors = errors;
@@ -71,17 +94,19 @@ function headline({ name, message, code }: RunError): string {
     : `${text} [${code}]`;
 }
 
-/** An inner value can be a whole response or entity, whose contents do not belong in the history. */
+/** A value that is no error can be a whole response or entity, whose contents do not belong in the history. */
 function readError(value: unknown, limits: typeof ERROR_LIMITS, isInner: boolean): RunError {
   try {
-    const isError = types.isNativeError(value) || value instanceof Error || value instanceof DOMException;
-    const [name, message, stack, code] = ['name', 'message', 'stack', 'code'].map((key) =>
-      memberOf(value, key),
-    );
-    const isLikeError = isError || (isInner && typeof message === 'string');
+    const [name, message, code] = ['name', 'message', 'code'].map((key) => memberOf(value, key));
+    // V8 writes a stack when it is first read, and would spell out a message that has been replaced by an object.
+    const stack = Object(message) === message ? undefined : memberOf(value, 'stack');
+    const isLikeError = isError(value) || (isInner && typeof message === 'string');
     const error: RunError = isLikeError
       ? { name: cut(asText(name ?? 'NonError'), limits.name), message: cut(asText(message), limits.message) }
-      : { name: 'NonError', message: cut(asText(value, isInner ? 0 : 2), limits.message) };
+      : {
+          name: 'NonError',
+          message: cut(typeof message === 'string' ? message : outline(value), limits.message),
+        };
     if (isLikeError && stack !== undefined) error.stack = cut(asText(stack), limits.stack);
     if (typeof code === 'string') error.code = cut(code, limits.name);
     else if (Number.isFinite(code)) error.code = code as number;
@@ -100,16 +125,27 @@ function memberOf(value: unknown, key: string): unknown {
   }
 }
 
-function firstOf(list: unknown): unknown[] {
+/** The first of its `errors`. Validators throw the list itself. */
+function listedIn(thrown: unknown): unknown[] {
   try {
+    const list = Array.isArray(thrown) ? thrown : memberOf(thrown, 'errors');
     return Array.isArray(list) ? Array.prototype.slice.call(list, 0, MAX_LISTED) : [];
   } catch {
     return [];
   }
 }
 
-function asText(value: unknown, depth = 2): string {
-  return typeof value === 'string' ? value : inspect(value, { depth, breakLength: Infinity });
+function outline(value: unknown): string {
+  if (Object(value) !== value) return asText(value);
+  const fields = TELLING_FIELDS.flatMap((field) => {
+    const member = memberOf(value, field);
+    return typeof member === 'string' || typeof member === 'number' ? `${field}: ${quote(member)}` : [];
+  });
+  return fields.length > 0 ? `${quote(value)} with ${fields.join(', ')}` : quote(value);
+}
+
+function asText(value: unknown): string {
+  return typeof value === 'string' ? value : quote(value);
 }
 
 /** Twelve characters, none of them a slash. They are stored, and compared across releases. */

@@ -5,7 +5,9 @@ import { MAX_SHARDS } from './task-options.js';
 import type { CommandOptions } from './task.types.js';
 import { invalidOption, readFields, readInteger } from './values.js';
 
-const LAST_DATE = Date.UTC(9999, 11, 31);
+export const LAST_DATE = Date.UTC(9999, 11, 31);
+/** For the refusal of a time. */
+export const DATE_RANGE = 'from 1970-01-01T00:00:00Z to 9999-12-31T00:00:00Z';
 /** A time without a zone would mean another instant on each host. */
 const ISO_INSTANT = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
 
@@ -42,7 +44,7 @@ export function readInstant(name: string, value: unknown): number {
   throw invalidOption(
     name,
     value,
-    'a Date from 1970 on, or text with a day that exists and a zone, such as "2026-03-01T05:00:00Z"',
+    `a time ${DATE_RANGE}: a Date, or text with a day that exists and a zone, such as "2026-03-01T05:00:00Z"`,
   );
 }
 

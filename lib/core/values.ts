@@ -52,7 +52,8 @@ export function readInteger(
 ): number {
   const number = toNumber(value);
   if (Number.isInteger(number) && number >= min && number <= max) return number;
-  const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
+  const isMaxOfInterest = max !== Number.MAX_SAFE_INTEGER || number > max;
+  const range = isMaxOfInterest ? `from ${min} to ${max}` : `of at least ${min}`;
   throw invalidOption(name, value, `a whole number ${range}`);
 }
 
@@ -60,7 +61,11 @@ export function readDuration(name: string, value: unknown, minMs: number): numbe
   const ms = toNumber(value);
   // Rounded, because 1.1 * 1000 is not a whole number.
   if (ms >= minMs && ms <= MAX_DURATION_MS) return Math.round(ms);
-  throw invalidOption(name, value, `a number of milliseconds from ${minMs} to ten years, such as 60000`);
+  throw invalidOption(
+    name,
+    value,
+    `a number of milliseconds from ${minMs} to ten years (${MAX_DURATION_MS}), such as 60000`,
+  );
 }
 
 export function readBoolean(name: string, value: unknown): boolean {
@@ -93,6 +98,9 @@ export function readFields<Name extends string>(
   value: unknown,
   known: readonly Name[],
 ): Partial<Record<Name, unknown>> {
+  // Text in this place is often an input or a connection URL, so it is not quoted.
+  if (typeof value === 'string')
+    throw new TaskLockError('INVALID_OPTION', `${name} is text, but must be an object.`);
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {
     throw invalidOption(name, value, 'an object');
   }

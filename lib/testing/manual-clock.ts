@@ -3,6 +3,7 @@ import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { types } from 'node:util';
 import type { CancelTimer, Clock, TimerKind } from '../core/clock.js';
 import { TaskLockError } from '../core/task-lock.error.js';
+import { DATE_RANGE, LAST_DATE } from '../core/trigger-request.js';
 import { invalidOption, readDuration, readFields } from '../core/values.js';
 import { TEST_PROBE, type TestProbe } from '../engine/runtime/test-probe.js';
 import { ManualTimers } from './manual-timers.js';
@@ -114,10 +115,10 @@ export class ManualClock implements Clock {
 function readStart(start: unknown): number {
   const isTime = types.isDate(start) || typeof start === 'number' || typeof start === 'string';
   const time = isTime ? new Date(start).getTime() : NaN;
-  if (time >= 0) return time;
+  if (time >= 0 && time <= LAST_DATE) return time;
   throw invalidOption(
     'The start of a ManualClock',
     start,
-    "a time since 1970, such as '2030-01-01T00:00:00Z'",
+    `a time ${DATE_RANGE}, such as '2030-01-01T00:00:00Z'`,
   );
 }

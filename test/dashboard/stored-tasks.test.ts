@@ -38,6 +38,23 @@ describe.each(ADAPTERS)('stored tasks on %s', (adapter) => {
     return JSON.stringify(body);
   };
 
+  test.each(['9007199254740993', '-1e999'])(
+    'an input with the number %s is refused, not rounded',
+    async (id) => {
+      await app.tasks.schedule('exact', DEFINITION);
+      const field = `"input":{"ids":[${id}]}`;
+      for (const answer of [
+        await app.send('PUT', `${EDIT}/exact`, `{"handler":"echo",${field}}`),
+        await app.send('POST', `${EDIT}/exact/trigger`, `{${field}}`),
+      ])
+        expect(answer).toMatchObject({
+          status: 400,
+          body: { message: expect.stringContaining('double quotes') },
+        });
+      await app.tasks.unschedule('exact');
+    },
+  );
+
   test('without editStoredTasks no route shows an input or a result, also after unschedule', async () => {
     await app.tasks.schedule('hidden', DEFINITION);
     const { id, result } = await app.tasks.triggerAndWait('hidden');

@@ -59,8 +59,5 @@ test('a placeholder shows no field of an object, and no value makes the call thr
     logger.log('%o %O %j %s', { card: 4242 }, [{ card: 4242 }], { card: 4242 }, { card: 4242 });
     logger.log('%j', 5n);
   });
-  expect(lines.map(({ message }) => message)).toEqual([
-    '[object] [object] [object] [object Object]',
-    '[object]',
-  ]);
+  expect(lines.map(({ message }) => message)).toEqual(['[object] [object] [object] [object]', '[object]']);
 });

@@ -171,7 +171,7 @@ describe('boot fails, leaves nothing open, and gives the place, the value and th
     [{ leaseMs: '30s' }, 'leaseMs is "30s"'],
     [{ enabled: 'no' }, 'enabled is "no"'],
     [{ tasks: [] }, 'tasks is []'],
-    [{ tasks: { job: '@daily' } }, 'tasks["job"] is "@daily"'],
+    [{ tasks: { job: '@daily' } }, 'tasks["job"] is text'],
     [{ tasks: { job: { corn: '@daily' } } }, '"corn" in tasks["job"]'],
     [
       {

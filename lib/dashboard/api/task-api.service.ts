@@ -3,7 +3,13 @@ import type { TaskInfo } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import { TaskManager } from '../../nest/services/task-manager.service.js';
 import type { Answer } from '../http/http-exchange.service.js';
-import { allowFields, type JsonBody, readWholeNumber, unknownRoute } from '../http/read-request.js';
+import {
+  allowFields,
+  type JsonBody,
+  readWholeNumber,
+  refuseRoundedNumbers,
+  unknownRoute,
+} from '../http/read-request.js';
 import { badRequest, unknownTask } from '../http/refusal.js';
 import { describeSender, type Sender } from '../http/sender.js';
 import { Snapshots } from '../views/snapshots.service.js';
@@ -42,6 +48,7 @@ export class TaskApi {
     };
     const request = { key, body, options };
     await command.check?.(this.access, request);
+    refuseRoundedNumbers(body.input);
     // Also after a refusal or a lost reply: either can mean that the task is not as the page shows it.
     const { done, ...answer } = await command
       .apply(this.tasks, request)

@@ -1,7 +1,8 @@
 import type { TaskFilter } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { parseInstant } from '../../core/trigger-request.js';
+import { DATE_RANGE, parseInstant } from '../../core/trigger-request.js';
 import { readInteger } from '../../core/values.js';
+import { describeRounding } from '../words/rounding.js';
 import type { HttpRequest } from './http-exchange.service.js';
 import { badRequest, Refusal } from './refusal.js';
 
@@ -63,6 +64,18 @@ export function allowFields(body: JsonBody, names: string[]): void {
   throw badRequest(`The body has the unknown field ${quote(unknown)}. It may have ${names.join(', ')}.`);
 }
 
+/** The app's body parser has already rounded such a number, so `TaskManager` would find nothing wrong with it. */
+export function refuseRoundedNumbers(input: unknown): void {
+  // A list that grows, since a body can be nested more deeply than the stack allows.
+  const values = [input];
+  for (const value of values) {
+    const problem = describeRounding(value);
+    if (problem) throw badRequest(`input: ${problem}`);
+    if (typeof value === 'object' && value !== null)
+      for (const each of Object.values(value)) values.push(each);
+  }
+}
+
 export function readWholeNumber(query: URLSearchParams, name: string, min = 1): number | undefined {
   const text = query.get(name);
   return text ? readInteger(name, text, min) : undefined;
@@ -79,5 +92,7 @@ export function readInstant(name: string, value: unknown): Date | undefined {
   if (value === undefined || value === null) return undefined;
   const time = parseInstant(value);
   if (!Number.isNaN(time)) return new Date(time);
-  throw badRequest(`${name} is ${quote(value)}. Give a time with its zone, such as "2030-01-31T05:00:00Z".`);
+  throw badRequest(
+    `${name} is ${quote(value)}. Give a time with its zone, ${DATE_RANGE}, such as "2030-01-31T05:00:00Z".`,
+  );
 }

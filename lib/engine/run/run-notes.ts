@@ -1,4 +1,4 @@
-import { MAX_RESULT_KIB, toExactJson } from '../../core/json.js';
+import { MAX_RESULT_KIB, toJson } from '../../core/json.js';
 import type { Progress, RunLogLevel } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
 import { toNumber } from '../../core/values.js';
@@ -41,7 +41,7 @@ export class RunNotes {
   }
 
   setResult(result: unknown): void {
-    this.result = result === undefined ? undefined : toExactJson('result', result, MAX_RESULT_KIB);
+    this.result = result === undefined ? undefined : toJson('result', result, MAX_RESULT_KIB);
   }
 }
 

@@ -8,7 +8,7 @@ const LEVELS: readonly RunLogLevel[] = ['verbose', 'debug', 'log', 'warn', 'erro
 
 /**
  * A logger for `app.useLogger` that passes everything on to `logger`. What it gets inside a run also goes to that run's
- * log: the message alone, and without any redaction that `logger` does.
+ * log: the message alone, and no other field of any object.
  *
  * @param options `level` is the lowest that is copied. Default: `'log'`.
  */

@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { DeadlineError, withDeadline } from '../../core/deadline.js';
+import { withoutRequest } from '../../core/driver-error.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import { FORMAT_VERSION } from '../../core/task-row.js';
 import { quote, toRunError } from '../../core/text.js';
@@ -114,7 +115,7 @@ export class ScriptRunner {
       throw new TaskLockError(
         'STORE_UNAVAILABLE',
         `Redis failed with ${quote(message || name)}. ${remedy ?? 'Check the server and the connection to it.'}`,
-        { cause },
+        { cause: withoutRequest(cause) },
       );
     }
   }

@@ -1,13 +1,14 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { describeRounding } from '../../words/rounding.js';
 import { exactText, Field, Problem } from './form-dialog.js';
 
 const MAX_INPUT_KIB = 64;
 
-/** A 64-bit id would reach the job rounded, as somebody else's id. */
 function refuseRounding(_name: string, value: unknown): unknown {
-  if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-  throw new RangeError(`A number near ${value} is too large to be kept exactly. Put it in double quotes.`);
+  const problem = describeRounding(value);
+  if (problem) throw new RangeError(problem);
+  return value;
 }
 
 function parseInput(text: string): { input?: unknown; problem?: string } {

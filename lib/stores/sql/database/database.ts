@@ -1,4 +1,5 @@
 import type { DataSource } from 'typeorm';
+import { withoutRequest } from '../../../core/driver-error.js';
 import { isTaskLockError, TaskLockError } from '../../../core/task-lock.error.js';
 import { cut, toRunError } from '../../../core/text.js';
 import type { Script } from '../script.js';
@@ -39,7 +40,7 @@ export function unavailable(cause: unknown, advice?: string): TaskLockError {
   const { message, code } = (cause ?? {}) as { message?: string; code?: string };
   const reason = cut(message || code || toRunError(cause).message, 500);
   const text = `The task store's database is unavailable: ${reason}${advice ? `. ${advice}` : ''}`;
-  return new TaskLockError('STORE_UNAVAILABLE', text, { cause });
+  return new TaskLockError('STORE_UNAVAILABLE', text, { cause: withoutRequest(cause) });
 }
 
 /** The driver's own error behind a failure of `run`. */
