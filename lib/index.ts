@@ -1,4 +1,5 @@
 export { TaskLockError, type TaskLockErrorCode } from './core/task-lock.error.js';
+export { NonRetryableError, RetryAfterError } from './core/retry-errors.js';
 export type { TaskStore } from './core/task-store.js';
 export type {
   FailureInfo,
@@ -22,6 +23,7 @@ export type {
   HealthProblem,
   InstanceInfo,
   LockOptions,
+  OneTimeOutcome,
   PendingRunInfo,
   Schedule,
   ScheduleResult,
@@ -34,6 +36,7 @@ export type {
   TaskInfo,
   TaskKind,
   TaskOptions,
+  WhenLost,
 } from './core/task.types.js';
 export type { TaskRun } from './engine/run/task-run.js';
 export { currentRun, tryCurrentRun } from './engine/run/run-context.js';

@@ -1,6 +1,7 @@
-// Follows a trigger through its attempts.
-import { originOf } from './machine/records.js';
+// What the history tells of work: which records are attempts at the same work, and how that work stands.
 import type { StoredRecord } from './history-entry.js';
+import type { PastWork } from './machine/work/trigger-and-retry.js';
+import { originOf, workIdOf } from './machine/work/work.js';
 import type { TaskState } from './task-row.js';
 
 /** Whether an attempt at the trigger is under way or still to come. */
@@ -11,26 +12,63 @@ export function isUnfinished({ trigger, holder, retries = [] }: TaskState, trigg
   );
 }
 
-/** @param records Of the trigger's task, newest first. */
-export function lastAttempt(records: StoredRecord[], triggerId: string): StoredRecord | undefined {
-  return records.reduceRight<StoredRecord | undefined>((last, record) => {
-    const isOurs = record.id === triggerId || record.triggerId === triggerId;
-    return isOurs || (last && isUnlinkedRetry(record, last)) ? record : last;
-  }, undefined);
-}
-
 /** A run that was cancelled has an error, which says so. */
 export function isWithdrawn({ status, error }: StoredRecord): boolean {
   return status === 'cancelled' && error === undefined;
 }
 
-/** An old instance links no attempts, so its records are known by their number and tick. */
-function isUnlinkedRetry(record: StoredRecord, before: StoredRecord): boolean {
-  const isRepeated = before.status === 'interrupted' && record.attempt > 1;
-  return (
-    (record.triggerId ?? record.retryOf) === undefined &&
-    before.status !== 'succeeded' &&
-    record.scheduledAt === before.scheduledAt &&
-    record.attempt === before.attempt + (isRepeated ? 0 : 1)
-  );
+/** A run of chosen shards can succeed and leave its work unfinished. */
+export function finishesWork({ status, shardsToDo }: StoredRecord): boolean {
+  return status === 'succeeded' && !shardsToDo;
+}
+
+/** An attempt that has ended without success, and so could have been made good by another. */
+export function isUnsuccessful({ status, origin }: StoredRecord): boolean {
+  return origin !== 'call' && status !== 'succeeded' && status !== 'running' && status !== 'skipped';
+}
+
+/**
+ * By each record's id: all the attempts at its work, oldest first.
+ *
+ * @param records Of one task, newest first.
+ */
+export function groupAttempts(records: StoredRecord[]): Map<string, StoredRecord[]> {
+  const groups = new Map<string, StoredRecord[]>();
+  for (const record of records.toReversed()) {
+    // A retry of format 1 names only the attempt before it, so each id leads to its whole group.
+    const workId = workIdOf(record);
+    const attempts = groups.get(workId) ?? [];
+    attempts.push(record);
+    groups.set(workId, attempts).set(record.id, attempts);
+  }
+  return groups;
+}
+
+/** The record that answers a wait for the trigger: its last attempt, unless another attempt has done its work. */
+export function answerTo(triggerId: string, attempts: StoredRecord[]): StoredRecord | undefined {
+  const last = attempts.findLast((record) => record.id === triggerId || record.triggerId === triggerId);
+  return last?.status === 'succeeded' ? last : (attempts.findLast(finishesWork) ?? last);
+}
+
+/** `undefined` if the work has succeeded. */
+export function toPastWork(attempts: StoredRecord[]): PastWork | undefined {
+  if (attempts.some(finishesWork)) return undefined;
+  const last = attempts.findLast((record) => !isWithdrawn(record)) ?? attempts.at(-1)!;
+  const { origin = 'tick', scheduledAt, causedBy, hasOwnInput = origin !== 'tick' } = last;
+  return {
+    next: {
+      origin,
+      attempt: last.attempt + 1,
+      scheduledAt,
+      input: hasOwnInput ? last.input : undefined,
+      triggerId: origin === 'follow' ? causedBy : last.triggerId,
+      causedBy: origin === 'follow' ? undefined : causedBy,
+      shardsToDo: last.shardsToDo,
+      retryOf: last.id,
+      workId: workIdOf(last),
+      failedAt: last.finishedAt ?? last.startedAt,
+    },
+    sequence: last.sequence,
+    isInputGone: hasOwnInput && last.input === undefined,
+  };
 }

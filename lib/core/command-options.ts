@@ -13,6 +13,15 @@ export function readCommandOptions(options: unknown = {}): CommandOptions {
   return readAuthor(readFields("the command's options", options, COMMAND_FIELDS));
 }
 
+/** For a command that may name a run. */
+export function readRunOptions(options: unknown = {}): { author: CommandOptions; runId?: string } {
+  const fields = readFields("the command's options", options, ['runId', ...COMMAND_FIELDS]);
+  const { runId } = fields;
+  // An id that has gone missing must not turn the command on another run.
+  if ('runId' in fields && typeof runId !== 'string') throw invalidOption('runId', runId, 'the id of a run');
+  return { author: readAuthor(fields), runId: (runId as string | undefined)?.trim() };
+}
+
 /** For a command that also takes `ifVersion`. Only one that can make the task may expect that there is none. */
 export function readVersionedOptions(
   options: unknown = {},

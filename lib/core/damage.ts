@@ -118,9 +118,16 @@ const schedule: Check = (value) => {
   return true;
 };
 
-const identity = { origin: text, scheduledAt: optional(time) };
-const work = { ...identity, attempt: number, input: optional(json) };
-const chosen = optional(shape({ indexes: listOf(number), count: number, since: time }));
+const shards = { indexes: listOf(number), count: number };
+const work = {
+  origin: text,
+  scheduledAt: optional(time),
+  attempt: number,
+  input: optional(json),
+  losses: optional(number),
+  shardsToDo: optional(shape(shards)),
+};
+const chosen = optional(shape(shards));
 const pendingRun = shape({ ...work, notBefore: time, runId: optional(text), chosen });
 const holder = shape({
   ...work,
@@ -130,6 +137,7 @@ const holder = shape({
   startedAt: time,
   leaseUntil: time,
   timeoutAt: time,
+  lostAt: optional(time),
   minHoldUntil: optional(time),
 });
 const shard = shape({ index: number, count: number, runId: text, token: number });
@@ -154,6 +162,7 @@ const storedOptions = shape({
   catchUp: optional(text),
   retries: optional(number),
   retryDelayMs: optional(time),
+  maxRetryDelayMs: optional(time),
 });
 
 /** Only types, and only of fields that decisions rest on: a later release may add fields and values. */
@@ -165,6 +174,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
     catchUp: text,
     retries: number,
     retryDelayMs: number,
+    maxRetryDelayMs: optional(number),
     maxSuccessAgeMs: optional(number),
     description: optional(text),
     shards: optional(number),
@@ -178,6 +188,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
     input: optional(json),
     options: storedOptions,
     changedAt: number,
+    since: optional(number),
     changeId: optional(text),
   }),
   feed: shape({
@@ -196,6 +207,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   dueTicks: listOf(time),
   trigger: pendingRun,
   retries: listOf(pendingRun),
+  failedWork: listOf(shape({ ...work, workId: text, failedAt: time })),
   holder,
   sharded: shape({
     runId: text,
@@ -205,18 +217,18 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
     running: listOf((value) => holder(value) && shape({ shard })(value)),
     succeeded: listOf(number),
     failed: listOf(shape({ index: number, status: text })),
+    toDo: optional(shape(shards)),
     movedAt: time,
   }),
   minHoldUntil: time,
   failures: shape({ count: number }),
-  pause: shape({ checkedAt: time }),
+  pause: isObject,
   minHoldFrom: time,
   recheckAt: time,
   repairedAt: time,
   gap: record,
   lastRun: record,
-  lateSuccess: shape(identity),
-  doneWork: shape({ claimId: text, works: listOf(shape(identity)) }),
+  madeGood: listOf(text),
   lastSuccessAt: time,
   recentStatuses: listOf(text),
   commandIds: listOf(text),

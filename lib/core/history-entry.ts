@@ -17,6 +17,16 @@ export interface Headway {
   items?: ItemCounts;
 }
 
+/** The shards that have yet to succeed before a piece of work has. */
+export interface ShardsToDo {
+  count: number;
+  indexes: number[];
+  /** When the work's first run started. */
+  startedAt: number;
+  /** The work is a trigger of only some shards, so its success is not the task's. */
+  isPartial?: true;
+}
+
 /** What a store needs to know of anything that it keeps in its history. */
 export interface HistoryEntry {
   id: string;
@@ -60,10 +70,16 @@ export interface StoredRecord extends HistoryEntry, Headway {
   retryOf?: string;
   /** The id that `trigger` gave, on each of its attempts. */
   triggerId?: string;
+  /** The id of the work's first attempt, on each later one. */
+  workId?: string;
+  /** For any run but a tick's: whether it had an input that is not the stored task's. Absent where that is unknown. */
+  hasOwnInput?: boolean;
   causedBy?: string;
   /** JSON text. Never in `lastRun`. */
   result?: string;
   shards?: ShardCounts;
+  /** For the whole of a sharded run that has left its work unfinished, which one of chosen shards can do and succeed. */
+  shardsToDo?: ShardsToDo;
   /** For an attempt at a shard. Its `key` is then `partsKey` of the task's, and its `sequence` that of the whole. */
   shard?: Shard & { runId: string; key: string; token: number };
 }

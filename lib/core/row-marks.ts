@@ -24,14 +24,16 @@ export interface Marks {
 
 export type ListedState = NonNullable<TaskFilter['state']>;
 
-export const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost'];
+export const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost', 'interrupted'];
 
 /** A row that was in this state at its last write matches one of these. Every release has this order of fields. */
 export const STATE_MARKS: Record<ListedState, Marks[]> = {
   running: [{ has: [HOLDER_MARK], lacks: [] }],
   paused: [{ has: [], lacks: [], paused: true }],
   // Only in a record does `scheduledAt` or `startedAt` follow the status. A shard's failure also has a status.
-  failed: FAILED_STATUSES.map((status) => ({ has: [`"status":"${status}","s`], lacks: [], paused: false })),
+  failed: [...FAILED_STATUSES.map((status) => `"status":"${status}","s`), '"outcome":"failed"'].map(
+    (mark) => ({ has: [mark], lacks: [], paused: false }),
+  ),
   // The `retries` of a declaration is a number, and those of shards start with `index`.
   pending: ['"trigger":{', '"retries":[{"origin":'].map((mark) => ({ has: [mark], lacks: [] })),
 };

@@ -76,6 +76,8 @@ export interface RunRecord {
   until?: Date;
   /** The id of the attempt before this one. */
   retryOf?: string;
+  /** For an attempt that did not succeed: the id of a later one by which its work has. Not in `list()`, `get` or events. */
+  madeGoodBy?: string;
   /** For a task that `follows` another: the id of the run whose success this one is for. */
   causedBy?: string;
   /** What the job gave to `run.setResult`. */

@@ -12,7 +12,15 @@ export const MAX_HANDLER_LENGTH = 50;
 /** The name has to stand in JSON as it is. */
 const HANDLER_NAME = /^(?!\s)[^"\\\p{Cc}\p{Surrogate}]+(?<!\s)$/u;
 
-const INHERITED_FIELDS = ['timeoutMs', 'leaseMs', 'retries', 'retryDelayMs', 'catchUp'] as const;
+const INHERITED_FIELDS = [
+  'timeoutMs',
+  'leaseMs',
+  'retries',
+  'retryDelayMs',
+  'maxRetryDelayMs',
+  'whenLost',
+  'catchUp',
+] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
 const STORED_FIELDS = [
   'handler',
@@ -55,6 +63,8 @@ export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: 
       catchUp: declaration.catchUp,
       retries: declaration.retries,
       retryDelayMs: declaration.retryDelayMs,
+      maxRetryDelayMs: declaration.maxRetryDelayMs,
+      whenLost: declaration.whenLost,
     },
     maxPerInstance: readMaxPerInstance(maxPerInstance),
     enabled,

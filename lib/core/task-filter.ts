@@ -8,8 +8,8 @@ export const MAX_PAGE_SIZE = 1000;
 const IS_IN: Record<ListedState, (task: TaskInfo) => boolean> = {
   running: ({ running }) => running !== undefined,
   paused: ({ paused }) => paused,
-  failed: ({ paused, lastRun }) =>
-    !paused && lastRun !== undefined && FAILED_STATUSES.includes(lastRun.status),
+  failed: ({ paused, lastRun, outcome }) =>
+    !paused && (outcome === 'failed' || (lastRun !== undefined && FAILED_STATUSES.includes(lastRun.status))),
   pending: ({ pending }) => pending !== undefined,
 };
 

@@ -11,6 +11,7 @@ export type TaskLockErrorCode =
   | 'INVALID_OPTION'
   | 'INVALID_SCHEDULE'
   | 'INPUT_TOO_LARGE'
+  | 'INPUT_GONE'
   | 'UNKNOWN_TASK'
   | 'TRIGGER_PENDING'
   | 'VERSION_CONFLICT'

@@ -22,6 +22,7 @@ export const MAX_SHARDS = 256;
 const DEFAULT_TIMEOUT_MS = 50 * 60_000;
 const MAX_DESCRIPTION_LENGTH = 1000;
 
+const WHEN_LOST = ['rerun', 'fail'] as const;
 const LOCK_FIELDS = ['timeoutMs', 'leaseMs', 'minHoldMs'] as const;
 export const TASK_FIELDS = [
   ...LOCK_FIELDS,
@@ -32,6 +33,8 @@ export const TASK_FIELDS = [
   'catchUp',
   'retries',
   'retryDelayMs',
+  'maxRetryDelayMs',
+  'whenLost',
   'maxSuccessAgeMs',
   'enabled',
   'description',
@@ -87,7 +90,7 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
     retryDelayMs = 10_000,
     enabled = true,
   } = fields;
-  const { maxSuccessAgeMs, description, shards } = fields;
+  const { maxRetryDelayMs, whenLost, maxSuccessAgeMs, description, shards } = fields;
   const schedule = Object.fromEntries(
     SCHEDULE_FIELDS.filter((it) => it in fields).map((it) => [it, fields[it]]),
   );
@@ -103,6 +106,9 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
       catchUp: readChoice('catchUp', catchUp, ['none', 'latest', 'all']),
       retries: readInteger('retries', retries, 0),
       retryDelayMs: readDuration('retryDelayMs', retryDelayMs, 0),
+      maxRetryDelayMs:
+        maxRetryDelayMs === undefined ? undefined : readDuration('maxRetryDelayMs', maxRetryDelayMs, 0),
+      whenLost: whenLost === undefined ? undefined : readChoice('whenLost', whenLost, WHEN_LOST),
       maxSuccessAgeMs:
         maxSuccessAgeMs === undefined ? undefined : readDuration('maxSuccessAgeMs', maxSuccessAgeMs, 1),
       description:

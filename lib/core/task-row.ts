@@ -1,10 +1,10 @@
 // The stored format of a task's row. Every time is epoch milliseconds on the store's clock. `TaskState` is kept as
 // JSON, so a field may be added here but never renamed or given a new meaning.
 import type { Feed, Following } from './chain-state.js';
-import type { Headway, StoredRecord } from './history-entry.js';
+import type { Headway, ShardsToDo, StoredRecord } from './history-entry.js';
 import type { TaskLockErrorCode } from './task-lock.error.js';
 import type { RunError, RunOrigin, RunStatus, Shard } from './run.types.js';
-import type { CatchUp, CommandOptions } from './task.types.js';
+import type { CatchUp, CommandOptions, OneTimeOutcome, WhenLost } from './task.types.js';
 
 export const FORMAT_VERSION = 1;
 
@@ -27,6 +27,8 @@ export interface Declaration {
   catchUp: CatchUp;
   retries: number;
   retryDelayMs: number;
+  maxRetryDelayMs?: number;
+  whenLost?: WhenLost;
   maxSuccessAgeMs?: number;
   description?: string;
   /** The key whose successes are this task's ticks. */
@@ -41,6 +43,8 @@ export interface InheritedOptions {
   catchUp: CatchUp;
   retries: number;
   retryDelayMs: number;
+  maxRetryDelayMs?: number;
+  whenLost?: WhenLost;
 }
 
 /** What `schedule` was given. */
@@ -59,12 +63,18 @@ export interface StoredDefinition {
 export interface StoredTask extends StoredDefinition {
   /** The row's `sequence` at the last change. A run whose token is no higher was claimed before it. */
   changedAt: number;
-  /** The token of the run that made that change to its own task. */
+  /** The same for the last change of its handler, its schedule or `enabled`. Absent if that is `changedAt`. */
+  since?: number;
+  /** The token of the run that made the last change which supersedes other runs, if it was to its own task. */
   changedBy?: number;
   /** Random for each change. The task's version is made from it, and so says nothing of the input. */
   changeId?: string;
   /** The tick of `at` has been claimed. */
   claimed?: true;
+  /** The id of the work that this claim began. */
+  workId?: string;
+  /** How that work ended. Absent while an attempt at it runs or waits, unless one has succeeded. */
+  outcome?: OneTimeOutcome;
   /** A run of an earlier schedule or handler, which gets no retry. */
   retiredRunId?: string;
 }
@@ -81,7 +91,7 @@ export interface Host {
   digest2?: string;
 }
 
-/** What a run is for. Its retries inherit it. */
+/** One attempt at a piece of work: a tick, a trigger, a followed success or a one-time task. */
 export interface Work {
   origin: RunOrigin;
   attempt: number;
@@ -95,10 +105,29 @@ export interface Work {
   triggerId?: string;
   /** The run that this one retries. */
   retryOf?: string;
+  /** The run id of the work's first attempt, on each later one. See `workIdOf`. */
+  workId?: string;
+  /** When the end of the attempt before this one was stored. */
+  failedAt?: number;
+  /** For a trigger that has joined a follower's work: the run whose success that work is for. */
+  causedBy?: string;
+  /** How many attempts in a row before this one were lost, and rerun. */
+  losses?: number;
+  /** `trigger` or `retry` asked for this attempt, so no pause holds it back and no newer tick drops it. */
+  asked?: true;
+  /** The work's own run has moved its one-time task to another `at`. So `input` stands in place of the task's. */
+  rebooked?: true;
+  /** For work that a sharded run has left unfinished. */
+  shardsToDo?: ShardsToDo;
 }
 
-/** What all attempts at one tick or trigger have in common. */
-export type WorkIdentity = Pick<Work, 'origin' | 'scheduledAt' | 'triggerId'>;
+/** The next attempt at work that has failed for good. It starts only if `retry` asks for it. */
+export interface FailedWork extends Work {
+  workId: string;
+  failedAt: number;
+  /** Its last attempt was cancelled. */
+  cancelled?: true;
+}
 
 export interface Holder extends Work, Headway {
   /** Proves ownership. The claimant chose it before asking. */
@@ -109,6 +138,11 @@ export interface Holder extends Work, Headway {
   startedAt: number;
   leaseUntil: number;
   timeoutAt: number;
+  /**
+   * When the lease would end if `timeoutAt` did not cut it short. A live holder takes this away as it reaches its timeout,
+   * so one that leaves it standing has died.
+   */
+  lostAt?: number;
   minHoldUntil?: number;
   /** Set before the run's first transaction. See `fenceTokens`. */
   fenced?: true;
@@ -125,8 +159,8 @@ export interface PendingRun extends Work {
   notBefore: number;
   /** A trigger's id, which becomes its run's. */
   runId?: string;
-  /** A trigger for some shards is due from `since`. Its `notBefore` never comes, or an old instance would run them all. */
-  chosen?: { indexes: number[]; count: number; since: number };
+  /** The only shards to run. */
+  chosen?: { indexes: number[]; count: number };
 }
 
 export interface ShardRetry {
@@ -134,6 +168,8 @@ export interface ShardRetry {
   attempt: number;
   notBefore: number;
   retryOf: string;
+  losses?: number;
+  failedAt?: number;
 }
 
 export interface ShardFailure {
@@ -158,6 +194,8 @@ export interface ShardedRun extends Headway {
   succeeded: number[];
   /** For good, in the order in which they did. */
   failed: ShardFailure[];
+  /** For a run of chosen shards: what its work lacked when it started. */
+  toDo?: ShardsToDo;
   /** When an attempt last ended. */
   movedAt: number;
 }
@@ -189,6 +227,8 @@ export interface TaskState {
   dueTicks?: number[];
   trigger?: PendingRun;
   retries?: PendingRun[];
+  /** The latest work that has failed for good, and a one-time task's own if that has. */
+  failedWork?: FailedWork[];
   holder?: Holder;
   sharded?: ShardedRun;
   /** The key stays taken until then, although its run has ended. */
@@ -209,21 +249,16 @@ export interface TaskState {
    */
   reapedClaimId?: string;
   /**
-   * Work whose run lost its lease, and then succeeded all the same. Another instance may have claimed a retry of it by
-   * then. This keeps that retry from being queued again, since the work is done. The next claim clears it.
+   * The ids of the latest pieces of work that succeeded after a failed attempt, or after their lease. Another attempt at
+   * one of them may be running, and must not be retried.
    */
-  lateSuccess?: WorkIdentity;
-  /**
-   * `lateSuccess` has only the latest. These are all that may be the work of the claim `claimId`. They count for no
-   * other claim, because a release that does not know this field leaves it standing.
-   */
-  doneWork?: { claimId: string; works: WorkIdentity[] };
+  madeGood?: string[];
   lastSuccessAt?: number;
   recentStatuses?: RunStatus[];
   /** Failures for good since the success of `successAt`. An old instance's success moves only `lastSuccessAt`. */
   failures?: { count: number; successAt?: number };
-  /** Whose pause this is, as of the command `commandId` at `checkedAt`. An old instance may have paused it anew since. */
-  pause?: CommandOptions & { commandId?: string; checkedAt: number };
+  /** Whose pause this is. */
+  pause?: CommandOptions;
   /** Ids of the latest operator commands, so that one sent twice acts once. */
   commandIds?: string[];
   /** Records written since the history was last trimmed. */

@@ -10,6 +10,7 @@ import { runningRecord } from './machine/records.js';
 import { earliest, markOverdue, settle, wakeTimes } from './machine/settle.js';
 import { shardedOf } from './machine/shards/sharded-run.js';
 import { spelledSchedules } from './machine/spellings.js';
+import { outcomeOf } from './machine/one-time.js';
 import { versionOf } from './machine/version.js';
 import { asTyped } from './schedule.js';
 import type { StoredChange, StoredRecord } from './history-entry.js';
@@ -92,6 +93,7 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
     description: (state.stored?.options ?? state.declaration)?.description,
     handler: state.stored?.handler,
     at: toDate(state.stored?.at),
+    outcome: outcomeOf(state),
     follows: state.declaration?.follows,
     shards: state.declaration?.shards,
     schedule: scheduleOf(state),
@@ -136,14 +138,13 @@ export function scheduleOf(state: TaskState): Schedule | undefined {
 }
 
 function toPendingInfo(work: PendingRun): PendingRunInfo {
-  const { runId, origin, attempt, scheduledAt, notBefore, chosen, retryOf } = work;
-  const dueAt = new Date(chosen?.since ?? notBefore);
+  const { runId, origin, attempt, scheduledAt, notBefore, retryOf } = work;
   return withoutUndefined({
     id: runId ?? retryId(work) ?? '',
     origin,
     attempt,
     scheduledAt: toDate(scheduledAt),
-    dueAt,
+    dueAt: new Date(notBefore),
     retryOf,
   });
 }

@@ -30,6 +30,8 @@ export type Schedule =
 
 export type CatchUp = 'none' | 'latest' | 'all';
 
+export type WhenLost = 'rerun' | 'fail';
+
 export type TaskOptions = Omit<LockOptions, 'waitMs'> &
   Partial<Schedule> & {
     /** In place of a schedule: each success of the task with this key is a tick, and its result is the `input`. */
@@ -44,6 +46,13 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
     retries?: number;
     /** The wait before the first retry; it doubles for each further one. Default: 10 seconds. */
     retryDelayMs?: number;
+    /** The longest that the doubling makes a retry wait. Default: a day, or `retryDelayMs` if that is longer. */
+    maxRetryDelayMs?: number;
+    /**
+     * What follows a run that was lost or interrupted. `'rerun'` starts it again at once, and uses none of `retries`.
+     * `'fail'` follows `retries`. Default: `'rerun'` for a stored task with `at`, and otherwise `'fail'`.
+     */
+    whenLost?: WhenLost;
     /** `health()` reports the task when its last success is older than this. Default: no limit. */
     maxSuccessAgeMs?: number;
     /** `false`: this instance neither declares the task nor starts it. Direct calls still lock. Default: true. */
@@ -55,7 +64,7 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
 /** All but `enabled` and `maxPerInstance` hold for the stored tasks that do not set their own. */
 export interface TaskHandlerOptions extends Pick<
   TaskOptions,
-  'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs'
+  'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'
 > {
   /** What becomes of ticks that could not start on time. Default: `'latest'`. */
   catchUp?: CatchUp;
@@ -83,10 +92,17 @@ export interface StoredTaskOptions extends Omit<
 }
 
 /**
- * `'finished'`: the same `at` has run. `'superseded'`: a handler asked for its own key, which was unscheduled or
+ * `'finished'`: the same `at` has succeeded. `'superseded'`: a handler asked for its own key, which was unscheduled or
  * replaced since its claim. Neither changes anything.
+ *
+ * `'failed'` and `'cancelled'`: the same `at` ended so, and waits for `retry`. `'running'`: its run is under way with
+ * another input. These three store the definition, for any further attempt.
  */
-export type ScheduleResult = 'created' | 'replaced' | 'unchanged' | 'finished' | 'superseded';
+export type ScheduleResult =
+  'created' | 'replaced' | 'unchanged' | 'finished' | 'superseded' | 'failed' | 'cancelled' | 'running';
+
+/** How a task with `at` has ended. */
+export type OneTimeOutcome = 'succeeded' | 'failed' | 'cancelled';
 
 /** A task in code, a task that is data, or a key that only direct calls lock. */
 export type TaskKind = 'declared' | 'stored' | 'lock';
@@ -95,8 +111,8 @@ export interface TaskFilter {
   kind?: TaskKind;
   handler?: string;
   /**
-   * `'failed'`: not paused, and the last run failed, timed out or was lost. `'pending'`: a trigger or a retry waits. A
-   * task can be in several states.
+   * `'failed'`: not paused, and the last run failed, timed out, was lost or was interrupted, or the task's `outcome` is
+   * `'failed'`. `'pending'`: a trigger or a retry waits. A task can be in several states.
    */
   state?: 'running' | 'paused' | 'failed' | 'pending';
   /** Text that the key has, in any case. */
@@ -118,6 +134,8 @@ export interface TaskInfo {
   handler?: string;
   /** Of a stored task that runs once. */
   at?: Date;
+  /** Of a stored task that runs once, when it has ended. One that has failed is kept until `retry` or `unschedule`. */
+  outcome?: OneTimeOutcome;
   /** Of a stored task. Only `get` gives it. */
   input?: unknown;
   /** Of a stored task: the other options that `schedule` was given. Only `get` gives them. */
@@ -219,6 +237,7 @@ export interface TaskChange extends CommandOptions {
     | 'pause'
     | 'resume'
     | 'trigger'
+    | 'retry'
     | 'cancel'
     | 'reschedule'
     | 'resetSchedule'

@@ -50,6 +50,7 @@ export class Row {
     const actor = {
       bootId,
       instanceId: bootId,
+      leaseMs: 30_000,
       keepMs: 1000 * MINUTE,
       trimEvery: 100,
       newId: () => `${++this.ids}`,

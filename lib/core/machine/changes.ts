@@ -5,7 +5,6 @@ import type { CommandOptions, TaskChange } from '../task.types.js';
 import { cut } from '../text.js';
 import { DAY_MS } from '../values.js';
 import { type Draft, recordId } from './draft.js';
-import { originOf } from './records.js';
 
 export const KEEP_CHANGES_MS = 365 * DAY_MS;
 /** No run's id has it, so no release takes a change for a run. */
@@ -15,9 +14,8 @@ export type Change = CommandOptions & Pick<TaskChange, 'action'> & Partial<Pick<
 
 export function noteChange(draft: Draft, { action, by, reason, details = {} }: Change): void {
   const { state, row, now, actor } = draft;
-  if (action === 'pause' && (by ?? reason) !== undefined) state.pause = { by, reason, checkedAt: now };
+  if (action === 'pause' && (by ?? reason) !== undefined) state.pause = { by, reason };
   if (!draft.controls.paused) state.pause = undefined;
-  if (state.pause) state.pause = { ...state.pause, commandId: state.commandIds?.[0], checkedAt: now };
   if (actor.trimEvery === undefined) return;
   const sequence = draft.nextToken();
   const change: StoredChange = {
@@ -36,30 +34,14 @@ export function noteChange(draft: Draft, { action, by, reason, details = {} }: C
   draft.otherEntries.push(change);
 }
 
-/** Notes what was edited in SQL, and forgets whose pause this is if someone may have ended it since. */
+/** Notes what was edited in SQL. Nobody knows whose pause such an edit leaves. */
 export function noticeEdits(draft: Draft): void {
   const { state, row } = draft;
   const { paused, cronOverride } = row.controls;
   const isEdited = paused !== row.applied.paused;
-  if (isEdited || mayHaveResumed(draft)) state.pause = undefined;
+  if (isEdited) state.pause = undefined;
   if (isEdited) noteChange(draft, { action: paused ? 'pause' : 'resume', details: { editedInSql: true } });
   if (cronOverride === row.applied.cronOverride) return;
   const details = { editedInSql: true, cronOverride: cronOverride && cut(cronOverride, 1000) };
   noteChange(draft, { action: cronOverride ? 'reschedule' : 'resetSchedule', details });
-}
-
-/** An old instance leaves no change, but other traces: its command's id, the time of a resume, or a run. */
-function mayHaveResumed({ state, controls }: Draft): boolean {
-  const { pause, commandIds, recheckAt = 0, holder, lastRun } = state;
-  if (!pause) return false;
-  const hasRun = lastRun !== undefined && lastRun.origin === undefined && lastRun.startedAt > pause.checkedAt;
-  const isRunning =
-    holder !== undefined && originOf(holder) !== 'trigger' && holder.startedAt > pause.checkedAt;
-  return (
-    !controls.paused ||
-    commandIds?.[0] !== pause.commandId ||
-    recheckAt > pause.checkedAt ||
-    hasRun ||
-    isRunning
-  );
 }

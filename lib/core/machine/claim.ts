@@ -6,6 +6,7 @@ import { openClaim } from './feed.js';
 import { skipDueTicks } from './pass-ticks.js';
 import { pendingWork, takeWork } from './pending-work.js';
 import { runningRecord } from './records.js';
+import { workIdOf } from './work/work.js';
 
 const FOREIGN_RECHECK_MS = 1000;
 
@@ -16,6 +17,17 @@ export interface Grant {
   terms?: LockTerms;
   input?: string;
 }
+
+/** Whether the claimant can start a rerun now, which follows so many lost attempts and has waited so long. */
+export type MayStart = (losses: number, waitedMs: number) => boolean;
+
+/** Takes the key, or a shard, for work that is due. */
+export type ClaimStep = (
+  draft: Draft,
+  claimId: string,
+  terms: LockTerms,
+  mayStart?: MayStart,
+) => Grant | undefined;
 
 /** Takes the key for a direct call. */
 export function claimCall(draft: Draft, claimId: string, terms: LockTerms): Grant | 'held' | 'paused' {
@@ -31,12 +43,21 @@ export function claimPending(
   draft: Draft,
   claimId: string,
   terms: LockTerms,
+  mayStart?: MayStart,
   handler?: string,
 ): Grant | undefined {
   const repeated = grantOf(draft, claimId);
   if (repeated || isHeld(draft) || draft.state.stored?.handler !== handler) return repeated;
-  const work = takePendingWork(draft, terms, ({ chosen }) => !chosen);
+  const work = takePendingWork(draft, terms, (each) => !each.chosen && isAdmitted(draft, each, mayStart));
   return work && start(draft, claimId, terms, work, work.runId, handler);
+}
+
+export function isAdmitted(
+  { now }: Draft,
+  { losses, failedAt = 0 }: Pick<Work, 'losses' | 'failedAt'>,
+  mayStart?: MayStart,
+): boolean {
+  return !losses || !mayStart || mayStart(losses, now - failedAt);
 }
 
 /** For a key that is free: takes the first work that is due and that the claimant can do. */
@@ -81,9 +102,14 @@ export function extended(
     ...holder,
     ...headway,
     leaseUntil: Math.min(holder.timeoutAt, Math.max(holder.leaseUntil, draft.now + leaseMs)),
+    lostAt: holder.shard ? undefined : lostAt(draft.now + leaseMs, holder.timeoutAt),
     fenced: fence || holder.fenced,
     cancel: holder.cancel && 'told',
   };
+}
+
+function lostAt(leaseEnd: number, timeoutAt: number): number | undefined {
+  return leaseEnd >= timeoutAt ? leaseEnd : undefined;
 }
 
 /** By one of our runs, or by the `minHoldMs` of one that has ended. */
@@ -117,6 +143,13 @@ export function start(
     input: work.input,
     triggerId: work.triggerId ?? runId,
     retryOf: work.retryOf,
+    workId: work.workId ?? (work.retryOf && workIdOf(work)),
+    failedAt: work.failedAt,
+    causedBy: work.causedBy,
+    losses: work.losses,
+    asked: work.asked,
+    rebooked: work.rebooked,
+    shardsToDo: work.shardsToDo,
     handler,
     claimId,
     runId: runId ?? recordId(token, claimId),
@@ -125,10 +158,11 @@ export function start(
     startedAt: now,
     leaseUntil: now + Math.min(terms.leaseMs, terms.timeoutMs),
     timeoutAt: now + terms.timeoutMs,
+    lostAt: lostAt(now + terms.leaseMs, now + terms.timeoutMs),
     minHoldUntil: terms.minHoldMs > 0 ? now + terms.minHoldMs : undefined,
   };
   state.holder = holder;
-  state.gap = state.minHoldUntil = state.recheckAt = state.lateSuccess = state.doneWork = undefined;
+  state.gap = state.minHoldUntil = state.recheckAt = undefined;
   state.unscheduled = state.sharded = undefined;
   openClaim(draft, claimId);
   draft.record(runningRecord(draft.row.key, holder));

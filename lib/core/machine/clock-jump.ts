@@ -16,9 +16,7 @@ export interface RecentHistory {
 /** Nobody asked for these waits, so they end by themselves. */
 export function dropFalseWaits({ state, now }: Draft): void {
   const { trigger, recheckAt = 0, minHoldUntil = 0, minHoldFrom = Infinity, lastRun } = state;
-  if (trigger && !trigger.chosen && trigger.notBefore > now) state.trigger = { ...trigger, notBefore: now };
-  if (trigger?.chosen && trigger.chosen.since > now)
-    state.trigger = { ...trigger, chosen: { ...trigger.chosen, since: now } };
+  if (trigger && trigger.notBefore > now) state.trigger = { ...trigger, notBefore: now };
   if (recheckAt > now + LATE_MS) state.recheckAt = now;
   const heldFrom = lastRun?.startedAt ?? minHoldFrom;
   if (minHoldUntil > heldFrom) {
@@ -64,6 +62,7 @@ export function rewindHolder({ state, now }: Draft): void {
     startedAt: now,
     leaseUntil: holder.leaseUntil - aheadMs,
     timeoutAt: holder.timeoutAt - aheadMs,
+    lostAt: holder.lostAt && holder.lostAt - aheadMs,
     minHoldUntil: holder.minHoldUntil && holder.minHoldUntil - aheadMs,
   };
   const sharded = shardedOf(state);

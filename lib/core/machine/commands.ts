@@ -5,16 +5,14 @@ import type { Holder, ResolvedSchedule, TaskState, Work } from '../task-row.js';
 import { quote } from '../text.js';
 import { rewindHolder } from './clock-jump.js';
 import { changeSchedule, zonedSchedule } from './declare.js';
-import { type Draft, orNone } from './draft.js';
+import type { Draft } from './draft.js';
 import { stopFollowing } from './following.js';
 import { shardedOf } from './shards/sharded-run.js';
 import { whyNoOverride } from './stored-task.js';
+import { withdrawRetries } from './work/failures.js';
 
 /** Whether the command did anything, or why it was refused. */
 export type CommandResult = boolean | TaskLockError;
-
-const MAX_PENDING_RETRIES = 10;
-const NEVER = Date.UTC(9999, 0);
 
 /** A row can exist with nothing to show, as when its first claim failed or an adopted task was removed. */
 export function isKnown(state: TaskState): boolean {
@@ -40,35 +38,11 @@ export function setPaused(draft: Draft, paused: boolean): CommandResult {
   return true;
 }
 
-export function trigger(
-  draft: Draft,
-  { shards, ...request }: { runId: string; input?: string; scheduledAt?: number; shards?: number[] },
-): CommandResult {
-  const { state } = draft;
-  const refuse = (why: string): TaskLockError =>
-    new TaskLockError('TRIGGER_PENDING', `Task ${quote(draft.row.key)} ${why}. Wait, or cancel the task.`);
-  if (!state.declaration && !state.stored) return notDeclared(draft);
-  const count = state.declaration?.shards ?? 0;
-  if (shards?.some((index) => index >= count)) return noSuchShard(draft, count);
-  if (state.trigger) return refuse('already has a triggered run that has not started');
-  if ((state.retries?.length ?? 0) >= MAX_PENDING_RETRIES) {
-    return refuse(`has ${MAX_PENDING_RETRIES} retries pending`);
-  }
-  state.trigger = { ...request, origin: 'trigger', attempt: 1, notBefore: draft.now };
-  if (shards)
-    state.trigger = {
-      ...state.trigger,
-      notBefore: NEVER,
-      chosen: { indexes: shards, count, since: draft.now },
-    };
-  return true;
-}
-
 /** Asks the holder to stop, or with no holder withdraws a pending trigger. Drops all retries. */
 export function cancel(draft: Draft): CommandResult {
   const { state } = draft;
   const { holder, trigger: pending, retries } = state;
-  state.retries = undefined;
+  withdrawRetries(draft, () => true);
   if (holder) {
     state.holder = askedToStop(holder);
   } else withdrawTrigger(draft);
@@ -83,7 +57,7 @@ export function cancelRun(draft: Draft, runId: string): CommandResult {
   const isIt = (work: Work & { runId?: string }): boolean => work.runId === runId || retryId(work) === runId;
   if (holder && isIt(holder)) state.holder = askedToStop(holder);
   else if (state.trigger && isIt(state.trigger)) withdrawTrigger(draft);
-  else if (retries?.some(isIt)) state.retries = orNone(retries.filter((retry) => !isIt(retry)));
+  else if (retries?.some(isIt)) withdrawRetries(draft, isIt);
   else if (sharded?.running.some(isIt))
     state.sharded = {
       ...sharded,
@@ -120,6 +94,8 @@ export function withdrawTrigger(draft: Draft): void {
     instanceId: draft.actor.instanceId,
     origin: 'trigger',
     input: pending.input,
+    workId: pending.workId,
+    hasOwnInput: pending.input !== undefined,
   });
 }
 
@@ -161,15 +137,7 @@ export function remove(draft: Draft): CommandResult {
   return true;
 }
 
-function noSuchShard({ row }: Draft, count: number): TaskLockError {
-  const has =
-    count === 0
-      ? 'no shards, so trigger it without them'
-      : `${count} shards, so their indexes go from 0 to ${count - 1}`;
-  return new TaskLockError('INVALID_OPTION', `Task ${quote(row.key)} has ${has}.`);
-}
-
-function notDeclared({ row }: Draft): TaskLockError {
+export function notDeclared({ row }: Draft): TaskLockError {
   return new TaskLockError(
     'UNKNOWN_TASK',
     `The key ${quote(row.key)} is only locked by direct calls, so there is no job to start. ` +

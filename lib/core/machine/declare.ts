@@ -110,6 +110,7 @@ function digestOf(declaration: Declaration): string {
 }
 
 /** Stored in `Host.digest2`. A later option must leave it as it is for the declarations that do not use it. */
-function secondDigestOf({ follows, shards }: Declaration): string | undefined {
-  return (follows ?? shards) === undefined ? undefined : shortHash(JSON.stringify({ follows, shards }));
+function secondDigestOf({ follows, shards, maxRetryDelayMs, whenLost }: Declaration): string | undefined {
+  const options = JSON.stringify({ follows, shards, maxRetryDelayMs, whenLost });
+  return options === '{}' ? undefined : shortHash(options);
 }

@@ -10,6 +10,8 @@ const RECENT_STATUSES = 10;
 export interface Actor {
   bootId: string;
   instanceId: string;
+  /** The module's, which scales the random delay of a rerun. */
+  leaseMs: number;
   /** How long the idle row of a one-off key is kept. */
   keepMs: number;
   /** History is trimmed after this many new records. Absent when history is off. */

@@ -38,11 +38,11 @@ export function openClaim({ state }: Draft, claimId: string): void {
 }
 
 /** Lists a success also if its lease is over, but only once if its release is sent twice. */
-export function closeClaim(draft: Draft, claimId: string, record: StoredRecord): void {
+export function closeClaim(draft: Draft, claimId: string, record?: StoredRecord): void {
   const { feed } = draft.state;
   if (!feed?.open?.includes(claimId)) return;
   draft.state.feed = { ...feed, open: orNone(feed.open.filter((id) => id !== claimId)) };
-  if (record.status === 'succeeded') listSuccess(draft, record);
+  if (record?.status === 'succeeded') listSuccess(draft, record);
 }
 
 function listSuccess(draft: Draft, run: Partial<StoredRecord> & { startedAt: number }): void {

@@ -4,9 +4,9 @@ import type { Feed, Following, Success } from '../chain-state.js';
 import type { PendingRun, TaskState } from '../task-row.js';
 import type { SkipReason } from '../run.types.js';
 import { type Draft, orNone } from './draft.js';
-import { dropRetries } from './failures.js';
 import { newestThatFit } from './feed.js';
 import { LATE_MS, MAX_DUE_TICKS, skip, skipReason } from './pass-ticks.js';
+import { dropRetries } from './work/failures.js';
 
 /** Nothing while an old instance's declaration stands. The cursor then waits for the follower to come back. */
 export function followingOf({ following, declaration }: TaskState): Following | undefined {
@@ -44,7 +44,7 @@ export function takeSuccesses(draft: Draft, upstream: string, feed: Feed, held: 
   state.following = { ...place, due: orNone(due) };
   if (draft.catchUp === 'all') return;
   const newest = Math.max(...fresh.map(({ tick }) => tick));
-  dropRetries(draft, (retry) => retry.origin === 'follow' && retry.scheduledAt! <= newest);
+  dropRetries(draft, (retry) => retry.origin === 'follow' && !retry.asked && retry.scheduledAt! <= newest);
 }
 
 /** By number, or by time if the numbers have gone back. */

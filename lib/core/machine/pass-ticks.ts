@@ -2,7 +2,7 @@
 import type { SkipReason } from '../run.types.js';
 import { nextTick, type TickSpan, ticksThrough } from '../ticks.js';
 import { type Draft, orNone, recordId } from './draft.js';
-import { dropRetries } from './failures.js';
+import { dropRetries } from './work/failures.js';
 
 /** A tick this late is missed under `catchUp: 'none'`, and any work this late is overdue. */
 export const LATE_MS = 60_000;
@@ -33,7 +33,7 @@ function passEachTick(draft: Draft, until: number, held: boolean): void {
     skipDueTicks(draft, (state.dueTicks?.length ?? 0) + newest.length - room, reason);
   } else {
     skipDueTicks(draft, Infinity, reason);
-    dropRetries(draft, (retry) => retry.origin === 'tick');
+    dropRetries(draft, (retry) => retry.origin === 'tick' && !retry.asked);
   }
   if (older) skip(draft, older, reason);
   state.dueTicks = orNone([...(state.dueTicks ?? []), ...newest]);

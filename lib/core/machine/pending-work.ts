@@ -11,16 +11,14 @@ export function pendingWork({ state, controls, catchUp }: Draft): PendingRun[] {
       ? nextSuccess(state)
       : { origin: 'tick', attempt: 1, scheduledAt: tick, notBefore: tick };
   const ticks = next && !retries.some(isTick) ? [next] : [];
-  const trigger = state.trigger?.chosen
-    ? { ...state.trigger, notBefore: state.trigger.chosen.since }
-    : state.trigger;
+  const { trigger } = state;
   const others = trigger ? [trigger, ...retries] : retries;
   // Only under 'none' is a tick lost by waiting.
   const work = catchUp === 'none' ? [...ticks, ...others] : [...others, ...ticks];
   // Work gives way once. After that the longest wait goes first, or a task that is always due would starve the rest.
   const rank = (each: PendingRun): number => (hasGivenWay(each, state) ? each.notBefore : Number.MAX_VALUE);
   if (work.length > 1) work.sort((a, b) => rank(a) - rank(b));
-  return controls.paused ? work.filter((each) => each.origin === 'trigger') : work;
+  return controls.paused ? work.filter((each) => each === trigger || each.asked) : work;
 }
 
 /** Whether it was waiting when other work started. A backlog of ticks does not give way to itself. */
@@ -35,7 +33,7 @@ function isTick({ origin }: Work): boolean {
 }
 
 export function takeWork({ state }: Draft, work: PendingRun): void {
-  if (work === state.trigger || work.chosen) state.trigger = undefined;
+  if (work === state.trigger) state.trigger = undefined;
   else if (state.retries?.includes(work))
     state.retries = orNone(state.retries.filter((each) => each !== work));
   else if (work.origin === 'follow') takeNextSuccess(state);

@@ -1,14 +1,18 @@
 // The record of a run, made from its holder.
 import { partsKey } from '../derived-keys.js';
 import type { Headway, StoredRecord } from '../history-entry.js';
-import type { Holder, ShardedRun, Work } from '../task-row.js';
+import type { RetryAdvice } from '../retry-errors.js';
+import type { Holder, ShardedRun } from '../task-row.js';
 import type { RunError, RunStatus } from '../run.types.js';
 import { cut } from '../text.js';
 import { countShards, sumHeadway } from './shards/sharded-run.js';
+import { causeOf, originOf } from './work/work.js';
 
 export interface Outcome extends Headway {
   status: Exclude<RunStatus, 'running' | 'skipped'>;
   error?: RunError;
+  /** What the job's error said of a retry. */
+  advice?: RetryAdvice;
   /** JSON text, for a stored task, whose holder has none. */
   input?: string;
   /** As far as the holder knows. */
@@ -43,6 +47,8 @@ export function runningRecord(key: string, holder: Holder, sharded?: ShardedRun)
     cancelRequested: holder.cancel && true,
     retryOf,
     triggerId: originOf(holder) === 'trigger' ? holder.triggerId : undefined,
+    workId: holder.workId,
+    hasOwnInput: hasOwnInput(holder),
     causedBy: causeOf(holder),
     shard: shard && { index: shard.index, count: shard.count, runId: shard.runId, key, token },
     shards: sharded && countShards(sharded),
@@ -86,7 +92,7 @@ export function releasedRecord(
 
 /** For a holder whose lease is over. */
 export function reapedRecord(key: string, holder: Holder): StoredRecord {
-  const timedOut = holder.leaseUntil >= holder.timeoutAt;
+  const timedOut = holder.leaseUntil >= holder.timeoutAt && holder.lostAt === undefined;
   const timeout = holder.shard
     ? 'the timeoutMs of the whole'
     : `its timeoutMs of ${holder.timeoutAt - holder.startedAt} ms`;
@@ -109,10 +115,8 @@ export function summary(whole: StoredRecord): StoredRecord {
   return { ...record, error: { name: error.name, message: cut(error.message, SUMMARY_MESSAGE_LENGTH) } };
 }
 
-export function originOf(work: Work & Pick<Holder, 'trueOrigin'>): Work['origin'] {
-  return work.trueOrigin ?? work.origin;
-}
-
-export function causeOf(holder: Holder): string | undefined {
-  return originOf(holder) === 'follow' ? holder.triggerId : undefined;
+/** Left out for the most common runs, to keep their records small. */
+function hasOwnInput(holder: Holder): boolean | undefined {
+  if (holder.rebooked) return true;
+  return holder.shard || ['tick', 'call'].includes(originOf(holder)) ? undefined : holder.input !== undefined;
 }

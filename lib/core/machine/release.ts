@@ -1,13 +1,9 @@
 // The ways in which a run ends: released by its holder, abandoned before it started, or reaped.
 import type { StoredRecord } from '../history-entry.js';
-import type { Holder, TaskState } from '../task-row.js';
-import type { RunStatus } from '../run.types.js';
-import { MAX_DURATION_MS } from '../values.js';
-import { isDone, noteLateSuccess, repeats } from './done-work.js';
+import type { RetryAdvice } from '../retry-errors.js';
+import type { Holder, PendingRun } from '../task-row.js';
 import { type Draft, orNone } from './draft.js';
-import { noteFailure } from './failures.js';
 import { closeClaim } from './feed.js';
-import { nextSuccess } from './following.js';
 import {
   finishedRecord,
   NEVER_STARTED,
@@ -16,6 +12,9 @@ import {
   releasedRecord,
   summary,
 } from './records.js';
+import { finishWork, giveUp, queueRetry, retryOrGiveUp } from './work/attempt-ends.js';
+import { isCutOff } from './work/next-attempt.js';
+import { workIdOf } from './work/work.js';
 
 export interface Ending {
   record: StoredRecord;
@@ -30,36 +29,55 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
   const { state } = draft;
   const holder = state.holder?.claimId === granted.claimId ? state.holder : undefined;
   const record = releasedRecord(draft.row.key, granted, outcome, holder);
-  if (holder) {
-    end(draft, holder, record, draft.now);
-  } else {
-    correct(draft, record);
-    if (record.status === 'succeeded') {
-      state.retries = orNone(state.retries?.filter((retry) => !repeats(retry, granted)));
-      noteLateSuccess(state, granted);
-    }
-  }
-  if (record.status === 'succeeded') noteSuccess(draft, record);
+  if (holder) free(draft, holder, record);
+  else correct(draft, record);
+  if (record.status === 'succeeded') {
+    const workId = workIdOf(granted);
+    if (granted.origin !== 'call') finishWork(draft, workId, !holder || workId !== granted.runId);
+    noteSuccess(draft, record.startedAt);
+  } else if (holder) retryOrGiveUp(draft, holder, record, draft.now, outcome.advice);
+  else reconsider(draft, granted, record, outcome.advice);
   closeClaim(draft, granted.claimId, record);
-  return { record, willRetry: hasRetry(draft, record.id) };
+  return { record, willRetry: retryAfter(draft, granted) !== undefined };
+}
+
+/** The holder is alive, and has reached its timeout with a job that goes on. Its silence would read as a death. */
+export function reportTimeout(draft: Draft, granted: Holder): void {
+  const { state } = draft;
+  if (state.holder?.claimId === granted.claimId) {
+    state.holder = { ...state.holder, lostAt: undefined };
+    return;
+  }
+  const record = reapedRecord(draft.row.key, { ...granted, lostAt: undefined });
+  const { lastRun } = state;
+  if (lastRun?.id === granted.runId && lastRun.status === 'lost') correct(draft, record);
+  reconsider(draft, granted, record);
+  for (const notice of draft.notices) {
+    if (notice.type === 'reaped' && notice.claimId === granted.claimId && notice.record.status === 'lost')
+      Object.assign(notice, { record, willRetry: retryAfter(draft, granted) !== undefined });
+  }
 }
 
 /** Gives back a claim whose job never started, and queues its work again without counting the attempt. */
 export function abandon(draft: Draft, granted: Holder): void {
-  const { state } = draft;
+  const { state, now } = draft;
   const { holder, lastRun } = state;
   const error = { name: 'TaskLockError', message: NEVER_STARTED };
+  const again = { attempt: granted.attempt, losses: granted.losses, asked: granted.asked, delayMs: 0 };
   if (holder?.claimId === granted.claimId) {
     state.holder = undefined;
     const record = finishedRecord(draft.row.key, holder, { status: 'lost', error, elapsedMs: 0 });
     conclude(draft, record);
-    if (!holder.cancel) queueRetry(draft, holder, holder.attempt, draft.now);
-    noteIfFinal(draft, holder, record);
+    if (holder.cancel || !queueRetry(draft, holder, again, now)) giveUp(draft, holder, record);
   } else if (!holder && state.reapedClaimId === granted.claimId && lastRun?.id === granted.runId) {
     state.reapedClaimId = undefined;
     correct(draft, { ...lastRun, status: 'lost', error });
-    const delayMs = lastRun.status === 'timed-out' ? SHORT_TIMEOUT_PAUSE_MS : 0;
-    if (!hasRetry(draft, granted.runId)) queueRetry(draft, granted, granted.attempt, draft.now + delayMs);
+    const retry = retryAfter(draft, granted);
+    if (retry && !isRerun(retry, granted)) return;
+    state.retries = orNone(state.retries?.filter((each) => each !== retry));
+    const delayMs = granted.leaseUntil >= granted.timeoutAt ? SHORT_TIMEOUT_PAUSE_MS : 0;
+    if (!queueRetry(draft, granted, { ...again, delayMs }, now) && retry)
+      giveUp(draft, granted, state.lastRun!);
   }
 }
 
@@ -67,79 +85,49 @@ export function abandon(draft: Draft, granted: Holder): void {
 export function reap(draft: Draft, holder: Holder): void {
   const record = reapedRecord(draft.row.key, holder);
   const { stored } = draft.state;
-  if (holder.handler !== undefined && stored && stored.changedAt < holder.token)
+  if (holder.handler !== undefined && stored && stored.changedAt < holder.token && !holder.rebooked)
     record.input ??= stored.input;
+  free(draft, holder, record);
   // From the lease's end, not from now: a retry that waits for a reap which nobody can write would never be overdue.
-  end(draft, holder, record, holder.leaseUntil);
+  retryOrGiveUp(draft, holder, record, holder.leaseUntil);
   if (!holder.cancel) draft.state.reapedClaimId = holder.claimId;
-  draft.notices.push({
-    type: 'reaped',
-    claimId: holder.claimId,
-    record,
-    willRetry: hasRetry(draft, record.id),
-  });
+  const willRetry = retryAfter(draft, holder) !== undefined;
+  draft.notices.push({ type: 'reaped', claimId: holder.claimId, record, willRetry });
 }
 
-function end(draft: Draft, holder: Holder, record: StoredRecord, endedAt: number): void {
-  const { state } = draft;
-  state.holder = undefined;
-  state.minHoldUntil = holder.minHoldUntil;
+export function free(draft: Draft, holder: Holder, record: StoredRecord): void {
+  draft.state.holder = undefined;
+  draft.state.minHoldUntil = holder.minHoldUntil;
   conclude(draft, record);
-
-  const retry = nextAttempt(state, holder, record.status);
-  if (retry) queueRetry(draft, holder, retry.attempt, endedAt + retry.delayMs);
-  noteIfFinal(draft, holder, record);
 }
 
-function noteIfFinal(draft: Draft, holder: Holder, record: StoredRecord): void {
-  if (!hasRetry(draft, record.id) && !isDone(draft.state, holder)) noteFailure(draft, record);
+/** A run that was taken for lost has failed for a cause of its own, so the attempt that waits for it may not be due. */
+function reconsider(draft: Draft, granted: Holder, record: StoredRecord, advice?: RetryAdvice): void {
+  const { state } = draft;
+  const retry = retryAfter(draft, granted);
+  if (!retry || retry.asked || isCutOff(record.status)) return;
+  if (!isRerun(retry, granted) && advice !== 'never') return;
+  state.retries = orNone(state.retries!.filter((each) => each !== retry));
+  retryOrGiveUp(draft, granted, record, draft.now, advice);
 }
 
-/** What `retries` allows after an attempt that ended so. One that a shutdown interrupted does not count. */
-export function nextAttempt(
-  state: TaskState,
-  holder: Holder,
-  status: RunStatus,
-): { attempt: number; delayMs: number } | undefined {
-  const { retries = 0, retryDelayMs = 0 } = state.declaration ?? {};
-  if (retries === 0 || holder.cancel || status === 'succeeded') return undefined;
-  if (status === 'interrupted') return { attempt: holder.attempt, delayMs: 0 };
-  if (holder.attempt > retries) return undefined;
-  const delayMs = Math.min(retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64), MAX_DURATION_MS);
-  return { attempt: holder.attempt + 1, delayMs };
+/** Whether the retry was queued because `holder` was taken for lost, and not by `retries`. */
+function isRerun(retry: PendingRun, holder: Holder): boolean {
+  return (retry.losses ?? 0) > (holder.losses ?? 0);
 }
 
-export function noteSuccess({ state, now }: Draft, { startedAt }: StoredRecord): void {
+export function noteSuccess({ state, now }: Draft, startedAt: number): void {
   // A success in the future dates from a clock that was ahead.
   const { lastSuccessAt = 0 } = state;
   state.lastSuccessAt = Math.max(lastSuccessAt > now ? 0 : lastSuccessAt, startedAt);
   state.failures = undefined;
 }
 
-function queueRetry(draft: Draft, holder: Holder, attempt: number, notBefore: number): void {
-  const { state } = draft;
-  const { origin, scheduledAt, input, triggerId, runId } = holder;
-  const isRetired = state.unscheduled === true || state.stored?.retiredRunId === runId;
-  if (origin === 'call' || isRetired || isSuperseded(draft, holder, notBefore) || isDone(state, holder))
-    return;
-  state.retries = [
-    ...(state.retries ?? []),
-    { origin, scheduledAt, input, triggerId, attempt, notBefore, retryOf: runId },
-  ];
+function retryAfter({ state }: Draft, { runId }: Holder): PendingRun | undefined {
+  return state.retries?.find((retry) => retry.retryOf === runId);
 }
 
-/** Unless every tick is to run, a newer one takes the place of a retry. */
-function isSuperseded({ state, catchUp }: Draft, { origin, scheduledAt }: Holder, retryAt: number): boolean {
-  if (catchUp === 'all') return false;
-  if (origin === 'follow') return (nextSuccess(state)?.scheduledAt ?? -Infinity) >= scheduledAt!;
-  return origin === 'tick' && (state.dueTicks?.[0] ?? state.nextTickAt ?? Infinity) <= retryAt;
-}
-
-function hasRetry({ state }: Draft, runId: string): boolean {
-  return state.retries?.some((retry) => retry.retryOf === runId) ?? false;
-}
-
-export function conclude(draft: Draft, record: StoredRecord): void {
+function conclude(draft: Draft, record: StoredRecord): void {
   draft.record(record);
   draft.noteStatus(record.status);
   draft.state.lastRun = summary(record);

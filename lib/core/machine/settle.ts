@@ -15,6 +15,7 @@ import { reap } from './release.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleStored } from './stored-task.js';
+import { dropRetries, forgetOldFailures } from './work/failures.js';
 
 /** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
@@ -26,7 +27,11 @@ export function settle(draft: Draft): void {
   dropFalseWaits(draft);
   settleShards(draft);
   // No instance is left that could run only some shards.
-  if (state.trigger?.chosen && state.declaration?.shards === undefined) withdrawTrigger(draft);
+  if (state.declaration?.shards === undefined) {
+    if (state.trigger?.chosen) withdrawTrigger(draft);
+    if (state.retries) dropRetries(draft, ({ chosen }) => chosen !== undefined);
+  }
+  forgetOldFailures(draft);
   if (state.holder && state.holder.leaseUntil <= now) {
     passTicks(draft, state.holder.leaseUntil - 1, true);
     reap(draft, state.holder);
@@ -48,14 +53,15 @@ export function markOverdue(draft: Draft): void {
   draft.state.overdue = overdue || undefined;
 }
 
-/** Deletes the row of a one-off key once it has been idle for long enough. */
+/** Deletes the row of a one-off key once it has been idle for long enough. A one-time task that has failed stays. */
 export function forgetIfIdle(draft: Draft): void {
   const { state, controls, now } = draft;
   // Not in the repair's own change, which a store knows by this field.
   const isDeclaredAgain = state.declaration && state.repairedAt === draft.row.state.repairedAt;
   if (isDeclaredAgain || now - (state.repairedAt ?? now) >= LATE_MS) state.repairedAt = undefined;
   const isOneOff = !state.declaration && !state.adopted && !controls.paused && !controls.cronOverride;
-  if (!isOneOff || state.holder || state.feed || state.repairedAt !== undefined) {
+  const isKept = state.stored?.outcome === 'failed';
+  if (!isOneOff || isKept || state.holder || state.feed || state.repairedAt !== undefined) {
     state.forgetAt = undefined;
   } else if (
     state.forgetAt === undefined ||

@@ -6,13 +6,16 @@ import { TaskLockError } from '../task-lock.error.js';
 import type { StoredDefinition, StoredTask, TaskState } from '../task-row.js';
 import type { ScheduleResult } from '../task.types.js';
 import { quote } from '../text.js';
+import { DAY_MS } from '../values.js';
 import { withdrawTrigger } from './commands.js';
 import { changeSchedule } from './declare.js';
 import type { Draft } from './draft.js';
-import { noteDropped } from './failures.js';
 import { stopFollowing } from './following.js';
 import { hasLiveHost, type Liveness } from './liveness.js';
-import { BEFORE_FIRST_CLAIM, declarationOf, tickOfAt, type TickOptions } from './stored-task.js';
+import { outcomeOf, tickOfAt } from './one-time.js';
+import { BEFORE_FIRST_CLAIM, declarationOf, type TickOptions } from './stored-task.js';
+import { dropRetries, forgetFailed } from './work/failures.js';
+import { isAt } from './work/work.js';
 
 export interface ScheduleRequest {
   definition: StoredDefinition;
@@ -25,38 +28,69 @@ export interface ScheduleRequest {
 }
 
 /** `'declared'`: a live instance has the key in its code. */
-export function schedule(draft: Draft, request: ScheduleRequest): ScheduleResult | 'declared' {
-  const { definition, changeId, ownToken, liveness } = request;
+export function schedule(
+  draft: Draft,
+  request: ScheduleRequest,
+): ScheduleResult | 'declared' | TaskLockError {
+  const { definition, ownToken, liveness } = request;
   const { state } = draft;
   const { stored: before, declaration } = state;
-  if (ownToken !== undefined && (!before || (before.changedAt >= ownToken && before.changedBy !== ownToken)))
-    return 'superseded';
+  if (ownToken !== undefined && isSuperseded(ownToken, before)) return 'superseded';
   if (hasLiveHost(state, liveness, draft.now)) return 'declared';
+  const { at } = definition;
+  if (at !== undefined && at !== before?.at && at <= draft.now - draft.actor.keepMs)
+    return mayHaveRun(draft, at);
+  if (before?.handler !== definition.handler || whenOf(before) !== whenOf(definition)) {
+    replace(draft, request);
+    return (before ?? declaration) ? 'replaced' : 'created';
+  }
 
-  const isSameWork = before?.handler === definition.handler && whenOf(before) === whenOf(definition);
-  if (
-    isSameWork &&
-    before.claimed &&
-    ![state.holder, ...(state.retries ?? [])].some((it) => it?.origin === 'tick')
-  )
-    return 'finished';
-  if (isSameWork && isSame(before, definition)) return 'unchanged';
+  if (outcomeOf(state) === 'succeeded') return 'finished';
+  const isSameInput = isSameJson(before.input, definition.input);
+  const isSame =
+    isSameInput && isSameJson(JSON.stringify(before.options), JSON.stringify(definition.options));
+  if (!isSame) replace(draft, request, before);
+  const outcome = outcomeOf(state);
+  if (outcome === 'failed' || outcome === 'cancelled') return outcome;
+  if (!isSameInput && before.workId !== undefined && isAt(before.workId)(state.holder)) return 'running';
+  return isSame ? 'unchanged' : 'replaced';
+}
 
+/** Whether someone else has changed the task since the claim of the run with this token, in a way that it must not undo. */
+function isSuperseded(token: number, stored: StoredTask | undefined): boolean {
+  if (!stored) return true;
+  // A one-time task that books itself has no other tick, so a mere edit must not end that loop.
+  const changedAt = stored.at === undefined ? stored.changedAt : (stored.since ?? stored.changedAt);
+  return changedAt >= token && stored.changedBy !== token;
+}
+
+/** @param edited The task as it stands, if the definition keeps its handler and its schedule or `at`. */
+function replace(
+  draft: Draft,
+  { definition, changeId, ownToken }: ScheduleRequest,
+  edited?: StoredTask,
+): void {
+  const { state } = draft;
+  const { stored: before, declaration } = state;
   // A task that moves from code to data with its schedule loses no tick on the way.
   const goesOn = before
-    ? isSameWork && before.options.enabled === definition.options.enabled
+    ? edited !== undefined && edited.options.enabled === definition.options.enabled
     : declaration?.schedule !== undefined && describeSchedule(declaration.schedule) === whenOf(definition);
+  const isRebooked = !edited && rebook(state, definition, ownToken);
+  const kept = goesOn ? edited : undefined;
   state.sequence = Math.max(state.sequence ?? 0, draft.now * 1000 - 1);
   const stored: StoredTask = {
     ...definition,
     changedAt: state.sequence,
-    changedBy: ownToken,
+    since: kept && (kept.since ?? kept.changedAt),
+    changedBy: kept?.at === undefined ? ownToken : kept.changedBy,
     changeId,
-    claimed: isSameWork ? before.claimed : undefined,
-    retiredRunId: goesOn ? before?.retiredRunId : lastClaimedRun(state),
+    claimed: edited?.claimed,
+    workId: edited?.workId,
+    retiredRunId: goesOn ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state),
   };
   const next = declarationOf(stored, inheritedBy(definition, state));
-  if (!goesOn) dropWork(draft);
+  if (!goesOn) dropWork(draft, stored.workId);
   stopFollowing(draft);
   changeSchedule(draft, () => (state.declaration = next));
   state.stored = stored;
@@ -67,7 +101,18 @@ export function schedule(draft: Draft, request: ScheduleRequest): ScheduleResult
     // A time in the past has been waiting only since now, and is not overdue.
     state.recheckAt = draft.now;
   }
-  return (before ?? declaration) ? 'replaced' : 'created';
+}
+
+/**
+ * A run that books its own task's next `at` may not have done its own work yet. So it takes the input that it has over
+ * from the task, and is still rerun if it is cut off. Says whether this is such a call.
+ */
+function rebook(state: TaskState, { handler, at }: StoredDefinition, ownToken: number | undefined): boolean {
+  const { holder, stored } = state;
+  if (!holder || holder.token !== ownToken || stored?.handler !== handler) return false;
+  if (stored.at === undefined || at === undefined) return false;
+  if (!holder.rebooked) state.holder = { ...holder, rebooked: true, input: holder.input ?? stored.input };
+  return true;
 }
 
 /** The row stays for as long as a one-off key's, since a run may hold it and its history is still shown. */
@@ -98,12 +143,13 @@ export function cannotUnschedule(key: string): TaskLockError {
   );
 }
 
-/** Leaves a row with no schedule, no override, and nothing waiting but a trigger. */
-function dropWork(draft: Draft): void {
+/** Leaves a row with no schedule, no override, nothing waiting but a trigger, and no failed work but `keptWorkId`. */
+function dropWork(draft: Draft, keptWorkId?: string): void {
   const { state } = draft;
   changeSchedule(draft, () => (state.declaration = state.override = undefined));
-  noteDropped(draft, state.retries);
-  state.dueTicks = state.retries = state.overrideProblem = state.gap = undefined;
+  dropRetries(draft, () => true);
+  forgetFailed(state, ({ workId }) => workId !== keptWorkId);
+  state.dueTicks = state.overrideProblem = state.gap = undefined;
   draft.controls.cronOverride = undefined;
 }
 
@@ -115,9 +161,8 @@ function lastClaimedRun({ holder, lastRun, reapedClaimId }: TaskState): string |
 /** What an earlier claim wrote of this handler's options still holds. */
 function inheritedBy({ handler }: StoredDefinition, { stored, declaration }: TaskState): TickOptions {
   if (stored?.handler !== handler || !declaration) return BEFORE_FIRST_CLAIM;
-  const pick = <Name extends keyof TickOptions>(name: Name): TickOptions[Name] =>
-    (stored.options[name] === undefined ? declaration : BEFORE_FIRST_CLAIM)[name];
-  return { catchUp: pick('catchUp'), retries: pick('retries'), retryDelayMs: pick('retryDelayMs') };
+  const inherited = Object.entries(declaration).filter(([name]) => !(name in stored.options));
+  return { ...BEFORE_FIRST_CLAIM, ...Object.fromEntries(inherited) };
 }
 
 function whenOf({ at, schedule: ticks }: StoredDefinition): string {
@@ -125,10 +170,15 @@ function whenOf({ at, schedule: ticks }: StoredDefinition): string {
 }
 
 /** By value: the order of an object's keys does not count. */
-function isSame(a: StoredDefinition, b: StoredDefinition): boolean {
-  const [first, second] = [a, b].map(({ input, options }) => [
-    fromJson(input),
-    fromJson(JSON.stringify(options)),
-  ]);
-  return isDeepStrictEqual(first, second);
+function isSameJson(a: string | undefined, b: string | undefined): boolean {
+  return a === b || isDeepStrictEqual(fromJson(a), fromJson(b));
+}
+
+function mayHaveRun({ row, actor }: Draft, at: number): TaskLockError {
+  const days = Number((actor.keepMs / DAY_MS).toPrecision(3));
+  return new TaskLockError(
+    'INVALID_SCHEDULE',
+    `Task ${quote(row.key)}: at is ${new Date(at).toISOString()}, and a finished task is forgotten after the ${days} ` +
+      'days of history.keepDays, so nobody can tell whether this one has run. To run it now, pass the present time.',
+  );
 }

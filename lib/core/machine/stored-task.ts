@@ -1,12 +1,12 @@
 // A stored task is a declaration that no instance hosts. This keeps that declaration in step with `state.stored`.
 import type { Declaration, InheritedOptions, ResolvedSchedule, StoredTask, TaskState } from '../task-row.js';
 import { type Draft, orNone } from './draft.js';
-import { dropRetries } from './failures.js';
+import { settleOutcome, tickOfAt } from './one-time.js';
 
 /** Until a claim brings the handler's own options. It loses no tick, whatever those turn out to be. */
 export const BEFORE_FIRST_CLAIM = { catchUp: 'all', retries: 0, retryDelayMs: 10_000 } as const;
 
-export type TickOptions = Pick<InheritedOptions, keyof typeof BEFORE_FIRST_CLAIM>;
+export type TickOptions = Omit<InheritedOptions, 'timeoutMs' | 'leaseMs'>;
 
 export function declarationOf(stored: StoredTask, inherited: TickOptions): Declaration {
   const { options, at } = stored;
@@ -16,6 +16,8 @@ export function declarationOf(stored: StoredTask, inherited: TickOptions): Decla
     catchUp: at === undefined ? (options.catchUp ?? inherited.catchUp) : 'all',
     retries: options.retries ?? inherited.retries,
     retryDelayMs: options.retryDelayMs ?? inherited.retryDelayMs,
+    maxRetryDelayMs: options.maxRetryDelayMs ?? inherited.maxRetryDelayMs,
+    whenLost: options.whenLost ?? inherited.whenLost,
     maxSuccessAgeMs: options.maxSuccessAgeMs,
     description: options.description,
   };
@@ -32,9 +34,9 @@ export function settleStored(draft: Draft): void {
     state.override = state.nextTickAt = state.dueTicks = undefined;
     state.overrideProblem = refusal;
   }
-  if (stored?.retiredRunId) dropRetries(draft, ({ retryOf }) => retryOf === stored.retiredRunId);
   // An override leaves its ticks behind, also one that has been reset since.
   if (stored?.at !== undefined) state.dueTicks = tickOfAt(stored);
+  settleOutcome(draft);
 }
 
 /** The instance that declared the key may have withdrawn since, so the declaration is compared too. */
@@ -49,20 +51,18 @@ export function takeOver(draft: Draft): void {
   if (!state.stored) return;
   const { handler, at } = state.stored;
   if (at !== undefined) state.dueTicks = orNone(state.dueTicks?.filter((tick) => tick !== at));
-  state.stored = undefined;
+  state.stored = state.failedWork = undefined;
   draft.notices.push({ type: 'taken-over', handler });
 }
 
 /** A one-time task has a declaration only while it has work. Without one, every release keeps it like a one-off key. */
-export function retireIfFinished({ state }: Draft): void {
+export function retireIfFinished(draft: Draft): void {
+  settleOutcome(draft);
+  const { state } = draft;
   const { stored, holder } = state;
   if (!stored?.claimed) return;
   const hasWork = state.trigger ?? state.retries ?? (holder && holder.origin !== 'call');
   state.declaration = hasWork ? (state.declaration ?? declarationOf(stored, BEFORE_FIRST_CLAIM)) : undefined;
-}
-
-export function tickOfAt({ at, claimed, options }: StoredTask): number[] | undefined {
-  return at === undefined || claimed || options.enabled === false ? undefined : [at];
 }
 
 /** Why no schedule can be laid over the task's own, if so. */

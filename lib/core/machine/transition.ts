@@ -2,11 +2,11 @@ import { damageBehind, DamagedRowError, damageOf } from '../damage.js';
 import type { Damage, TaskRow } from '../task-row.js';
 import type { RowWrite, WakeTimes } from '../task-store.js';
 import { type Actor, Draft, type Notice } from './draft.js';
-import { confirmFailures } from './failures.js';
 import { forgetIfIdle, markOverdue, settle, wakeTimes } from './settle.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored-task.js';
+import { confirmFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
 export interface Step<Answer> {

@@ -1,7 +1,7 @@
 // The library's objects, as the page gets them.
 import type { RunRecord } from '../../core/run.types.js';
+import { passes } from '../../core/task-filter.js';
 import type { HandlerInfo, HealthProblem, TaskInfo } from '../../core/task.types.js';
-import { wentWrong } from '../words/status.js';
 import { toScheduleView } from './schedule-view.js';
 import type { HandlerSummary, RunData, TaskSummary } from './view.types.js';
 
@@ -22,8 +22,8 @@ export function summarize(task: TaskInfo, listed?: Map<string | undefined, Healt
   };
 }
 
-export function isFailing({ paused, lastRun }: TaskInfo): boolean {
-  return !paused && wentWrong(lastRun);
+export function isFailing(task: TaskInfo): boolean {
+  return passes(task, { state: 'failed' });
 }
 
 export function summarizeHandlers(

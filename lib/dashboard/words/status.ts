@@ -28,7 +28,7 @@ const RUN_LOOKS: Record<RunStatus, Look> = {
   'timed-out': { label: 'Timed out', tone: 'bad', icon: 'hourglass' },
   lost: { label: 'Lost', tone: 'bad', icon: 'question' },
   cancelled: { label: 'Cancelled', tone: 'quiet', icon: 'stop' },
-  interrupted: { label: 'Interrupted', tone: 'quiet', icon: 'power' },
+  interrupted: { label: 'Interrupted', tone: 'bad', icon: 'power' },
   skipped: { label: 'Skipped', tone: 'warn', icon: 'skip' },
 };
 
@@ -64,7 +64,7 @@ export function problemLabel(code: HealthProblem['code']): string {
 }
 
 /** The one thing to know about a task. A failure is the cause of a stale success, and so comes before it. */
-export function taskLook({ problems, overdue, lastRun, running, paused }: TaskSummary): Look {
+export function taskLook({ problems, overdue, lastRun, running, paused, outcome }: TaskSummary): Look {
   const trouble = (code: HealthProblem['code']): Look => ({
     label: problemLabel(code),
     tone: 'bad',
@@ -74,6 +74,7 @@ export function taskLook({ problems, overdue, lastRun, running, paused }: TaskSu
   if (running?.cancelRequested) return CANCEL_REQUESTED;
   if (stopper ?? overdue) return trouble(stopper?.code ?? 'OVERDUE');
   if (!paused && lastRun && wentWrong(lastRun)) return runLook(lastRun);
+  if (!paused && outcome === 'failed') return RUN_LOOKS.failed;
   if (problems[0]) return trouble(problems[0].code);
   if (paused) return { label: 'Paused', tone: 'warn', icon: 'pause' };
   if (running) return runLook(running);

@@ -1,8 +1,8 @@
 import { upstreamOf } from '../../core/chain-problems.js';
 import {
-  COMMAND_FIELDS,
   readAuthor,
   readCommandOptions,
+  readRunOptions,
   readVersionedOptions,
 } from '../../core/command-options.js';
 import { damageOf } from '../../core/damage.js';
@@ -14,24 +14,31 @@ import { type Draft, recordId } from '../../core/machine/draft.js';
 import { takeSuccesses } from '../../core/machine/following.js';
 import { once } from '../../core/machine/once.js';
 import { repair } from '../../core/machine/repair.js';
-import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/version.js';
+import {
+  isAskedFor,
+  type PastWork,
+  trigger,
+  type TriggerCommand,
+} from '../../core/machine/work/trigger-and-retry.js';
 import { resolveSchedule, upcomingTicks } from '../../core/schedule.js';
 import { MAX_PAGE_SIZE, readFilter } from '../../core/task-filter.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { TaskState } from '../../core/task-row.js';
-import { scheduleOf, toDate } from '../../core/task-views.js';
+import { toDate } from '../../core/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
 import type { CommandOptions, Schedule, TaskHealth, TaskInfo } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import { hostTimeZone } from '../../core/time-zone.js';
 import { readTrigger, type TriggerRequest } from '../../core/trigger-request.js';
-import { invalidOption, readFields, readInteger, readKey } from '../../core/values.js';
+import { readInteger, readKey } from '../../core/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Housekeeper } from '../scheduling/housekeeper.js';
 import type { Batcher } from '../store/batcher.js';
+import { AttemptReader } from './attempt-reader.js';
 import { ClusterReader } from './cluster-reader.js';
 import { checkHealth, type HealthParts } from './health.js';
 import { type PageRequest, RecordReader } from './record-reader.js';
+import { Retries } from './retries.js';
+import { sendCommand } from './send-command.js';
 import type { Reading, TaskReader } from './task-reader.js';
 
 const MAX_PREVIEW = 100;
@@ -40,13 +47,17 @@ const MAX_PREVIEW = 100;
 export class Control {
   readonly records: RecordReader;
   readonly cluster: ClusterReader;
+  readonly attempts: AttemptReader;
+  readonly retries: Retries;
   private readonly runtime: Runtime;
   private readonly reader: TaskReader;
 
   constructor(private readonly parts: HealthParts & { batcher: Batcher; housekeeper: Housekeeper }) {
     this.runtime = parts.runtime;
     this.reader = parts.reader;
-    this.records = new RecordReader(parts.reader);
+    this.attempts = new AttemptReader(parts.reader);
+    this.records = new RecordReader(parts.reader, this.attempts);
+    this.retries = new Retries({ ...parts, records: this.records, attempts: this.attempts });
     this.cluster = new ClusterReader(parts.runtime, parts.reader, parts.heartbeat);
   }
 
@@ -78,9 +89,9 @@ export class Control {
     };
     const { runId, scheduledAt, shards } = pending;
     const details = { runId, scheduledAt: toDate(scheduledAt), shards };
-    await this.command(key, { action: 'trigger', details, ...readAuthor(request) }, (draft) =>
-      commands.trigger(draft, pending),
-    );
+    const change: Change = { action: 'trigger', details, ...readAuthor(request) };
+    const past = await this.findWorkToJoin(readKey(key), pending);
+    await sendCommand(this.parts, key, change, (draft) => trigger(draft, pending, past));
     return { id: runId };
   }
 
@@ -93,28 +104,25 @@ export class Control {
     const feed = upstream && !damageOf(upstream) && upstream.state.feed;
     // A resume also takes up a schedule that a clock left ahead. The history knows which of its ticks have run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
-    await this.command(key, change, (draft) => {
+    await sendCommand(this.parts, key, change, (draft) => {
       if (feed) takeSuccesses(draft, upstream.key, feed, isHeld(draft));
       if (history) rewind(draft, history);
       return commands.setPaused(draft, paused);
     });
   }
 
-  async cancel(key: string, options: CommandOptions & { runId?: string } = {}): Promise<boolean> {
-    const { runId } = readFields("the command's options", options, ['runId', ...COMMAND_FIELDS]);
-    // An id that has gone missing must not widen the command to whatever is running.
-    if ('runId' in options && typeof runId !== 'string')
-      throw invalidOption('runId', runId, 'the id of a run');
-    const change: Change = { action: 'cancel', details: { runId }, ...readAuthor(options) };
-    return this.command(key, change, (draft) =>
-      typeof runId === 'string' ? commands.cancelRun(draft, runId) : commands.cancel(draft),
+  async cancel(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
+    const { runId, author } = readRunOptions(options);
+    return sendCommand(this.parts, key, { action: 'cancel', details: { runId }, ...author }, (draft) =>
+      runId === undefined ? commands.cancel(draft) : commands.cancelRun(draft, runId),
     );
   }
 
   async reschedule(key: string, schedule: Schedule, options?: unknown): Promise<void> {
     const resolved = resolveSchedule(schedule, hostTimeZone());
     const { author, ifVersion } = readVersionedOptions(options);
-    await this.command(
+    await sendCommand(
+      this.parts,
       key,
       { action: 'reschedule', ...author },
       (draft) => commands.setOverride(draft, resolved, schedule.timeZone === undefined),
@@ -124,7 +132,8 @@ export class Control {
 
   async resetSchedule(key: string, options?: unknown): Promise<void> {
     const { author, ifVersion } = readVersionedOptions(options);
-    await this.command(
+    await sendCommand(
+      this.parts,
       key,
       { action: 'resetSchedule', ...author },
       (draft) => commands.setOverride(draft, undefined),
@@ -182,6 +191,19 @@ export class Control {
     return checkHealth(this.parts);
   }
 
+  /** The row knows only its latest failed work, and a trigger may be for an earlier tick. */
+  private async findWorkToJoin(
+    key: string,
+    { shards, input, scheduledAt }: TriggerCommand,
+  ): Promise<PastWork | undefined> {
+    if (!shards && (input !== undefined || scheduledAt === undefined)) return undefined;
+    const count = shards && (await this.reader.read(key))?.draft.state.declaration?.shards;
+    const chosen = shards && { indexes: shards, count: count ?? 0 };
+    return this.attempts.findUnfinished(key, scheduledAt, ({ next }) =>
+      isAskedFor(next, { chosen, input, scheduledAt }),
+    );
+  }
+
   private async recentHistory(key: string): Promise<RecentHistory> {
     const records = await this.reader.store.history(key, MAX_PAGE_SIZE);
     const limit = Math.min(this.runtime.settings.maxRecordsPerTask ?? 0, MAX_PAGE_SIZE);
@@ -193,32 +215,4 @@ export class Control {
     if (!found) throw commands.unknownTask(key);
     return found;
   }
-
-  private async command(
-    key: string,
-    change: Change,
-    apply: (draft: Draft) => commands.CommandResult,
-    ifVersion?: ExpectedVersion,
-  ): Promise<boolean> {
-    const step = once(this.runtime.random.newId(), {
-      apply: (draft) =>
-        conflictOf(draft, ifVersion) ??
-        (commands.isKnown(draft.state) ? apply(draft) : commands.unknownTask(key)),
-      describe: (answer, before, after) => (answer === true ? withDetails(change, before, after) : undefined),
-    });
-    const reply = await this.parts.batcher.submit({ key: readKey(key), step });
-    if (typeof reply === 'string') throw ifVersion ? taskIsGone(key) : commands.unknownTask(key);
-    if (reply.answer instanceof TaskLockError) throw reply.answer;
-    return reply.answer;
-  }
-}
-
-/** Adds what only the row knew. */
-function withDetails(change: Change, before: TaskState, after: TaskState): Change {
-  const { action, details } = change;
-  if (action === 'reschedule' || action === 'resetSchedule')
-    return { ...change, details: { from: scheduleOf(before), to: scheduleOf(after) } };
-  if (action === 'cancel')
-    return { ...change, details: { runId: details?.runId ?? (before.holder ?? before.trigger)?.runId } };
-  return change;
 }

@@ -1,3 +1,4 @@
+import { finishesWork, isUnsuccessful } from '../../core/attempts.js';
 import { changesKey, partsKey } from '../../core/derived-keys.js';
 import { LOG_CHUNKS, toRunLog } from '../../core/log-lines.js';
 import { CHANGE_ID_END } from '../../core/machine/changes.js';
@@ -10,12 +11,11 @@ import { toTaskChange, toWholeRecord } from '../../core/task-views.js';
 import type { RunLog, RunRecord } from '../../core/run.types.js';
 import type { TaskChange } from '../../core/task.types.js';
 import { invalidOption, readFields, readInteger, readKey } from '../../core/values.js';
+import type { AttemptReader } from './attempt-reader.js';
 import type { TaskReader } from './task-reader.js';
 
 const DEFAULT_PAGE_SIZE = 50;
 const RECORD_ID = /^[\w-]{1,64}$/;
-/** Far more than a run that ends can have. */
-const MAX_SHARD_ATTEMPTS = 100_000;
 
 export interface PageRequest {
   limit?: number;
@@ -25,12 +25,15 @@ export interface PageRequest {
 
 /** Reads what the history keeps: runs, shards, logs and changes. */
 export class RecordReader {
-  constructor(private readonly reader: TaskReader) {}
+  constructor(
+    private readonly reader: TaskReader,
+    private readonly attempts: AttemptReader,
+  ) {}
 
   async history(key: string, page: PageRequest = {}): Promise<RunRecord[]> {
     const records = await this.readPage<StoredRecord>(readKey(key), page, '');
     if (records.length === 0 && !(await this.reader.read(key, hasHistory))) throw unknownTask(key);
-    return this.toViews(records);
+    return this.toViews(records, await this.attempts.madeGood(records, page.before === undefined));
   }
 
   /** Also of a task that has been removed. */
@@ -42,16 +45,33 @@ export class RecordReader {
 
   async getRun(id: string): Promise<RunRecord | undefined> {
     const record = await this.findRun(id);
-    return record && (await this.toViews([record]))[0];
+    if (record?.shard && isUnsuccessful(record))
+      return (
+        (await this.getShards(record.shard.runId)).find((shard) => shard.id === id) ?? toWholeRecord(record)
+      );
+    return record && (await this.toViews([record], await this.attempts.madeGood([record], false)))[0];
   }
 
+  /** For a shard that the run did not take, it gives the attempts of the last run before it at the same work. */
   async getShards(runId: string): Promise<RunRecord[]> {
     const whole = await this.findRun(runId);
-    if (!whole || whole.shard) return [];
-    const parts = await this.readParts<StoredRecord>(whole.key, whole.sequence, MAX_SHARD_ATTEMPTS);
-    const shards = parts.filter(({ shard }) => shard?.runId === runId);
+    if (!whole?.shards) return [];
+    const hasOtherAttempts = whole.workId !== undefined || isUnsuccessful(whole);
+    const wholes = hasOtherAttempts ? await this.attempts.attemptsAt(whole) : [whole];
+    const all = await this.attempts.shardsOf(wholes);
+    const count = all.find(({ shard }) => shard!.runId === runId)?.shard!.count;
+    const ofCount = all.filter(({ shard }) => shard!.count === count);
+    const soFar = ofCount.filter(({ sequence }) => sequence <= whole.sequence);
+    const lastWholes = new Map(soFar.map(({ shard }) => [shard!.index, shard!.runId]));
+    const shown = soFar.filter(({ shard }) => lastWholes.get(shard!.index) === shard!.runId);
+    const successes = new Map(ofCount.filter(finishesWork).map((each) => [each.shard!.index, each]));
+    const madeGood = shown.filter(isUnsuccessful).flatMap(({ id, shard }) => {
+      const success = successes.get(shard!.index);
+      return success && success.shard!.token > shard!.token ? [[id, success.id] as const] : [];
+    });
     return this.toViews(
-      shards.sort((a, b) => a.shard!.index - b.shard!.index || a.shard!.token - b.shard!.token),
+      shown.sort((a, b) => a.shard!.index - b.shard!.index),
+      new Map(madeGood),
     );
   }
 
@@ -61,15 +81,11 @@ export class RecordReader {
     const record = await this.findRun(id);
     if (!record || record.shards) return toRunLog([], lastSeen);
     const { key, token } = record.shard ?? { key: record.key, token: record.sequence };
-    const parts = await this.readParts<LogChunk>(key, token, LOG_CHUNKS);
+    const parts = await this.reader.store.history<LogChunk>(partsKey(key), LOG_CHUNKS, token + 1, token);
     return toRunLog(
       parts.filter(({ status }) => status === 'log'),
       lastSeen,
     );
-  }
-
-  private readParts<Part extends HistoryEntry>(key: string, token: number, limit: number): Promise<Part[]> {
-    return this.reader.store.history<Part>(partsKey(key), limit, token + 1, token);
   }
 
   private async readPage<Entry extends HistoryEntry>(
@@ -97,13 +113,20 @@ export class RecordReader {
     return last ? store.history<Entry>(name, size, last.sequence) : [];
   }
 
-  private async findRun(id: string): Promise<StoredRecord | undefined> {
+  async findRun(id: string): Promise<StoredRecord | undefined> {
     if (typeof id !== 'string') throw invalidOption('id', id, 'the id of a run');
     return RECORD_ID.test(id) ? this.reader.store.findRecord(id) : undefined;
   }
 
+  private async toViews(records: StoredRecord[], madeGood: Map<string, string>): Promise<RunRecord[]> {
+    const views = await this.withNews(records);
+    return views.map((view) =>
+      madeGood.has(view.id) ? { ...view, madeGoodBy: madeGood.get(view.id) } : view,
+    );
+  }
+
   /** The news of a run under way is in its task's row, because renewals write no history. */
-  private async toViews(records: StoredRecord[]): Promise<RunRecord[]> {
+  private async withNews(records: StoredRecord[]): Promise<RunRecord[]> {
     const running = records.find(({ status }) => status === 'running');
     const reading = running && (await this.reader.read(running.shard?.key ?? running.key));
     if (!reading) return records.map(toWholeRecord);

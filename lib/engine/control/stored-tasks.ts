@@ -77,7 +77,7 @@ export class StoredTasks {
     const step = once(changeId, {
       apply: (draft) => conflictOf(draft, ifVersion) ?? schedule(draft, { ...request, changeId }),
       describe: (result, _before, after) =>
-        result === 'created' || result === 'replaced'
+        after.stored?.changeId === changeId
           ? {
               action: 'schedule',
               details: { result, handler, schedule: scheduleOf(after), at: toDate(at) },

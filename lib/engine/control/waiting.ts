@@ -1,4 +1,4 @@
-import { isUnfinished, isWithdrawn, lastAttempt } from '../../core/attempts.js';
+import { answerTo, isUnfinished, isWithdrawn } from '../../core/attempts.js';
 import { claimCall } from '../../core/machine/claim.js';
 import { hasHistory } from '../../core/machine/commands.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
@@ -14,8 +14,6 @@ import { Run } from '../run/run.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { RowWatch } from '../store/row-watch.js';
 import type { Control } from './control.js';
-
-const HISTORY_PAGE_SIZE = 20;
 
 /** Waits for a key to come free, or for a triggered run to end. */
 export class Waiting {
@@ -50,7 +48,7 @@ export class Waiting {
       return !row || !isUnfinished(row.state, id);
     };
     if ((await this.watch.until({ key, isMet, signal })) === 'shutdown') throw stoppedWaiting(key, id);
-    const record = last && hasHistory(last.state) ? await this.findLastAttempt(last, id) : undefined;
+    const record = last && hasHistory(last.state) ? await this.findAnswer(last, id) : undefined;
     if (!record) {
       throw new TaskLockError(
         'UNKNOWN_TASK',
@@ -88,20 +86,13 @@ export class Waiting {
     }
   }
 
-  private async findLastAttempt(
-    { key, state: { lastRun } }: TaskRow,
-    id: string,
-  ): Promise<StoredRecord | undefined> {
-    const records: StoredRecord[] = [];
-    for (let size = HISTORY_PAGE_SIZE; !records.some((record) => record.id === id); size *= 2) {
-      const page = await this.runtime.store.history(key, size, records.at(-1)?.sequence);
-      records.push(...page);
-      if (page.length < size) break;
-    }
+  private async findAnswer({ state: { lastRun } }: TaskRow, id: string): Promise<StoredRecord | undefined> {
+    const first = await this.runtime.store.findRecord(id);
+    const attempts = first ? await this.control.attempts.attemptsAt(first) : [];
     // An instance with history off leaves only this.
-    if (lastRun && !records.some((record) => record.id === lastRun.id && record.status !== 'running'))
-      records.unshift(lastRun);
-    return lastAttempt(records, id);
+    const isUnrecorded =
+      lastRun && !attempts.some((each) => each.id === lastRun.id && each.status !== 'running');
+    return answerTo(id, isUnrecorded && lastRun.triggerId === id ? [...attempts, lastRun] : attempts);
   }
 }
 

@@ -1,8 +1,8 @@
 import type { CancelTimer } from '../../core/clock.js';
 import { fromJson } from '../../core/json.js';
 import { type Grant, renew } from '../../core/machine/claim.js';
-import { causeOf } from '../../core/machine/records.js';
 import { renewShard } from '../../core/machine/shards/claim-shard.js';
+import { causeOf } from '../../core/machine/work/work.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
 import type { Holder } from '../../core/task-row.js';

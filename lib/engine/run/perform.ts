@@ -1,4 +1,5 @@
 import type { Outcome } from '../../core/machine/records.js';
+import { adviceOf } from '../../core/retry-errors.js';
 import type { RunError } from '../../core/run.types.js';
 import { errorsBehind, toRunError } from '../../core/text.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -33,10 +34,20 @@ export async function perform(
   const result = await ended;
   const { status, items } = result;
   const error = errorOf(result);
+  // After an abort the job's error is only an echo of it, and must not cost work its rerun.
+  const advice = status === 'failed' ? adviceOf(result.failure?.error) : undefined;
   const elapsedMs = Math.floor(clock.monotonic() - startedAt);
   return {
     result,
-    outcome: { status, items, progress: run.notes.progress, error, result: run.notes.result, elapsedMs },
+    outcome: {
+      status,
+      items,
+      progress: run.notes.progress,
+      error,
+      advice,
+      result: run.notes.result,
+      elapsedMs,
+    },
   };
 }
 

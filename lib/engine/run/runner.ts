@@ -1,7 +1,7 @@
 import type { Grant } from '../../core/machine/claim.js';
 import type { Draft } from '../../core/machine/draft.js';
 import { finishedRecord, type Outcome, runningRecord } from '../../core/machine/records.js';
-import { abandon, type Ending, release } from '../../core/machine/release.js';
+import { abandon, type Ending, release, reportTimeout } from '../../core/machine/release.js';
 import { abandonShard, releaseShard } from '../../core/machine/shards/end-shard.js';
 import { OneTaskError, type TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
@@ -20,7 +20,10 @@ import { perform } from './perform.js';
 import type { Job, RunResult } from './run.js';
 import { UnreportedRuns } from './unreported-runs.js';
 
-/** A release that the store did not take is tried for this long, so that the true outcome is still recorded. */
+/**
+ * A release that the store did not take is tried for this long, so that the true outcome is still recorded. A success is
+ * tried until shutdown, since its work would otherwise be run again.
+ */
 const KEEP_RELEASING_MS = 10 * 60_000;
 
 export interface Attempt<Refusal> {
@@ -106,7 +109,9 @@ export class Runner {
     lease.onOver = (loss) => {
       this.keeper.delete(lease);
       attempt.onLeaseOver?.();
-      if (!loss || run.ended || active.interruption) return;
+      if (!loss || run.ended) return;
+      if (loss.code === 'TIMED_OUT' && !holder.shard) this.reportTimeout(lease);
+      if (active.interruption) return;
       this.unreported.loosen(holder.claimId, run);
       if (attempt.openEnded) this.activeRuns.delete(active);
       else this.activeRuns.markStopped(active);
@@ -141,13 +146,22 @@ export class Runner {
     return result;
   }
 
+  private reportTimeout({ key, holder, run }: Lease): void {
+    // Once the job has ended, its release says more.
+    void this.submitWithRetry({
+      key,
+      step: (draft) => (run.ended ? undefined : reportTimeout(draft, holder)),
+    });
+  }
+
   private async release(
     key: string,
     holder: Holder,
     outcome: Outcome,
     lastLines: LogChunk[],
   ): Promise<Ending> {
-    const ending = await this.submitWithRetry({
+    const hasSucceeded = outcome.status === 'succeeded';
+    const request: Request<Ending> = {
       key,
       step: (draft) => {
         // In the same commit, so that a record which shows its end has all its lines.
@@ -155,8 +169,12 @@ export class Runner {
         return (holder.shard ? releaseShard : release)(draft, holder, outcome);
       },
       // The delay before a retry must count from the store's own time.
-      release: outcome.status === 'succeeded' && !holder.shard,
-    });
+      release: hasSucceeded && !holder.shard,
+    };
+    const ending = await this.submitWithRetry(
+      request,
+      hasSucceeded && holder.origin !== 'call' ? Infinity : undefined,
+    );
     return ending ?? { record: finishedRecord(key, holder, outcome), willRetry: false };
   }
 

@@ -67,6 +67,7 @@ export class Runtime {
     this.actor = {
       bootId: random.newId(),
       instanceId,
+      leaseMs: settings.leaseMs,
       keepMs,
       trimEvery,
       keepsInputs,

@@ -1,5 +1,5 @@
 import type { CancelTimer } from '../../core/clock.js';
-import { claimPending } from '../../core/machine/claim.js';
+import { claimPending, type ClaimStep } from '../../core/machine/claim.js';
 import { claimShard } from '../../core/machine/shards/claim-shard.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Attempt, Runner } from '../run/runner.js';
@@ -8,6 +8,7 @@ import type { StoreTime } from '../store/store-time.js';
 import type { BusyRows } from './busy-rows.js';
 import type { Membership } from './membership.js';
 import { placementDelayMs } from './placement.js';
+import { RerunGate } from './rerun-gate.js';
 import type { Due } from './time-queue.js';
 
 /** Few on a quick link, so that a backlog spreads over the instances. */
@@ -17,7 +18,10 @@ const MAX_OPEN_CLAIMS = 600;
 /** On a slow link, enough are kept open to ask for this many in each millisecond of a round trip. */
 const CLAIMS_PER_MS = 5;
 
-export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job' | 'claim'> {
+export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'> {
+  claim: ClaimStep;
+  /** Called when a rerun that this instance had no room for may start. By default the key is claimed as a hosted one. */
+  askAgain?: () => void;
   /** Called once, when the claim has been answered or has failed. */
   onAnswer?: (hasStarted: boolean) => void;
   /** Called once after that, when there is no run or it no longer holds the key. */
@@ -26,6 +30,7 @@ export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job' 
 
 /** Claims the keys that are due, in the order in which they came, as far as there is room. */
 export class Claimer {
+  readonly reruns: RerunGate;
   /** A hosted key has no claim yet: its task is looked up when its turn comes. */
   private readonly waiting = new Map<string, { dueAt: number; claim?: Claim }>();
   /** Keys whose claim has not been answered. */
@@ -48,7 +53,9 @@ export class Claimer {
       busyRows: BusyRows;
     },
     private readonly lookAgain: (key: string, afterMs: number) => void,
-  ) {}
+  ) {
+    this.reruns = new RerunGate(parts.runtime);
+  }
 
   isWaiting(key: string): boolean {
     return this.waiting.has(key);
@@ -158,16 +165,19 @@ export class Claimer {
     });
   }
 
-  private async claim({ key, terms, job, claim, onAnswer, onOver }: Claim): Promise<unknown> {
+  private async claim({ key, terms, job, claim, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
+    const pass = this.reruns.passFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
     this.openClaims.add(key);
     this.claimsAndRuns++;
     let hasStarted = false;
     const closeClaim = this.once(() => {
       this.openClaims.delete(key);
+      pass.onAnswer(hasStarted);
       onAnswer?.(hasStarted);
     });
     const freeSlot = this.once(() => {
       this.claimsAndRuns--;
+      pass.onOver();
       onOver?.();
     });
     const onStart = (): void => {
@@ -175,7 +185,15 @@ export class Claimer {
       closeClaim();
     };
     const answer = await this.parts.runner
-      .attempt({ key, terms, job, claim, direct: false, onStart, onLeaseOver: freeSlot })
+      .attempt({
+        key,
+        terms,
+        job,
+        claim: (...claimed) => claim(...claimed, pass.mayStart),
+        direct: false,
+        onStart,
+        onLeaseOver: freeSlot,
+      })
       // The error has been reported, and the poll brings the key back.
       .catch(() => undefined);
     closeClaim();

@@ -102,6 +102,10 @@ export class HandlerQueue {
         terms: { timeoutMs: handler.defaults.timeoutMs, leaseMs: handler.defaults.leaseMs, minHoldMs: 0 },
         job: handler.job,
         claim: storedClaim(handler),
+        askAgain: () => {
+          this.due.set(key, time);
+          this.advance();
+        },
         onAnswer: (hasStarted) => {
           this.openClaims.delete(key);
           if (!hasStarted && this.misses++ === 0) this.shuffle();
@@ -122,13 +126,13 @@ export class HandlerQueue {
   /** Never rejects. */
   private async fetchPage(): Promise<void> {
     if (this.newerThanPage || !this.running) return;
-    const { runtime, damagedRows } = this.parts;
+    const { runtime, damagedRows, claimer } = this.parts;
     const newer = (this.newerThanPage = new Set<string>());
     const before = new Set(this.due.keys());
     this.hasProgressed = false;
     try {
-      // Damaged rows stay due, and must not fill the page.
-      const limit = PAGE_SIZE + damagedRows.keys().length;
+      // Damaged rows and reruns that wait their turn stay due, and must not fill the page.
+      const limit = PAGE_SIZE + damagedRows.keys().length + claimer.reruns.waiting;
       const { now, rows } = await runtime.store.pollHandler(this.handler.name, this.horizonMs, limit);
       const page = rows.filter(({ key }) => !newer.has(key) && !this.openClaims.has(key));
       const cameSince = [...this.due].filter(([key]) => !before.has(key) || newer.has(key));

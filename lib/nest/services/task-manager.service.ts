@@ -124,7 +124,10 @@ export class TaskManager {
     return this.engine.control.getRun(id);
   }
 
-  /** The record of each attempt at each shard of a run, by index and then oldest first. Empty for any other run. */
+  /**
+   * The record of each attempt at each shard of a run, by index and then oldest first. A run that completes an earlier
+   * one also has that one's records of the other shards. Empty for a run with no shards.
+   */
   getShards(runId: string): Promise<RunRecord[]> {
     return this.engine.control.records.getShards(runId);
   }
@@ -156,7 +159,20 @@ export class TaskManager {
     return this.engine.waiting.triggerAndWait(key, request);
   }
 
-  /** Nothing starts, except by `trigger`, until `resume`. A run under way goes on. */
+  /**
+   * Runs failed work again now, with its `scheduledAt` and input, and only its failed shards: the latest, or that of
+   * `runId`. It takes the place of a retry that waits. False if there is none, or it has succeeded or is running.
+   */
+  async retry(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
+    return (await this.controlOf(key)).retries.retry(key, options);
+  }
+
+  /** Calls `retry` for each of the handler's failed tasks whose last run ended at `since` or later. Gives their number. */
+  retryFailed(options: CommandOptions & { handler: string; since?: Date | string }): Promise<number> {
+    return this.engine.control.retries.retryFailed(options);
+  }
+
+  /** Nothing starts, except by `trigger` or `retry`, until `resume`. A run under way goes on. */
   async pause(key: string, options?: CommandOptions): Promise<void> {
     return (await this.controlOf(key)).setPaused(key, true, options);
   }

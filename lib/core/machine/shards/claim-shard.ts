@@ -6,8 +6,10 @@ import {
   extended,
   type Grant,
   grantOf,
+  isAdmitted,
   isHeld,
   isHeldByForeigner,
+  type MayStart,
   start,
   takePendingWork,
 } from '../claim.js';
@@ -22,19 +24,24 @@ const LAST_SHARE = 1 / 10;
  * Takes a waiting shard, and first starts the whole if its work is due. Only for code that goes by `run.shard`: any
  * other would do all the work in each shard.
  */
-export function claimShard(draft: Draft, claimId: string, terms: LockTerms): Grant | undefined {
+export function claimShard(
+  draft: Draft,
+  claimId: string,
+  terms: LockTerms,
+  mayStart?: MayStart,
+): Grant | undefined {
   const { state } = draft;
   const repeated = shardedOf(state)?.running.find((shard) => shard.claimId === claimId);
   if (repeated) return toGrant(draft, repeated);
   if (!isHeld(draft)) {
     const count = state.declaration?.shards;
     // The declaration of an earlier deploy still stands.
-    if (count === undefined) return claimPending(draft, claimId, terms);
+    if (count === undefined) return claimPending(draft, claimId, terms, mayStart);
     const work = takePendingWork(draft, terms, () => true);
     if (work) startWhole(draft, terms, work, work.chosen?.count ?? count);
   }
   const sharded = shardedOf(state);
-  return sharded ? startShard(draft, sharded, claimId, terms) : grantOf(draft, claimId);
+  return sharded ? startShard(draft, sharded, claimId, terms, mayStart) : grantOf(draft, claimId);
 }
 
 /** As `renew`. A shard hears of a cancel from the whole. */
@@ -72,7 +79,9 @@ export function newAttempt(
     attempt: retry?.attempt ?? whole.attempt,
     scheduledAt: whole.scheduledAt,
     triggerId: whole.triggerId,
+    causedBy: whole.causedBy,
     retryOf: retry?.retryOf,
+    losses: retry?.losses,
     claimId,
     runId: recordId(token, claimId),
     token,
@@ -93,7 +102,7 @@ function startWhole(draft: Draft, terms: LockTerms, work: PendingRun, count: num
     work,
     work.runId,
   );
-  state.holder = { ...holder, origin: 'call', trueOrigin: work.origin };
+  state.holder = { ...holder, origin: 'call', trueOrigin: work.origin, lostAt: undefined };
   const fresh = work.chosen?.indexes ?? Array.from({ length: count }, (_, index) => index);
   state.sharded = {
     runId: holder.runId,
@@ -104,6 +113,14 @@ function startWhole(draft: Draft, terms: LockTerms, work: PendingRun, count: num
     running: [],
     succeeded: [],
     failed: [],
+    toDo:
+      work.chosen &&
+      (work.shardsToDo ?? {
+        count,
+        indexes: fresh,
+        startedAt: now,
+        isPartial: fresh.length < count || undefined,
+      }),
     movedAt: now,
   };
   draft.notices.push({
@@ -112,10 +129,16 @@ function startWhole(draft: Draft, terms: LockTerms, work: PendingRun, count: num
   });
 }
 
-function startShard(draft: Draft, sharded: ShardedRun, claimId: string, terms: LockTerms): Grant | undefined {
+function startShard(
+  draft: Draft,
+  sharded: ShardedRun,
+  claimId: string,
+  terms: LockTerms,
+  mayStart?: MayStart,
+): Grant | undefined {
   const { state, row, now } = draft;
   const whole = state.holder!;
-  const retry = sharded.retries.find(({ notBefore }) => notBefore <= now);
+  const retry = sharded.retries.find((each) => each.notBefore <= now && isAdmitted(draft, each, mayStart));
   const index = retry?.index ?? sharded.fresh[0];
   const isTooLate = whole.timeoutAt - now <= Math.min(terms.leaseMs, terms.timeoutMs) * LAST_SHARE;
   if (index === undefined || isTooLate || whole.cancel || isHeldByForeigner(draft, terms)) return undefined;

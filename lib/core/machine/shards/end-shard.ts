@@ -1,5 +1,6 @@
 // The ways in which an attempt at a shard ends: released, abandoned before it started, or reaped.
 import type { StoredRecord } from '../../history-entry.js';
+import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, ShardedRun } from '../../task-row.js';
 import type { Draft } from '../draft.js';
 import { passTicks } from '../pass-ticks.js';
@@ -12,7 +13,8 @@ import {
   runningRecord,
   summary,
 } from '../records.js';
-import { type Ending, nextAttempt } from '../release.js';
+import type { Ending } from '../release.js';
+import { nextAttempt } from '../work/next-attempt.js';
 import { newAttempt } from './claim-shard.js';
 import { correctWhole, endWhole } from './end-whole.js';
 import { shardedOf, sumHeadway } from './sharded-run.js';
@@ -22,7 +24,7 @@ export function releaseShard(draft: Draft, granted: Holder, outcome: Outcome): E
   const shard = runningShard(draft, granted);
   const record = releasedRecord(draft.row.key, granted, outcome, shard);
   draft.record(record);
-  if (shard) endAttempt(draft, shard, record, draft.now);
+  if (shard) endAttempt(draft, shard, record, draft.now, outcome.advice);
   else if (record.status === 'succeeded') noteLateSuccess(draft, granted, record);
   if (shard || record.status === 'succeeded') moveOn(draft, draft.now);
   return { record, willRetry: hasRetry(draft, record.id) };
@@ -35,7 +37,7 @@ export function abandonShard(draft: Draft, granted: Holder): void {
   const error = { name: 'TaskLockError', message: NEVER_STARTED };
   const record = finishedRecord(draft.row.key, shard, { status: 'lost', error, elapsedMs: 0 });
   draft.record(record);
-  endAttempt(draft, shard, record, draft.now, { attempt: shard.attempt, delayMs: 0 });
+  endAttempt(draft, shard, record, draft.now, 'unstarted');
   moveOn(draft, draft.now);
 }
 
@@ -82,12 +84,17 @@ function undoReap({ state }: Draft, shard: Holder): Holder | undefined {
 }
 
 function endAttempt(
-  { state }: Draft,
+  draft: Draft,
   shard: Holder,
   record: StoredRecord,
   endedAt: number,
-  retry = nextAttempt(state, shard, record.status),
+  advice?: RetryAdvice | 'unstarted',
 ): void {
+  const { state } = draft;
+  const retry =
+    advice === 'unstarted'
+      ? { attempt: shard.attempt, losses: shard.losses, delayMs: 0 }
+      : nextAttempt(draft, shard, record.status, advice);
   const { index } = shard.shard!;
   const sharded = (state.sharded = { ...state.sharded! });
   sharded.running = sharded.running.filter(({ claimId }) => claimId !== shard.claimId);
@@ -99,7 +106,14 @@ function endAttempt(
   if (retry && isInTime && shardedOf(state) && !state.holder!.cancel && !shard.cancel) {
     sharded.retries = [
       ...sharded.retries,
-      { index, attempt: retry.attempt, notBefore, retryOf: shard.runId },
+      {
+        index,
+        attempt: retry.attempt,
+        notBefore,
+        retryOf: shard.runId,
+        losses: retry.losses,
+        failedAt: draft.now,
+      },
     ];
     return;
   }

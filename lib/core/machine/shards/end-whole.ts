@@ -1,11 +1,14 @@
-import type { StoredRecord } from '../../history-entry.js';
+import type { ShardsToDo, StoredRecord } from '../../history-entry.js';
 import type { ShardedRun, ShardFailure } from '../../task-row.js';
 import type { RunError } from '../../run.types.js';
 import type { Draft } from '../draft.js';
-import { noteFailure } from '../failures.js';
 import { closeClaim } from '../feed.js';
 import { runningRecord } from '../records.js';
-import { conclude, correct, noteSuccess } from '../release.js';
+import { correct, free, noteSuccess } from '../release.js';
+import { finishWork, keepForRetry } from '../work/attempt-ends.js';
+import { noteFailure } from '../work/failures.js';
+import { updateShardsToDo } from '../work/trigger-and-retry.js';
+import { workIdOf } from '../work/work.js';
 import { countShards } from './sharded-run.js';
 
 /** Frees the key, with no retry: those are the shards'. */
@@ -17,10 +20,9 @@ export function endWhole(draft: Draft, sharded: ShardedRun, endedAt: number): vo
     sharded,
     whole.cancel !== undefined,
   );
-  state.holder = undefined;
-  state.minHoldUntil = whole.minHoldUntil;
-  conclude(draft, record);
-  afterEnd(draft, sharded, record);
+  free(draft, whole, record);
+  if (record.shardsToDo) keepForRetry(draft, whole, record.status === 'cancelled');
+  afterEnd(draft, sharded, record, workIdOf(whole) !== whole.runId);
   noteFailure(draft, record);
   draft.notices.push({ type: 'reaped', claimId: whole.claimId, record, willRetry: false });
 }
@@ -31,15 +33,29 @@ export function correctWhole(draft: Draft, sharded: ShardedRun): void {
   if (lastRun?.id !== sharded.runId) return;
   const record = withOutcome(lastRun, sharded, lastRun.status === 'cancelled');
   correct(draft, record);
-  afterEnd(draft, sharded, record);
+  afterEnd(draft, sharded, record, true);
 }
 
-function afterEnd(draft: Draft, { failed, claimId }: ShardedRun, record: StoredRecord): void {
-  // Otherwise the shards stay until the next claim, because one that lost its lease may yet report a success.
+function afterEnd(draft: Draft, sharded: ShardedRun, record: StoredRecord, hasFailedBefore: boolean): void {
+  const { failed, claimId, toDo } = sharded;
+  if (record.shardsToDo) updateShardsToDo(draft.state, workIdOf(record), record.shardsToDo);
+  else finishWork(draft, workIdOf(record), hasFailedBefore);
+  // The shards stay until the next claim, because one that lost its lease may yet report a success.
   if (failed.length > 0) return;
   draft.state.sharded = undefined;
-  noteSuccess(draft, record);
-  closeClaim(draft, claimId, record);
+  // Followers and `lastSuccessAt` stand for all the shards, and the first of those started with the work.
+  const isComplete = !record.shardsToDo && !toDo?.isPartial;
+  if (isComplete) noteSuccess(draft, toDo?.startedAt ?? record.startedAt);
+  closeClaim(draft, claimId, isComplete ? record : undefined);
+}
+
+function shardsLeft(
+  { count, toDo, succeeded, failed }: ShardedRun,
+  startedAt: number,
+): ShardsToDo | undefined {
+  const notRun = toDo?.indexes.filter((index) => !succeeded.includes(index)) ?? [];
+  const indexes = [...new Set([...notRun, ...failed.map(({ index }) => index)])].sort((a, b) => a - b);
+  return indexes.length > 0 ? { count, startedAt, ...toDo, indexes } : undefined;
 }
 
 function withOutcome(record: StoredRecord, sharded: ShardedRun, isCancelled: boolean): StoredRecord {
@@ -54,6 +70,7 @@ function withOutcome(record: StoredRecord, sharded: ShardedRun, isCancelled: boo
     items: sharded.items,
     progress: sharded.progress,
     shards: countShards(sharded),
+    shardsToDo: shardsLeft(sharded, record.startedAt),
   };
 }
 

@@ -17,6 +17,9 @@ const RESULTS: Partial<Record<ScheduleResult, string>> = {
   created: 'Created.',
   unchanged: 'Nothing was different, so nothing was changed.',
   finished: 'It has already run at this time, so nothing was changed. Give it another time.',
+  failed: 'Saved. Its run at this time has failed, and does not start again by itself.',
+  cancelled: 'Saved. Its run at this time was cancelled, and does not start again by itself.',
+  running: 'Saved, but the run under way keeps the input that it started with.',
 };
 
 function toDraft({

@@ -9,6 +9,7 @@ const ACTIONS: Record<ChangeView['action'], string> = {
   pause: 'Paused',
   resume: 'Resumed',
   trigger: 'Triggered',
+  retry: 'Retried',
   cancel: 'Cancelled a run',
   reschedule: 'Overrode the schedule',
   resetSchedule: 'Reset the schedule',

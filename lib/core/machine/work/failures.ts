@@ -1,0 +1,96 @@
+// Work has failed for good once no attempt at it is left. The row then keeps it for `retry`, and the instance whose
+// commit made it so calls `onFailure`.
+import type { StoredRecord } from '../../history-entry.js';
+import type { FailedWork, PendingRun, TaskState } from '../../task-row.js';
+import { type Draft, type Notice, orNone } from '../draft.js';
+import { isAt, isMadeGood, workIdOf } from './work.js';
+
+/** Call it for an attempt that has ended and gets no retry. */
+export function noteFailure(draft: Draft, record: StoredRecord, isSummary?: boolean): void {
+  const { state } = draft;
+  if (!isFailure(record) || !isGivenUp(state, workIdOf(record))) return;
+  const { failures, lastSuccessAt: successAt } = state;
+  const count = (failures && failures.successAt === successAt ? failures.count : 0) + 1;
+  state.failures = { count, successAt };
+  // As the history has it, which is without its input unless inputs are kept.
+  const kept = draft.records.get(record.id) ?? record;
+  draft.notices.push({ type: 'failed', record: kept, failuresInARow: count, isSummary });
+}
+
+/** Takes the place of the failed work that was kept before, unless that is a one-time task's own. */
+export function keepFailed(state: TaskState, work: FailedWork): void {
+  if (isMadeGood(state, work.workId)) return;
+  const others = state.failedWork?.filter(({ workId }) => workId !== work.workId) ?? [];
+  const all = [...others, work].sort((a, b) => a.failedAt - b.failedAt);
+  state.failedWork = all.filter((each) => each === all.at(-1) || each.workId === state.stored?.workId);
+}
+
+export function forgetFailed(state: TaskState, isForgotten: (work: FailedWork) => boolean): void {
+  if (state.failedWork?.some(isForgotten))
+    state.failedWork = orNone(state.failedWork.filter((work) => !isForgotten(work)));
+}
+
+/** An input must not stay for longer than its run's record. A one-time task's own work stays as long as the task. */
+export function forgetOldFailures({ state, now, actor }: Draft): void {
+  forgetFailed(
+    state,
+    ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + actor.keepMs <= now,
+  );
+}
+
+/** Takes retries out of the row, and gives them. Their work is kept as failed, with no alert. */
+export function withdrawRetries(draft: Draft, isWithdrawn: (retry: PendingRun) => boolean): PendingRun[] {
+  const { state, now } = draft;
+  const withdrawn = state.retries?.filter(isWithdrawn) ?? [];
+  if (withdrawn.length > 0) state.retries = orNone(state.retries!.filter((retry) => !isWithdrawn(retry)));
+  for (const retry of withdrawn) {
+    const { notBefore: _notBefore, chosen: _chosen, asked: _asked, losses: _losses, ...work } = retry;
+    keepFailed(state, { ...work, workId: workIdOf(retry), failedAt: retry.failedAt ?? now });
+  }
+  return withdrawn;
+}
+
+/** For retries whose place a newer tick or schedule takes. The attempt before each turns out to have been the last. */
+export function dropRetries(draft: Draft, isDropped: (retry: PendingRun) => boolean): void {
+  const lastOfEach = new Map(withdrawRetries(draft, isDropped).map((retry) => [workIdOf(retry), retry]));
+  for (const retry of lastOfEach.values()) noteFailure(draft, attemptBefore(draft, retry), true);
+}
+
+/** A run that was reaped may have reported in the same change how it really ended, or that it never started. */
+export function confirmFailures(draft: Draft): void {
+  const { state, records } = draft;
+  if (!draft.notices.some(({ type }) => type === 'failed')) return;
+  draft.notices = draft.notices.flatMap((notice): Notice[] => {
+    if (notice.type !== 'failed') return [notice];
+    const record = records.get(notice.record.id) ?? notice.record;
+    return isFailure(record) && isGivenUp(state, workIdOf(record)) ? [{ ...notice, record }] : [];
+  });
+}
+
+/** A trigger that has joined does not count until it starts, since it may be withdrawn and the alert would be lost. */
+function isGivenUp(state: TaskState, workId: string): boolean {
+  return !isMadeGood(state, workId) && ![state.holder, ...(state.retries ?? [])].some(isAt(workId));
+}
+
+function isFailure({ origin, status, cancelRequested }: StoredRecord): boolean {
+  return origin !== 'call' && status !== 'succeeded' && status !== 'cancelled' && !cancelRequested;
+}
+
+/** As much as the row knows of it. */
+function attemptBefore({ state, row, now, actor }: Draft, retry: PendingRun): StoredRecord {
+  const { retryOf: id = '', origin, scheduledAt, attempt } = retry;
+  if (state.lastRun?.id === id) return state.lastRun;
+  const { instanceId } = actor;
+  return {
+    id,
+    key: row.key,
+    sequence: 0,
+    status: 'failed',
+    origin,
+    scheduledAt,
+    startedAt: scheduledAt ?? now,
+    attempt: Math.max(1, attempt - 1),
+    instanceId,
+    workId: workIdOf(retry),
+  };
+}

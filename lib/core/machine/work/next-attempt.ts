@@ -1,0 +1,61 @@
+// Whether and when work is tried again by itself. Runs and shards have the same rule.
+import { createHash } from 'node:crypto';
+import type { RunStatus } from '../../run.types.js';
+import type { RetryAdvice } from '../../retry-errors.js';
+import type { Holder, TaskState } from '../../task-row.js';
+import type { WhenLost } from '../../task.types.js';
+import { DAY_MS } from '../../values.js';
+import type { Draft } from '../draft.js';
+
+/** This many lost attempts in a row fail work for good, since it may be what kills the process. */
+export const MAX_LOSSES = 5;
+/** From this many on, an instance runs such reruns one at a time, so that the guilty one dies alone. */
+export const SUSPECT_LOSSES = 2;
+/** A suspect's rerun waits for a random time of up to this share of a lease. */
+const SUSPECT_DELAY = 1 / 3;
+
+export interface NextAttempt {
+  attempt: number;
+  delayMs: number;
+  losses?: number;
+}
+
+export function nextAttempt(
+  draft: Draft,
+  holder: Holder,
+  status: RunStatus,
+  advice?: RetryAdvice,
+): NextAttempt | undefined {
+  const { state } = draft;
+  if (holder.cancel || status === 'succeeded' || advice === 'never') return undefined;
+  if (isCutOff(status) && whenLost(state) === 'rerun') return rerun(draft, holder, status);
+  const { retries = 0, retryDelayMs = 0, maxRetryDelayMs } = state.declaration ?? {};
+  // A run that has booked its task's next time has said for itself how to go on.
+  if (retries === 0 || holder.rebooked) return undefined;
+  if (status === 'interrupted') return { attempt: holder.attempt, delayMs: 0 };
+  if (holder.attempt > retries) return undefined;
+  const doubledMs = retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64);
+  const delayMs = advice ?? Math.min(doubledMs, maxRetryDelayMs ?? Math.max(DAY_MS, retryDelayMs));
+  return { attempt: holder.attempt + 1, delayMs };
+}
+
+/** The run ended through no fault that the job reported. */
+export function isCutOff(status: RunStatus): boolean {
+  return status === 'lost' || status === 'interrupted';
+}
+
+/** A one-time task has no next tick that would make up for a loss. */
+function whenLost({ declaration, stored }: TaskState): WhenLost {
+  return declaration?.whenLost ?? (stored?.at === undefined ? 'fail' : 'rerun');
+}
+
+function rerun({ actor }: Draft, holder: Holder, status: RunStatus): NextAttempt | undefined {
+  const { attempt, claimId, losses: before } = holder;
+  if (status === 'interrupted') return { attempt, delayMs: 0, losses: before };
+  const losses = (before ?? 0) + 1;
+  if (losses >= MAX_LOSSES) return undefined;
+  // The state machine draws no random numbers, but a claim's id is one.
+  const share = createHash('sha256').update(claimId).digest().readUInt16BE() / 2 ** 16;
+  const delayMs = losses < SUSPECT_LOSSES ? 0 : Math.ceil(share * SUSPECT_DELAY * actor.leaseMs);
+  return { attempt, delayMs, losses };
+}

@@ -1,0 +1,64 @@
+// Work is one tick, trigger, followed success or one-time task, through all its attempts. It goes by the run id of its
+// first attempt. A row can have several attempts at one piece of work: a holder, a retry, and a trigger that has joined.
+import type { StoredRecord } from '../../history-entry.js';
+import type { Holder, TaskState, Work } from '../../task-row.js';
+
+const MAX_MADE_GOOD = 8;
+
+/** The middle two serve attempts that format 1 stored, which have no `workId`. */
+export function workIdOf(attempt: (Work & { runId?: string }) | StoredRecord): string {
+  const ownId = 'id' in attempt ? attempt.id : attempt.runId;
+  const triggerId = originOf(attempt) === 'trigger' ? attempt.triggerId : undefined;
+  return attempt.workId ?? triggerId ?? attempt.retryOf ?? ownId ?? '';
+}
+
+export function originOf<Origin>(work: { origin?: Origin; trueOrigin?: Origin }): Origin {
+  return (work.trueOrigin ?? work.origin)!;
+}
+
+export function causeOf(work: Work & Pick<Holder, 'trueOrigin'>): string | undefined {
+  return originOf(work) === 'follow' ? work.triggerId : work.causedBy;
+}
+
+/** Tells the attempts at one piece of work from all others. */
+export function isAt(workId: string): (attempt: Work | undefined) => boolean {
+  return (attempt) => attempt !== undefined && workIdOf(attempt) === workId;
+}
+
+/** Whether an attempt at the work is running or waiting. */
+export function isOpen({ holder, trigger, retries = [] }: TaskState, workId: string): boolean {
+  return [holder, trigger, ...retries].some(isAt(workId));
+}
+
+/** What the attempt after `holder` inherits from it. */
+export function workAfter(holder: Holder, failedAt: number): Work & { workId: string; failedAt: number } {
+  const { scheduledAt, input, triggerId, causedBy, rebooked, shardsToDo, attempt, runId } = holder;
+  return {
+    // The first field, because stores find the rows with a retry by the text that it makes. See `row-marks.ts`.
+    origin: originOf(holder),
+    attempt: attempt + 1,
+    scheduledAt,
+    input,
+    triggerId,
+    causedBy,
+    rebooked,
+    shardsToDo,
+    retryOf: runId,
+    workId: workIdOf(holder),
+    failedAt,
+  };
+}
+
+/** Whether the work is known to have succeeded. The row remembers only what `noteMadeGood` was told. */
+export function isMadeGood({ madeGood, stored }: TaskState, workId: string): boolean {
+  return madeGood?.includes(workId) || (stored?.workId === workId && stored.outcome === 'succeeded');
+}
+
+export function noteMadeGood(state: TaskState, workId: string): void {
+  // Only the last claim can still queue a retry: by its end, or by being given back after it was reaped.
+  const lastClaim = state.holder ?? state.lastRun;
+  const ids = [...(state.madeGood ?? []).filter((id) => id !== workId), workId];
+  state.madeGood = ids.filter(
+    (id, index) => index >= ids.length - MAX_MADE_GOOD || (lastClaim && id === workIdOf(lastClaim)),
+  );
+}

@@ -1,0 +1,41 @@
+import type { Change } from '../../core/machine/changes.js';
+import { isKnown, unknownTask } from '../../core/machine/commands.js';
+import type { Draft } from '../../core/machine/draft.js';
+import { once } from '../../core/machine/once.js';
+import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/version.js';
+import { TaskLockError } from '../../core/task-lock.error.js';
+import type { TaskState } from '../../core/task-row.js';
+import { scheduleOf } from '../../core/task-views.js';
+import { readKey } from '../../core/values.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Batcher } from '../store/batcher.js';
+
+/** Applies a command to a known task once, and stores `change` if it answers `true`. Rejects with its refusal. */
+export async function sendCommand<Answer>(
+  { runtime, batcher }: { runtime: Runtime; batcher: Batcher },
+  key: string,
+  change: Change,
+  apply: (draft: Draft) => Answer | TaskLockError,
+  ifVersion?: ExpectedVersion,
+): Promise<Answer> {
+  const step = once(runtime.random.newId(), {
+    apply: (draft) =>
+      conflictOf(draft, ifVersion) ?? (isKnown(draft.state) ? apply(draft) : unknownTask(key)),
+    describe: (answer, before, after) => (answer === true ? withDetails(change, before, after) : undefined),
+  });
+  const reply = await batcher.submit({ key: readKey(key), step });
+  if (typeof reply === 'string') throw ifVersion ? taskIsGone(key) : unknownTask(key);
+  if (reply.answer instanceof TaskLockError) throw reply.answer;
+  return reply.answer;
+}
+
+/** Adds what only the row knew. */
+function withDetails(change: Change, before: TaskState, after: TaskState): Change {
+  const { action, details } = change;
+  if (action === 'reschedule' || action === 'resetSchedule')
+    return { ...change, details: { from: scheduleOf(before), to: scheduleOf(after) } };
+  if (action === 'cancel')
+    return { ...change, details: { runId: details?.runId ?? (before.holder ?? before.trigger)?.runId } };
+  if (action === 'retry') return { ...change, details: { runId: after.retries?.at(-1)?.retryOf } };
+  return change;
+}

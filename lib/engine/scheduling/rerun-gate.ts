@@ -1,0 +1,71 @@
+import type { MayStart } from '../../core/machine/claim.js';
+import { SUSPECT_LOSSES } from '../../core/machine/work/next-attempt.js';
+import type { Runtime } from '../runtime/runtime.js';
+
+/** One claim's dealings with the gate. */
+export interface Pass {
+  mayStart: MayStart;
+  /** Call it when the claim has been answered. */
+  onAnswer(hasStarted: boolean): void;
+  /** Call it when there is no run, or it no longer holds the key. */
+  onOver(): void;
+}
+
+/**
+ * Decides which reruns of lost work this instance starts. Work that has been lost twice is a suspect: it may be what kills
+ * the process. Suspects run one at a time, so that the guilty one cannot take the others with it until they all fail.
+ */
+export class RerunGate {
+  /** The claim that has the one place for a suspect. */
+  private occupant?: Pass;
+  /** By key: how to ask again for each suspect that found the place taken, oldest first. */
+  private readonly turnedAway = new Map<string, () => void>();
+
+  constructor(private readonly runtime: Runtime) {}
+
+  /** How many rows stay due because of the gate. */
+  get waiting(): number {
+    return this.turnedAway.size;
+  }
+
+  passFor(key: string, askAgain: () => void): Pass {
+    let isTurnedAway = false;
+    const pass: Pass = {
+      mayStart: (losses, waitedMs) => {
+        if (this.mayHaveSucceeded(waitedMs)) return false;
+        if (losses < SUSPECT_LOSSES) return true;
+        // Taken as the claim is decided, since the next claim may be decided before this one is answered.
+        isTurnedAway = (this.occupant ??= pass) !== pass;
+        return !isTurnedAway;
+      },
+      onAnswer: (hasStarted) => {
+        if (isTurnedAway && !hasStarted) this.turnedAway.set(key, askAgain);
+        else this.turnedAway.delete(key);
+      },
+      onOver: () => {
+        if (this.occupant === pass) this.occupant = undefined;
+        if (!this.occupant) this.callNext();
+      },
+    };
+    return pass;
+  }
+
+  private callNext(): void {
+    for (const [key, askAgain] of this.turnedAway) {
+      this.turnedAway.delete(key);
+      return askAgain();
+    }
+  }
+
+  /**
+   * A run that ended while the store was down reads as lost, although its holder is still trying to say that it has
+   * succeeded. The holder gets the time for one more try that hangs, and one that lands.
+   */
+  private mayHaveSucceeded(waitedMs: number): boolean {
+    const { failures, settings } = this.runtime;
+    return (
+      failures !== undefined &&
+      waitedMs < settings.deadlineMs + 2 * Math.min(settings.pollMs, settings.deadlineMs)
+    );
+  }
+}
