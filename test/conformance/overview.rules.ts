@@ -5,7 +5,7 @@ import { waitFor } from '../support/wait.js';
 import { changeUntilDone, Harness, range, type StoreFixture, write } from './harness.js';
 import { type OpenEngine, openEngine } from './open-engine.js';
 
-const PAST = new Date(0);
+const PAST = new Date(Date.now() - 3_600_000);
 const ODD_HANDLER = "报告 %_!'[a-z]^$/#".padEnd(50, 'x');
 const NONE = { instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0 };
 const FORGED =

@@ -4,7 +4,7 @@ import { waitFor } from '../support/wait.js';
 import { Harness, range, type StoreFixture } from './harness.js';
 import { type OpenEngine, openEngine } from './open-engine.js';
 
-const PAST = new Date(0);
+const PAST = new Date(Date.now() - 3_600_000);
 const FAR = new Date('2999-01-01T00:00:00Z');
 /** As long as a name may be, and full of what SQL, LIKE and Lua patterns give a meaning to. */
 const ODD_HANDLER = "报告 %_!'[a-z]^$/.".padEnd(50, 'x');

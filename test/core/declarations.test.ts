@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { cancel, remove, setOverride, trigger } from '../../lib/core/machine/commands.js';
+import { cancel, remove, setOverride } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { Row } from './row.js';
 
 const [OLD, NEW] = [{ everyMs: 1000 }, { everyMs: 7000 }];

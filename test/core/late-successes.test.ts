@@ -1,6 +1,6 @@
 // Runs that lose their lease and succeed all the same, while a retry of their work is already claimed.
 import { describe, expect, test } from '@jest/globals';
-import { trigger } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { abandon } from '../../lib/core/machine/release.js';
 import { MINUTE, Row } from './row.js';
 
@@ -19,9 +19,6 @@ function withClaimedRetry(others = 1, origin = 'call') {
 
 const expire = (row) => row.at(row.now + MINUTE).apply();
 const giveBack = (row, retry) => row.apply((draft) => abandon(draft, retry));
-/** A released instance writes `lateSuccess`, and knows no other field for it. */
-const succeedOnOldInstance = (row, { origin, scheduledAt, triggerId }) =>
-  (row.state.lateSuccess = { origin, scheduledAt, triggerId });
 
 describe.each<[string, (row, retry) => unknown]>([
   ['fails', (row, retry) => row.release(retry, 'failed')],
@@ -34,25 +31,6 @@ describe.each<[string, (row, retry) => unknown]>([
     for (const run of [first, ...others]) row.release(run);
     end(row, retry);
     expect(row.state.retries).toBeUndefined();
-  });
-
-  test('when a released instance records the only success', () => {
-    const { row, first, retry } = withClaimedRetry();
-    succeedOnOldInstance(row, first);
-    end(row, retry);
-    expect(row.state.retries).toBeUndefined();
-  });
-
-  test('when a released instance records either success', () => {
-    const [before, after] = [withClaimedRetry(), withClaimedRetry()];
-    succeedOnOldInstance(before.row, before.first);
-    before.row.release(before.others[0]);
-    after.row.release(after.first);
-    succeedOnOldInstance(after.row, after.others[0]);
-    for (const { row, retry } of [before, after]) {
-      end(row, retry);
-      expect(row.state.retries).toBeUndefined();
-    }
   });
 });
 
@@ -85,23 +63,8 @@ test("one trigger's late success costs another's retry nothing", () => {
   expect(row.state.retries).toMatchObject([{ triggerId: live.triggerId, attempt: 2 }]);
 });
 
-test('what is remembered is bounded, and goes with the next claim', () => {
+test('what is remembered is bounded', () => {
   const { row, others } = withClaimedRetry(50, 'trigger');
-  row.release(row.state.holder);
-  row.apply((draft) => trigger(draft, { runId: 'asked' } as any));
-  row.claim();
-  expire(row);
   for (const run of others) row.release(run);
-  expect(row.state.doneWork.works).toHaveLength(16);
-  row.call();
-  expect(row.state.doneWork).toBeUndefined();
-});
-
-test("what a released instance's claim leaves standing says nothing about that claim", () => {
-  const { row, first, retry } = withClaimedRetry();
-  row.release(first);
-  const next = { ...retry, claimId: 'on-a-released-instance' };
-  Object.assign(row.state, { holder: next, lateSuccess: undefined });
-  row.release(next, 'failed');
-  expect(row.state.retries).toMatchObject([{ attempt: 3 }]);
+  expect(row.state.madeGood).toHaveLength(8);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { renew } from '../../lib/core/machine/claim.js';
 import { remove, setPaused } from '../../lib/core/machine/commands.js';
-import { abandon } from '../../lib/core/machine/release.js';
+import { abandon, reportTimeout } from '../../lib/core/machine/release.js';
 import { fenceTokens } from '../../lib/core/fences.js';
 import { MINUTE, Row } from './row.js';
 
@@ -32,6 +32,7 @@ test('a lease never reaches past the timeout', () => {
   const row = new Row({ timeoutMs: 40_000 });
   const holder = row.call();
   expect(row.at(29_000).apply(renewal(holder)).leaseUntil).toBe(40_000);
+  row.at(39_000).apply((draft) => reportTimeout(draft, holder));
   expect(row.at(40_000).apply(renewal(holder))).toBeUndefined();
   expect(row.history).toMatchObject([{ status: 'timed-out' }]);
 });

@@ -1,4 +1,4 @@
-import { trigger } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { Row } from '../core/row.js';
 import { boot, clock, HOUR, MINUTE, refusal, START } from '../nest/app.js';
 

@@ -81,7 +81,12 @@ test.each([
     options: { onFailure },
     providers: [jobs([TaskHandler('report')], fail)],
   });
-  await manager.schedule('job', { handler: 'report', at: new Date(0), retries: 1, retryDelayMs: HOUR });
+  await manager.schedule('job', {
+    handler: 'report',
+    at: new Date(clock.now()),
+    retries: 1,
+    retryDelayMs: HOUR,
+  });
   await clock.advance(MINUTE);
   expect(calls).toEqual([]);
   await drop(manager);

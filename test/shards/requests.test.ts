@@ -1,6 +1,7 @@
 // Requests for shards that come twice or late, and a store whose clock was ahead.
 import { fenceTokens, requiredTokens } from '../../lib/core/fences.js';
-import { cancelRun, setPaused, trigger } from '../../lib/core/machine/commands.js';
+import { cancelRun, setPaused } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { NEVER_STARTED } from '../../lib/core/machine/records.js';
 import { MINUTE } from '../core/row.js';
 import { ShardedRow } from './row.js';

@@ -1,6 +1,6 @@
 // Rare races in `health()`, each cut down to its few steps.
 import { expect, test } from '@jest/globals';
-import { trigger } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { transition } from '../../lib/core/machine/transition.js';
 import { never, Rig } from '../engine/rig.js';
 

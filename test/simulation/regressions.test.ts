@@ -1,6 +1,7 @@
 // Rare races, each cut down to its few steps, because a seed stops reaching one when the engine changes.
 import { describe, expect, test } from '@jest/globals';
-import { setPaused, trigger } from '../../lib/core/machine/commands.js';
+import { setPaused } from '../../lib/core/machine/commands.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { claimPending } from '../../lib/core/machine/claim.js';
 import { declare } from '../../lib/core/machine/declare.js';
 import { abandon } from '../../lib/core/machine/release.js';

@@ -40,7 +40,7 @@ describeOn(STORES, (name) => {
 
   test('a repair keeps a stored task whose definition is sound, and does not run a reminder again', async () => {
     const { tasks, damage, startWorker } = await setUp();
-    const reminder = { handler: 'report', at: new Date(0), input: 1 };
+    const reminder = { handler: 'report', at: new Date(), input: 1 };
     await tasks.schedule('waits', reminder);
     await tasks.schedule('ticks', { handler: 'report', cron: '0 5 29 2 *', input: 2 });
     await tasks.reschedule('ticks', { everyMs: 500 });
@@ -63,7 +63,7 @@ describeOn(STORES, (name) => {
   test('health says to schedule a task again whose definition is lost, and that works', async () => {
     const { site, tasks, damage, startWorker } = await setUp();
     const edits = { field: inField('options'), cut: (text: string) => text.slice(0, -20) };
-    const reminder = { handler: 'report', at: new Date(0) };
+    const reminder = { handler: 'report', at: new Date() };
     for (const [key, edit] of Object.entries(edits)) {
       await tasks.schedule(key, reminder);
       const message = await damage(key, edit);

@@ -29,7 +29,7 @@ describeOn(['mysql', 'mariadb', 'sqlite'], (server) => {
     const runs = {};
     const app = await open();
     for (const [index, handler] of names.entries())
-      await app.stored.schedule(`k${index}`, { handler, at: new Date(0), input: handler });
+      await app.stored.schedule(`k${index}`, { handler, at: new Date(), input: handler });
     await expect(app.stored.schedule('K0', { handler: 'report' })).rejects.toMatchObject({
       code: 'INVALID_KEY',
     });

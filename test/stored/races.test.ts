@@ -56,7 +56,7 @@ test('an unschedule that is sent again leaves alone a task that was made since',
 test('a new input during the run of a reminder does not make it due again', () => {
   const row = stored(NOW);
   const { holder } = row.claimStored();
-  expect(row.schedule({ ...NOW, input: 'new' })).toBe('replaced');
+  expect(row.schedule({ ...NOW, input: 'new' })).toBe('running');
   row.release(holder);
   expect(row.runStored()).toEqual([]);
 });

@@ -117,12 +117,20 @@ export function setOverride(
   return true;
 }
 
-export function remove(draft: Draft): CommandResult {
+/** @param comesBack Another live instance has the task, and will declare it again. */
+export function remove(draft: Draft, comesBack = false): CommandResult {
   const { holder, adopted, sequence, feed } = draft.state;
   if (holder || draft.row.foreignSince !== undefined) {
     return new TaskLockError(
       'HELD',
       `Task ${quote(draft.row.key)} is running, so it cannot be removed. Cancel it, or wait until it ends.`,
+    );
+  }
+  if (comesBack && (draft.controls.paused || draft.controls.cronOverride)) {
+    return new TaskLockError(
+      'INVALID_KEY',
+      `Task ${quote(draft.row.key)} was not removed: another live instance has it, and would start it again without its ` +
+        `${draft.controls.paused ? 'pause' : 'override'}. Take it out of the code on every instance first.`,
     );
   }
   stopFollowing(draft);

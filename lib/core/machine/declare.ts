@@ -10,6 +10,8 @@ import { isLive, type Liveness } from './liveness.js';
 import { spelledSchedules, storeSpellings } from './spellings.js';
 import { takeOver, whyNoOverride } from './stored-task.js';
 
+const IN_UTC = { cron: '* * * * *', timeZone: 'UTC' };
+
 export interface Dispute {
   standing: Declaration;
   /** The boot ids of those who stand by it. */
@@ -99,7 +101,8 @@ export function retryOverride(draft: Draft): void {
 /** The schedule whose zone a new override keeps. */
 export function zonedSchedule({ state }: Draft): ResolvedSchedule | undefined {
   const { declared, override } = spelledSchedules(state);
-  return zoneOf(override) ? override : declared;
+  // A stored task never goes by a host's zone, since any instance may be the one that answers.
+  return [override, declared, state.stored && IN_UTC].find(zoneOf);
 }
 
 /** Stored in `Host.digest`, and compared across releases: what goes into it must stay as it is. */

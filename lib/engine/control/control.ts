@@ -158,7 +158,7 @@ export class Control {
     live.delete(this.runtime.actor.bootId);
     const others = draft.state.hosts?.filter(({ bootId }) => live.has(bootId)).length ?? 0;
     const step = once(this.runtime.random.newId(), {
-      apply: commands.remove,
+      apply: (current) => commands.remove(current, others > 0),
       describe: (answer, before) => (answer === true && commands.hasHistory(before) ? change : undefined),
     });
     const reply = await this.parts.batcher.submit({ key, step });
@@ -168,7 +168,7 @@ export class Control {
     if (others > 0) {
       this.runtime.hooks.warn(
         `Task ${quote(key)} was removed, but ${others === 1 ? 'another live instance has' : `${others} other live instances have`} ` +
-          'it and will declare it again, unpaused and with no override. Take it out of the code, or unregister() it on ' +
+          'it and will declare it again. Take it out of the code, or unregister() it on ' +
           'every instance, and then remove it. To stop it for now, pause it.',
       );
     }
