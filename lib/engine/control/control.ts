@@ -10,7 +10,7 @@ import type { Change } from '../../core/machine/changes.js';
 import { isHeld } from '../../core/machine/claim.js';
 import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/clock-jump.js';
 import * as commands from '../../core/machine/commands.js';
-import { type Draft, recordId } from '../../core/machine/draft.js';
+import { recordId } from '../../core/machine/draft.js';
 import { takeSuccesses } from '../../core/machine/following.js';
 import { once } from '../../core/machine/once.js';
 import { repair } from '../../core/machine/repair.js';
