@@ -1,7 +1,9 @@
 import { shardFenceKey } from './derived-keys.js';
 import { leasesOf } from './machine/shards/sharded-run.js';
+import { TaskLockError } from './task-lock.error.js';
 import type { TaskState } from './task-row.js';
 import type { Fence } from './task-store.js';
+import { quote } from './text.js';
 
 /** By the name of each fence of the task: the only token under which `run.transaction` may commit. Others have none. */
 export function fenceTokens(key: string, state: TaskState): Map<string, number> {
@@ -17,4 +19,15 @@ export function requiredTokens({ key, token, shard }: Fence): [name: string, tok
         [shardFenceKey(key, shard.index), shard.token],
       ]
     : [[key, token]];
+}
+
+/** For a store that finds another token than the run's. Tells the run to stop, and gives the error to throw. */
+export function refuseFence(fence: Fence, cause?: unknown): TaskLockError {
+  fence.onRefused?.();
+  return new TaskLockError(
+    'LOCK_LOST',
+    `This run no longer holds task ${quote(fence.key)}, so the fence refused its transaction. Let the job ` +
+      'end: the next holder does the work.',
+    cause === undefined ? undefined : { cause },
+  );
 }

@@ -1,29 +1,62 @@
 import type { Clock } from '../core/clock.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../core/task-store.js';
-import { MemoryConnection } from '../stores/memory/memory.connection.js';
+import { invalidOption, readFields } from '../core/values.js';
+import type { TaskRun } from '../engine/run/task-run.js';
+import { FencedMemoryConnection } from './fenced-memory.connection.js';
 import { ManualClock } from './manual-clock.js';
+import { type OpenTransaction, readTransaction } from './test-transactions.js';
+
+export interface MemoryTaskStoreOptions {
+  /** The store's time. Default: the clock of the first app that uses the store. */
+  clock?: Clock;
+  /**
+   * Opens the transaction of `run.transaction`: `(work) => dataSource.transaction(work)`, or a function that hands `work` a
+   * mock. Default: `work` gets a manager whose methods throw.
+   */
+  transaction?: TaskRun['transaction'];
+}
 
 /** Keeps tasks in this process, for tests. Apps that share one behave as a cluster. */
 export class MemoryTaskStore implements TaskStore {
   readonly storeKind: string = 'memory';
+  private readonly clock?: Clock;
+  private readonly open: OpenTransaction;
   private connection?: StoreConnection;
 
-  /** @param clock The store's time. Default: the clock of the first app that uses the store. */
-  constructor(private readonly clock?: Clock) {}
+  /** @param options A clock stands for `{ clock }`. */
+  constructor(options: Clock | MemoryTaskStoreOptions = {}) {
+    const given = isClock(options) ? { clock: options } : options;
+    const { clock, transaction } = readFields('the options of MemoryTaskStore', given, [
+      'clock',
+      'transaction',
+    ]);
+    if (clock !== undefined && !isClock(clock)) throw invalidOption('clock', clock, 'a ManualClock');
+    this.clock = clock;
+    this.open = readTransaction(transaction);
+  }
 
   /** @internal */
   async connect(settings: StoreSettings): Promise<StoreConnection> {
     const clock = this.clock ?? settings.clock;
     this.connection ??=
-      clock instanceof ManualClock ? new ManualConnection(clock) : new MemoryConnection(clock);
+      clock instanceof ManualClock
+        ? new ManualConnection(clock, this.open)
+        : new FencedMemoryConnection(clock, this.open);
     return this.connection;
   }
 }
 
+function isClock(value: unknown): value is Clock {
+  return typeof (value as Partial<Clock> | null)?.now === 'function';
+}
+
 /** A manual clock holds polls and heartbeats back while nothing is due, which the store has to allow for. */
-class ManualConnection extends MemoryConnection {
-  constructor(private readonly manualClock: ManualClock) {
-    super(manualClock);
+class ManualConnection extends FencedMemoryConnection {
+  constructor(
+    private readonly manualClock: ManualClock,
+    open: OpenTransaction,
+  ) {
+    super(manualClock, open);
   }
 
   /** Has the clock stop where a later poll will find a row. */

@@ -1,32 +1,17 @@
-import { randomUUID } from 'node:crypto';
-import { isTaskLockError, TaskLockError } from '../core/task-lock.error.js';
-import { quote } from '../core/text.js';
-import { invalidOption, readFields } from '../core/values.js';
-import { type Job, Run, valueOf } from '../engine/run/run.js';
+import { isObject } from '../core/damage.js';
+import { invalidOption } from '../core/values.js';
+import { type Job, Run } from '../engine/run/run.js';
 import type { TaskRun } from '../engine/run/task-run.js';
+import { handlerMethodsOf } from '../nest/decorators/task-handler.decorator.js';
 import { wire } from '../nest/decorators/wiring.js';
+import type { Method } from '../nest/decorators/wrap-method.js';
 import { WorkerPool } from '../pool/worker-pool.js';
+import { checkOverrides, execute, RUN_FIELDS } from './test-runs.js';
 
-const RUN_FIELDS: (keyof TaskRun)[] = [
-  'key',
-  'id',
-  'attempt',
-  'scheduledAt',
-  'input',
-  'causedBy',
-  'shard',
-  'lastSuccessAt',
-  'fencingToken',
-  'signal',
-  'transaction',
-  'fenced',
-  'progress',
-  'log',
-  'setResult',
-];
+type Start = <T>(key: string, job: Job<T>, overrides?: Partial<TaskRun>) => Promise<T>;
 
 /**
- * Lets a unit test call the jobs of `provider` with no module, store or lock. Returns the same object.
+ * Lets a unit test call the jobs and handlers of `provider` with no module, store or lock. Returns the same object.
  *
  * @param runOverrides What `currentRun()` gives inside them. Aborting a `signal` stops the run as a cancel would.
  */
@@ -38,50 +23,13 @@ export function withoutLock<T extends object>(provider: T, runOverrides: Partial
       'an instance, such as new MyService()',
     );
   }
-  readFields('the run given to withoutLock', runOverrides, RUN_FIELDS);
-  const {
-    key,
-    id,
-    attempt = 1,
-    fencingToken,
-    signal,
-    transaction,
-    fenced,
-    progress,
-    log,
-    setResult,
-    ...others
-  } = runOverrides;
-  const runs: Run[] = [];
-  const stopIfAborted = (run: Run): void => {
-    if (signal?.aborted && !run.ended) run.stop(asStopReason(signal.reason, run.view.key));
-  };
-  signal?.addEventListener('abort', () => runs.forEach(stopIfAborted));
-
-  const newRun = (taskKey: string): Run => {
-    const run = new Run(
-      {
-        ...others,
-        key: key ?? taskKey,
-        id: id ?? randomUUID(),
-        attempt,
-        fencingToken: fencingToken ?? runs.length + 1,
-      },
-      { check: () => {}, transaction: transaction ?? refuseTransaction, fenced: fenced ?? refuseFenced },
-    );
-    const check = run.view.setResult;
-    run.view.setResult = (result): void => {
-      check(result);
-      setResult?.(result);
-    };
-    Object.assign(run.view, progress && { progress }, log && { log });
-    runs.push(run);
-    stopIfAborted(run);
-    return run;
-  };
+  checkOverrides('the run given to withoutLock', runOverrides);
+  let runs = 0;
+  const start: Start = (key, job, overrides) =>
+    execute({ key, fencingToken: ++runs }, { ...runOverrides, ...overrides }, job);
   const runWithoutLock = async <Value>(task: { key: string }, job: Job<Value>): Promise<Value> => {
     const enclosing = Run.around().find((run) => run.view.key === task.key);
-    return enclosing ? enclosing.join(job) : valueOf<Value>(await newRun(task.key).execute(job));
+    return enclosing ? enclosing.join(job) : start(task.key, job);
   };
   const pool = new WorkerPool();
   wire(provider, {
@@ -90,27 +38,26 @@ export function withoutLock<T extends object>(provider: T, runOverrides: Partial
     // With no module there are no names to check, and no sizes.
     pool: () => pool,
   });
+  for (const { name, property } of handlerMethodsOf(Object.getPrototypeOf(provider) as object | null))
+    wrapHandler(provider, property, name, start);
   return provider;
 }
 
-/** A run's signal always aborts with a `TaskLockError`. */
-function asStopReason(reason: unknown, key: string): TaskLockError {
-  if (isTaskLockError(reason)) return reason;
-  return new TaskLockError('CANCELLED', `Task ${quote(key)} was cancelled.`, { cause: reason });
+/** `@TaskHandler` leaves its method as it is, since in an app the engine starts the run. Here the test's call has to. */
+function wrapHandler(provider: object, property: string | symbol, name: string, start: Start): void {
+  const own = Object.getOwnPropertyDescriptor(provider, property)?.value as Method | undefined;
+  const wrapper = (...args: unknown[]): unknown => {
+    // Looked up at each call, so that a spy which is put on the class later is called too.
+    const method = own ?? (Reflect.get(Object.getPrototypeOf(provider) as object, property) as Method);
+    // From inside a run it is an ordinary call, as in an app.
+    if (Run.around().length > 0) return method.apply(provider, args);
+    const [given = {}, ...rest] = args;
+    if (!isPartOfRun(given)) return start(name, () => method.apply(provider, args));
+    return start(name, (run) => method.call(provider, run, ...rest), given);
+  };
+  Object.defineProperty(provider, property, { value: wrapper, configurable: true, writable: true });
 }
 
-async function refuseTransaction(): Promise<never> {
-  throw new TaskLockError(
-    'UNSUPPORTED',
-    'Under withoutLock, run.transaction has no database. Give it one: ' +
-      'withoutLock(provider, { transaction: (work) => dataSource.transaction(work) }).',
-  );
-}
-
-async function refuseFenced(): Promise<never> {
-  throw new TaskLockError(
-    'UNSUPPORTED',
-    'Under withoutLock, run.fenced has no fence. Give it one that sends nothing: ' +
-      'withoutLock(provider, { fenced: async (work) => work(async () => {}) }).',
-  );
+function isPartOfRun(value: unknown): value is Partial<TaskRun> {
+  return isObject(value) && Object.keys(value).every((field) => RUN_FIELDS.includes(field as keyof TaskRun));
 }

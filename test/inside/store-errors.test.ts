@@ -27,6 +27,8 @@ async function expectNoInputInError(
       cause: { message: expect.stringMatching(why) },
     });
     const printed = inspect([error, events], { depth: null, maxStringLength: null });
+    // PostgreSQL shows only the start of each column.
+    expect(printed).not.toContain('Failing row');
     expect(printed).not.toMatch(new RegExp(`${input}|${Buffer.from(input).toString('hex')}`, 'i'));
   } finally {
     await app.close();
@@ -57,8 +59,8 @@ describeOnPrivate(['redis'], () => {
     later(close);
     await expectNoInputInError(
       { store: new RedisTaskStore(client) },
-      () => runRedis(server.url, 'CONFIG', 'SET', 'min-replicas-to-write', '1'),
-      /NOREPLICAS/,
+      () => runRedis(server.url, 'ACL', 'SETUSER', 'default', '-hset'),
+      /hset|can't run/i,
     );
   });
 });

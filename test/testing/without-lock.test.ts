@@ -70,22 +70,15 @@ describe('withoutLock', () => {
     await expect(withoutLock(new Jobs()).job(() => Promise.reject(error))).rejects.toBe(error);
   });
 
-  it('refuses run.transaction, unless it is given one', async () => {
-    const save = (run: TaskRun) => run.transaction(async (manager) => manager);
-    await expect(withoutLock(new Jobs()).job(save)).rejects.toThrow(/withoutLock\(provider, { transaction/);
+  it('uses the transaction and the fenced that it is given', async () => {
     const manager = {} as never;
-    expect(await withoutLock(new Jobs(), { transaction: (work) => work(manager) }).job(save)).toBe(manager);
-  });
-
-  it('refuses run.fenced, unless it is given the one that its message shows', async () => {
-    const save = (run: TaskRun) => run.fenced(async (fence) => (await fence(() => {}), 'saved'));
-    await expect(withoutLock(new Jobs()).job(save)).rejects.toMatchObject({
-      code: 'UNSUPPORTED',
-      message: expect.stringContaining('{ fenced: async (work) => work(async () => {}) }'),
+    const jobs = withoutLock(new Jobs(), {
+      transaction: (work) => work(manager),
+      fenced: async (work) => work(async (send) => void send('the fence')),
     });
-    expect(await withoutLock(new Jobs(), { fenced: async (work) => work(async () => {}) }).job(save)).toBe(
-      'saved',
-    );
+    expect(await jobs.job((run) => run.transaction(async (given) => given))).toBe(manager);
+    await jobs.job((run) => run.fenced((fence) => fence((sql) => jobs.done.push(sql))));
+    expect(jobs.done).toEqual(['the fence']);
   });
 
   it("stops the run and its pool when the test's signal aborts, and later runs from their start", async () => {

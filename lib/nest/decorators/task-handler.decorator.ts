@@ -25,6 +25,6 @@ export function TaskHandler(name: string, options: TaskHandlerOptions = {}): Met
   };
 }
 
-export function handlerMethodsOf(prototype: object): HandlerMethod[] {
+export function handlerMethodsOf(prototype: object | null): HandlerMethod[] {
   return membersOf(prototype, HANDLERS);
 }

@@ -1,4 +1,4 @@
-import { requiredTokens } from '../../../core/fences.js';
+import { refuseFence, requiredTokens } from '../../../core/fences.js';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
@@ -84,13 +84,7 @@ export class FenceTable {
     for (const [name, token] of requiredTokens(fence)) {
       const rows = await rowsOf(name);
       if (!rows || (token !== 0 && Number(rows[0]?.token) === token)) continue;
-      fence.onRefused?.();
-      throw new TaskLockError(
-        'LOCK_LOST',
-        `This run no longer holds task ${quote(fence.key)}, so the fence refused its transaction. Let the job ` +
-          'end: the next holder does the work.',
-        cause === undefined ? undefined : { cause },
-      );
+      throw refuseFence(fence, cause);
     }
   }
 }

@@ -1,0 +1,118 @@
+// Runs with no app, store or lock, for `withRun` and `withoutLock`.
+import { randomUUID } from 'node:crypto';
+import { fromJson, MAX_INPUT_KIB, toJson } from '../core/json.js';
+import { isTaskLockError, TaskLockError } from '../core/task-lock.error.js';
+import { quote } from '../core/text.js';
+import { invalidOption, readFields } from '../core/values.js';
+import { requireFence } from '../engine/run/fence-calls.js';
+import { type Job, Run, valueOf } from '../engine/run/run.js';
+import type { TaskRun } from '../engine/run/task-run.js';
+import { readTransaction, transact } from './test-transactions.js';
+
+export const RUN_FIELDS: (keyof TaskRun)[] = [
+  'key',
+  'id',
+  'attempt',
+  'scheduledAt',
+  'input',
+  'causedBy',
+  'shard',
+  'lastSuccessAt',
+  'fencingToken',
+  'signal',
+  'transaction',
+  'fenced',
+  'progress',
+  'log',
+  'setResult',
+];
+
+/**
+ * Calls `job` inside a run of its own, with no module, store or lock, and waits for the work that it hands to a pool.
+ *
+ * @param run What the job and `currentRun()` get. Its `input` goes through JSON, as a real one does.
+ */
+export async function withRun<Input = unknown, T = unknown>(
+  run: Partial<TaskRun> & { input?: Input },
+  job: (run: TaskRun<Input>) => T | Promise<T>,
+): Promise<T> {
+  checkOverrides('the run given to withRun', run);
+  if (typeof job !== 'function') throw invalidOption('The job given to withRun', job, 'a function');
+  return execute({ key: 'test', fencingToken: 1 }, run, job as Job<T>);
+}
+
+export function checkOverrides(name: string, overrides: Partial<TaskRun>): void {
+  const { input, transaction } = readFields(name, overrides, RUN_FIELDS);
+  throughJson(input);
+  readTransaction(transaction);
+}
+
+export async function execute<T>(
+  defaults: Pick<TaskRun, 'key' | 'fencingToken'>,
+  overrides: Partial<TaskRun>,
+  job: Job<T>,
+): Promise<T> {
+  const run = newRun(defaults, overrides);
+  const { signal } = overrides;
+  const stop = (): void => run.stop(asStopReason(signal?.reason, run.view.key));
+  if (signal?.aborted) stop();
+  // A handler's argument may have a mock in place of a signal.
+  signal?.addEventListener?.('abort', stop);
+  const result = await run.execute(job);
+  signal?.removeEventListener?.('abort', stop);
+  return valueOf<T>(result);
+}
+
+function newRun(defaults: Pick<TaskRun, 'key' | 'fencingToken'>, overrides: Partial<TaskRun>): Run {
+  const {
+    key = defaults.key,
+    id = randomUUID(),
+    attempt = 1,
+    fencingToken = defaults.fencingToken,
+    input,
+    signal: _signal,
+    transaction,
+    fenced,
+    progress,
+    log,
+    setResult,
+    ...others
+  } = overrides;
+  const assertHeld = (): void => {
+    if (run.ended) throw new TaskLockError('LOCK_LOST', `This run of task ${quote(key)} has ended.`);
+    // A run that is cancelled or shutting down still holds its key.
+    const reason: unknown = overrides.signal?.reason;
+    if (isTaskLockError(reason, 'LOCK_LOST') || isTaskLockError(reason, 'TIMED_OUT')) throw reason;
+  };
+  const run: Run = new Run(
+    { ...others, key, id, attempt, fencingToken, input: throughJson(input) },
+    {
+      check: () => {},
+      async transaction(work) {
+        assertHeld();
+        return transact(readTransaction(transaction), work, assertHeld);
+      },
+      async fenced(work) {
+        assertHeld();
+        return fenced ? fenced(work) : requireFence(key, async () => assertHeld(), work);
+      },
+    },
+  );
+  const check = run.view.setResult;
+  run.view.setResult = (result): void => {
+    check(result);
+    setResult?.(result);
+  };
+  Object.assign(run.view, progress && { progress }, log && { log });
+  return run;
+}
+
+function throughJson(input: unknown): unknown {
+  return input === undefined ? undefined : fromJson(toJson('input', input, MAX_INPUT_KIB));
+}
+
+/** A run's signal always aborts with a `TaskLockError`. */
+function asStopReason(reason: unknown, key: string): TaskLockError {
+  if (isTaskLockError(reason)) return reason;
+  return new TaskLockError('CANCELLED', `Task ${quote(key)} was cancelled.`, { cause: reason });
+}
