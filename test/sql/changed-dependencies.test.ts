@@ -139,6 +139,29 @@ describeOn(['sqlite'], (server) => {
         }),
     ],
     [
+      "the DataSource's queries go past runner.query",
+      'could join a run.transaction',
+      () =>
+        replace(DataSource.prototype, 'query', (self, query, sql, values, runner) =>
+          runner ? query(sql, values, runner) : sendPast(self.createQueryRunner(), sql),
+        ),
+    ],
+    [
+      'a runner counts its transactions elsewhere',
+      'could join a run.transaction',
+      ({ runner }) => {
+        const depths = new WeakMap();
+        for (const method of ['startTransaction', 'commitTransaction', 'rollbackTransaction']) {
+          replace(runner, method, async (self, original) => {
+            self.transactionDepth = depths.get(self) ?? 0;
+            await original();
+            depths.set(self, self.transactionDepth);
+            self.transactionDepth = 0;
+          });
+        }
+      },
+    ],
+    [
       'a runner wraps its connection',
       'no longer share one',
       ({ runner }) =>

@@ -117,13 +117,14 @@ export class SqliteDatabase implements Database {
   }
 }
 
+/** Makes `runOn` try its script again. */
+export function busy(reason: string): Error {
+  return Object.assign(new Error(reason), { code: 'SQLITE_BUSY' });
+}
+
 /** The driver waits for a lock by blocking the event loop, which would stall the very transaction that holds it. */
 function runWithoutWaiting<T>(handle: SqliteHandle, script: Script<T>): T {
-  if (handle.inTransaction) {
-    throw Object.assign(new Error("the app has a transaction open on SQLite's one connection"), {
-      code: 'SQLITE_BUSY',
-    });
-  }
+  if (handle.inTransaction) throw busy("the app has a transaction open on SQLite's one connection");
   const busyTimeoutMs = Number(handle.pragma('busy_timeout', { simple: true }));
   handle.pragma('busy_timeout = 0');
   try {

@@ -1,10 +1,12 @@
 // On SQLite the whole app shares one query runner, and we work on the better-sqlite3 connection behind it.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { DataSource } from 'typeorm';
 import { dependencyChanged } from '../../../core/dependency-change.js';
 import { cloneDataSource, withProbeEntity } from '../database/data-sources.js';
 import { unavailable } from '../database/database.js';
 import type { SqliteHandle } from '../database/sqlite.database.js';
 import { privateView } from '../transactions/private-view.js';
+import { SharedRunner } from '../transactions/shared-runner.js';
 import { checkEntityMetadata, checkRunner } from './check-runner.js';
 
 /** An empty database that calls nothing of the app's. */
@@ -16,6 +18,8 @@ const SCRATCH = {
   key: undefined,
   prepareDatabase: undefined,
   verbose: undefined,
+  // A statement from the cache needs no connection, so `checkRunner` would not see it go past.
+  statementCacheSize: 0,
 };
 
 export async function checkSqlite(app: DataSource): Promise<void> {
@@ -26,6 +30,7 @@ export async function checkSqlite(app: DataSource): Promise<void> {
     checkEntityMetadata(scratch);
     await checkSharedRunner(scratch);
     await checkSubscribers(scratch);
+    await checkReservation(scratch);
     await checkRunner(scratch, privateView(scratch, scratch.createQueryRunner()));
   } catch (error) {
     throw unavailable(error);
@@ -49,6 +54,29 @@ async function checkSharedRunner(scratch: DataSource): Promise<void> {
     'typeorm',
     "its query runners no longer share one better-sqlite3 connection and hand that out, so we could not see the app's " +
       'transactions, and their rollback could undo a lock',
+  );
+}
+
+async function checkReservation(scratch: DataSource): Promise<void> {
+  const shared = SharedRunner.of(scratch);
+  const handle = (await shared.runner.connect()) as SqliteHandle;
+  const reservation = shared.reserve({ key: 'check', leaseMs: 60_000, handle, letStoreIn: () => {} });
+  let hasPassed = false;
+  const other = Promise.allSettled([scratch.query('SELECT 1').then(() => (hasPassed = true))]);
+  const isSound = await reservation.use(async () => {
+    await nextTurn();
+    if (hasPassed) return false;
+    await shared.runner.startTransaction();
+    const { depth } = shared;
+    await shared.runner.rollbackTransaction();
+    return depth === 1 && reservation.hasEnded;
+  });
+  await other;
+  if (isSound) return;
+  throw dependencyChanged(
+    'typeorm',
+    "its SQLite query runner sends statements or counts transactions in another way, so the app's other queries could " +
+      'join a run.transaction, and be lost with its rollback',
   );
 }
 

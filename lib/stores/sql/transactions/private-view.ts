@@ -14,8 +14,10 @@ const PRIVATE_MEMBERS = new Set<string | symbol>([
 export function privateView(app: DataSource, shared: QueryRunner): QueryRunner {
   const own = {};
   const view = new Proxy(shared, {
-    get: (_, name): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name),
-    set: (_, name, value): boolean => Reflect.set(PRIVATE_MEMBERS.has(name) ? own : shared, name, value),
+    // The shared runner is told who asks, because it hides a reserved transaction from other callers.
+    get: (_, name, receiver): unknown => Reflect.get(Object.hasOwn(own, name) ? own : shared, name, receiver),
+    set: (_, name, value, receiver): boolean =>
+      PRIVATE_MEMBERS.has(name) ? Reflect.set(own, name, value) : Reflect.set(shared, name, value, receiver),
   });
   // A broadcaster hands the app's subscribers the runner that it was made for. With the shared runner's, their statements
   // would not be checked, and could commit after the transaction has ended.
