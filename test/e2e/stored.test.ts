@@ -108,8 +108,9 @@ describeOnStores(ALL_STORES, (store) => {
     const report = { options: { retries: 1, retryDelayMs: 0 }, failAttempts: 1, workMs: 5 };
     return withCluster(store, withHandler(report), async (cluster) => {
       const managers = (await cluster.startAll(3)).map(({ manager }) => manager);
+      const past = Date.now() - 60_000;
       const schedule = (manager, version: number) =>
-        manager.schedule('remind', { handler: 'report', at: new Date(version), input: version });
+        manager.schedule('remind', { handler: 'report', at: new Date(past + version), input: past + version });
       const results = await Promise.all(managers.map((manager) => schedule(manager, 0)));
       expect(results.filter((result) => result !== 'unchanged' && result !== 'finished')).toEqual([
         'created',

@@ -16,10 +16,12 @@ import { settleShards } from './shards/end-shard.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleStored } from './stored-task.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
+import { convertWorkOfFormat1 } from './work/format-1.js';
 
 /** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
   const { state, row, now } = draft;
+  convertWorkOfFormat1(state);
   noticeEdits(draft);
   settleStored(draft);
   listOldSuccess(draft);

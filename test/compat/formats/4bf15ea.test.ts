@@ -34,6 +34,9 @@ describeOn(STORES, (name) => {
   const isSql = name !== 'redis';
   const itOnSql = isSql ? it : () => {};
   const expected = JSON.parse(readDumpFile('4bf15ea', expectedFile(isSql)));
+  // The retry of a trigger now waits during a pause, so this task has no next run.
+  delete expected.keys['retrying-trigger'].task.nextRunAt;
+  delete expected.list.find(({ key }) => key === 'retrying-trigger').nextRunAt;
 
   describe('an app that only looks at the dump of 4bf15ea', () => {
     let tasks: TaskManager;
@@ -173,6 +176,7 @@ describeOn(STORES, (name) => {
       ['retrying-trigger', BACKFILL],
       ['at:retrying', { scheduledAt: STORED['at:retrying'].at, input: STORED['at:retrying'].input }],
     ])('runs the waiting retry of %s', async (key, work) => {
+      if (expected.keys[key].task.paused) await tasks.resume(key);
       const retry = await success(key);
       expect(retry).toMatchObject({ attempt: 2, ...work });
       expect((await tasks.getRun(retry.id)).retryOf).toBe(oldRecord(key).id);

@@ -60,10 +60,11 @@ describeOn(STORES, (name) => {
       expect(runs.map(({ key }) => key)).not.toContain('paused');
     });
 
-    it("runs a trigger's retry with its input and time, although the task is paused", async () => {
+    it("runs a trigger's retry with its input and time, once the task is resumed", async () => {
       const { tasks, firstRun } = await startOn(await openDump(name, RELEASE));
+      expect(await tasks.get('retrying-trigger')).toMatchObject({ paused: true, pending: [{ attempt: 2 }] });
+      await tasks.resume('retrying-trigger');
       expect(await firstRun('retrying-trigger')).toMatchObject({ attempt: 2, ...BACKFILL });
-      expect((await tasks.get('retrying-trigger')).paused).toBe(true);
     });
 
     it('does not retry a lost run whose tick or trigger had a late success', async () => {
