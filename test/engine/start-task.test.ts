@@ -5,6 +5,7 @@ import { runInNewContext } from 'node:vm';
 import { beforeEach, expect, test } from '@jest/globals';
 import { resolveLockOptions } from '../../lib/core/task-options.js';
 import { bundle } from '../support/bundle.mjs';
+import { waitFor } from '../support/wait.js';
 import { LEASE, Rig } from './rig.js';
 
 setFlagsFromString('--expose-gc');
@@ -24,8 +25,10 @@ test('2,000 runs that are never ended are forgotten with their leases, whoever r
   const runs = await Promise.all(Array.from({ length: 2000 }, start));
   // The leases end on this side first, so nobody has reaped them yet.
   await rig.advance(990);
-  collectGarbage();
-  expect(runs.filter((run) => run.deref()).length).toBe(0);
+  // V8 keeps a few of them for as long as it is optimizing their closures on another thread.
+  const countKept = () => (collectGarbage(), runs.filter((run) => run.deref()).length);
+  await waitFor(() => countKept() === 0, 'the runs to be collected');
+  expect(a.warnings).toHaveLength(2000);
 });
 
 // In a process of its own: once a FinalizationRegistry with work pending is collected, as that of an earlier test's
