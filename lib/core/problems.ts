@@ -3,9 +3,10 @@ import { isAheadOfClock, isHeldAhead } from './machine/clock-jump.js';
 import type { Draft } from './machine/draft.js';
 import { hasLiveHost, type Liveness } from './machine/liveness.js';
 import { LATE_MS } from './machine/pass-ticks.js';
-import { readySince } from './machine/pending-work.js';
+import { pendingWork, readySince } from './machine/pending-work.js';
 import { NEVER_STARTED } from './machine/records.js';
 import { shardedOf } from './machine/shards/sharded-run.js';
+import { SUSPECT_LOSSES } from './machine/work/next-attempt.js';
 import type { HealthProblem } from './task.types.js';
 import { quote } from './text.js';
 
@@ -92,6 +93,12 @@ function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
     );
   }
   if (!overdue) return undefined;
+  if (hasHost && hasOnlySuspects(draft)) {
+    return (
+      `has work that was lost ${SUSPECT_LOSSES} times or more, and whose rerun has waited for over a minute. An instance ` +
+      'runs such reruns one at a time, since one of them may be what kills it. Wait for the others to end, or add an instance.'
+    );
+  }
   if (shardedOf(draft.state)) {
     const remedy =
       'Start an instance whose code has shards for it and that is below maxConcurrentRuns, or cancel() the run.';
@@ -106,6 +113,13 @@ function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
   const input =
     draft.state.declaration?.follows === undefined ? '' : ", and its upstream's result as the input";
   return `${late} No instance could start its tick of ${iso(gap.until ?? gap.scheduledAt)} in time. To make up for it, trigger() it with that scheduledAt${input}. To have such ticks run late, set catchUp.`;
+}
+
+/** Whether all the work that is due has to wait for its turn at each instance's `RerunGate`. */
+function hasOnlySuspects(draft: Draft): boolean {
+  const sharded = shardedOf(draft.state);
+  const due = (sharded?.retries ?? pendingWork(draft)).filter(({ notBefore }) => notBefore <= draft.now);
+  return !sharded?.fresh.length && due.length > 0 && due.every(({ losses = 0 }) => losses >= SUSPECT_LOSSES);
 }
 
 function whyAhead(draft: Draft): string | undefined {

@@ -147,6 +147,8 @@ export interface Holder extends Work, Headway {
   /** Set before the run's first transaction. See `fenceTokens`. */
   fenced?: true;
   cancel?: 'asked' | 'told';
+  /** Its instance is shutting down and has aborted it, so the end of its lease is no death. */
+  interrupted?: true;
   /** For a run of a stored task. */
   handler?: string;
   /** For the whole of a sharded run, whose `origin` is 'call' so that an old instance queues no retry of it. */

@@ -23,7 +23,7 @@ export async function biller(
     );
     return body(run);
   });
-  const booted = await boot({ providers: [Jobs], options: { instanceId, ...setUp.options } });
+  const booted = await boot({ ...setUp, providers: [Jobs], options: { instanceId, ...setUp.options } });
   return { ...booted, call: () => booted.app.get(Jobs).run() };
 }
 

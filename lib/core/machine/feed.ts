@@ -41,7 +41,9 @@ export function openClaim({ state }: Draft, claimId: string): void {
 export function closeClaim(draft: Draft, claimId: string, record?: StoredRecord): void {
   const { feed } = draft.state;
   if (!feed?.open?.includes(claimId)) return;
-  draft.state.feed = { ...feed, open: orNone(feed.open.filter((id) => id !== claimId)) };
+  const open = orNone(feed.open.filter((id) => id !== claimId));
+  // Otherwise `listOldSuccess` would list a success that was left out on purpose.
+  draft.state.feed = { ...feed, open, successAt: draft.state.lastSuccessAt };
   if (record?.status === 'succeeded') listSuccess(draft, record);
 }
 

@@ -96,11 +96,14 @@ export function reapedRecord(key: string, holder: Holder): StoredRecord {
   const timeout = holder.shard
     ? 'the timeoutMs of the whole'
     : `its timeoutMs of ${holder.timeoutAt - holder.startedAt} ms`;
-  const message = timedOut
-    ? `The run had not ended after ${timeout}.`
-    : 'The holder stopped renewing its lease: it died, was frozen or could not reach the store.';
+  const status = timedOut ? 'timed-out' : holder.interrupted ? 'interrupted' : 'lost';
+  const message = {
+    interrupted: 'The app shut down, and the run did not end when its signal aborted.',
+    'timed-out': `The run had not ended after ${timeout}.`,
+    lost: 'The holder stopped renewing its lease: it died, was frozen or could not reach the store.',
+  }[status];
   return finishedRecord(key, holder, {
-    status: holder.cancel ? 'cancelled' : timedOut ? 'timed-out' : 'lost',
+    status: holder.cancel ? 'cancelled' : status,
     error: { name: 'TaskLockError', message },
     elapsedMs: holder.leaseUntil - holder.startedAt,
   });

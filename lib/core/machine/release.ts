@@ -14,7 +14,7 @@ import {
 } from './records.js';
 import { finishWork, giveUp, queueRetry, retryOrGiveUp } from './work/attempt-ends.js';
 import { isCutOff } from './work/next-attempt.js';
-import { workIdOf } from './work/work.js';
+import { isMadeGood, workIdOf } from './work/work.js';
 
 export interface Ending {
   record: StoredRecord;
@@ -31,13 +31,15 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
   const record = releasedRecord(draft.row.key, granted, outcome, holder);
   if (holder) free(draft, holder, record);
   else correct(draft, record);
+  const workId = workIdOf(granted);
+  // Both a run that outlived its lease and its rerun can succeed, and followers must start only for the first.
+  const isRepeat = isMadeGood(state, workId);
   if (record.status === 'succeeded') {
-    const workId = workIdOf(granted);
     if (granted.origin !== 'call') finishWork(draft, workId, !holder || workId !== granted.runId);
     noteSuccess(draft, record.startedAt);
   } else if (holder) retryOrGiveUp(draft, holder, record, draft.now, outcome.advice);
   else reconsider(draft, granted, record, outcome.advice);
-  closeClaim(draft, granted.claimId, record);
+  closeClaim(draft, granted.claimId, isRepeat ? undefined : record);
   return { record, willRetry: retryAfter(draft, granted) !== undefined };
 }
 
@@ -56,6 +58,17 @@ export function reportTimeout(draft: Draft, granted: Holder): void {
     if (notice.type === 'reaped' && notice.claimId === granted.claimId && notice.record.status === 'lost')
       Object.assign(notice, { record, willRetry: retryAfter(draft, granted) !== undefined });
   }
+}
+
+/**
+ * A shutdown has aborted the run, and its job may ignore that until the process ends. The key stays taken for the rest of
+ * the lease, whose end would otherwise count as a loss.
+ */
+export function reportInterruption({ state }: Draft, { claimId }: Holder): void {
+  const mark = (holder: Holder): Holder =>
+    holder.claimId === claimId ? { ...holder, interrupted: true } : holder;
+  state.holder &&= mark(state.holder);
+  state.sharded &&= { ...state.sharded, running: state.sharded.running.map(mark) };
 }
 
 /** Gives back a claim whose job never started, and queues its work again without counting the attempt. */

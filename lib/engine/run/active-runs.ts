@@ -9,6 +9,8 @@ export interface ActiveRun {
   run?: Run;
   /** Set when shutdown has stopped waiting for it to end by itself. */
   interruption?: TaskLockError;
+  /** Called after `run` has been told to stop for that. */
+  onInterrupt?(): void;
   /** Stops renewing. */
   giveUp?(): void;
 }
@@ -38,6 +40,7 @@ export class ActiveRuns extends InFlight<ActiveRun> {
         `The app is shutting down, and the run did not end within the shutdownTimeoutMs of ${shutdownTimeoutMs} ms.`,
       );
       active.run?.stop(active.interruption);
+      active.onInterrupt?.();
     }
     return runs;
   }

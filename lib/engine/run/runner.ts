@@ -1,7 +1,13 @@
 import type { Grant } from '../../core/machine/claim.js';
 import type { Draft } from '../../core/machine/draft.js';
 import { finishedRecord, type Outcome, runningRecord } from '../../core/machine/records.js';
-import { abandon, type Ending, release, reportTimeout } from '../../core/machine/release.js';
+import {
+  abandon,
+  type Ending,
+  release,
+  reportInterruption,
+  reportTimeout,
+} from '../../core/machine/release.js';
 import { abandonShard, releaseShard } from '../../core/machine/shards/end-shard.js';
 import { OneTaskError, type TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
@@ -110,7 +116,7 @@ export class Runner {
       this.keeper.delete(lease);
       attempt.onLeaseOver?.();
       if (!loss || run.ended) return;
-      if (loss.code === 'TIMED_OUT' && !holder.shard) this.reportTimeout(lease);
+      if (loss.code === 'TIMED_OUT' && !holder.shard) this.report(lease, reportTimeout);
       if (active.interruption) return;
       this.unreported.loosen(holder.claimId, run);
       if (attempt.openEnded) this.activeRuns.delete(active);
@@ -119,6 +125,7 @@ export class Runner {
     };
     run.notes.openLog = () => this.logs.open(key, holder, () => lease.storeTime());
     active.run = run;
+    active.onInterrupt = () => lease.isHeld && this.report(lease, reportInterruption);
     active.giveUp = () => lease.end();
     this.keeper.add(lease);
     this.unreported.add(holder.claimId, run);
@@ -146,11 +153,12 @@ export class Runner {
     return result;
   }
 
-  private reportTimeout({ key, holder, run }: Lease): void {
+  /** Tells the store why a run whose job goes on was aborted. */
+  private report({ key, holder, run }: Lease, note: (draft: Draft, holder: Holder) => void): void {
     // Once the job has ended, its release says more.
     void this.submitWithRetry({
       key,
-      step: (draft) => (run.ended ? undefined : reportTimeout(draft, holder)),
+      step: (draft) => (run.ended ? undefined : note(draft, holder)),
     });
   }
 

@@ -14,7 +14,8 @@ export function convertWorkOfFormat1(state: TaskState & LateSuccesses): void {
   const { holder, trigger, lateSuccess, doneWork } = state;
   if (lateSuccess ?? doneWork) {
     const done = [lateSuccess, ...(doneWork?.claimId === holder?.claimId ? (doneWork?.works ?? []) : [])];
-    if (holder && done.some((work) => work && isSameWork(work, holder))) noteMadeGood(state, workIdOf(holder));
+    if (holder && done.some((work) => work && isSameWork(work, holder)))
+      noteMadeGood(state, workIdOf(holder));
     state.lateSuccess = state.doneWork = undefined;
   }
   // A trigger for chosen shards was dated far ahead, and kept its true time beside the shards.

@@ -70,7 +70,7 @@ export function retry(draft: Draft, runId: string | undefined, past?: PastWork):
     const { lastRun } = state;
     // Format 1 kept no failed work in the row.
     const lookUp = runId ?? (lastRun?.status !== 'succeeded' && lastRun?.origin !== 'call' && lastRun?.id);
-    return lookUp ? { lookUp } : false;
+    return typeof lookUp === 'string' ? { lookUp } : false;
   }
   const workId = workIdOf(work);
   if (isAt(workId)(state.holder) || isMadeGood(state, workId)) return false;
