@@ -110,7 +110,11 @@ describeOnStores(ALL_STORES, (store) => {
       const managers = (await cluster.startAll(3)).map(({ manager }) => manager);
       const past = Date.now() - 60_000;
       const schedule = (manager, version: number) =>
-        manager.schedule('remind', { handler: 'report', at: new Date(past + version), input: past + version });
+        manager.schedule('remind', {
+          handler: 'report',
+          at: new Date(past + version),
+          input: past + version,
+        });
       const results = await Promise.all(managers.map((manager) => schedule(manager, 0)));
       expect(results.filter((result) => result !== 'unchanged' && result !== 'finished')).toEqual([
         'created',
