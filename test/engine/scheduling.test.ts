@@ -255,6 +255,6 @@ describe('shutdown', () => {
     ]);
     expect(a.warnings).toEqual([expect.stringContaining('"stubborn" is still running')]);
     await rig.advance(LEASE);
-    expect(await b.statuses('stubborn')).toEqual(['lost']);
+    expect(await b.statuses('stubborn')).toEqual(['interrupted']);
   });
 });
