@@ -81,7 +81,7 @@ export async function checkRunner(own: DataSource, runner: QueryRunner): Promise
   const manager = pinRepositories(runner.manager);
   const step = async (name: Step, expected: { isEnding: boolean; staysActive: boolean }): Promise<void> => {
     const sent = await recorder.statementsOf(name, () => runner[name]());
-    const isEnding = sent.some(findEnding);
+    const isEnding = sent.some((sql) => findEnding(sql));
     if (
       sent.length > 0 &&
       isEnding === expected.isEnding &&

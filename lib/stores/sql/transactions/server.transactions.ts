@@ -72,7 +72,7 @@ export class ServerTransactions implements FencedTransactions {
     const runner = this.app.createQueryRunner('master');
     const raw: unknown = await runner.connect();
     const endQueue = this.own.driver.queueQueries?.(raw);
-    const gate = new WorkGate(runner, fence);
+    const gate = new WorkGate(runner, fence, this.app.options.type !== 'postgres');
     const stopWatching = this.watch(runner, raw, fence);
     const sendAll = async (statements: string[]): Promise<void> => {
       for (const sql of statements) await runner.query(sql);

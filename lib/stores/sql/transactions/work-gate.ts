@@ -3,7 +3,7 @@ import type { QueryRunner } from 'typeorm';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
-import { findEnding } from './find-ending.js';
+import { findEnding, isImplicit } from './find-ending.js';
 
 const passing = new AsyncLocalStorage<WorkGate>();
 
@@ -26,12 +26,13 @@ export class WorkGate {
   constructor(
     private readonly runner: QueryRunner,
     private readonly fence: Pick<Fence, 'key' | 'assertHeld'>,
+    private readonly isMysql = false,
   ) {
     const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<never>;
     const stream = runner.stream.bind(runner);
     runner.query = async (sql: string, ...rest: unknown[]): Promise<never> => {
       this.admit(sql);
-      const ending = this.lastCheck && findEnding(sql);
+      const ending = this.lastCheck && findEnding(sql, this.isMysql);
       if (ending) await this.admitCommit(ending);
       return this.track(query(sql, ...rest), { onFailure: () => (this.allSucceeded = false) });
     };
@@ -126,7 +127,7 @@ export class WorkGate {
     // Or a stale holder that is never idle would keep the next one waiting for its locks.
     this.fence.assertHeld();
     // TypeORM sends a ROLLBACK itself when a nested transaction fails to start, and would then commit the next one.
-    const ending = findEnding(sql);
+    const ending = findEnding(sql, this.isMysql);
     if (ending) this.refuse(ending);
   }
 
@@ -139,10 +140,13 @@ export class WorkGate {
   }
 
   private refuse(ending: string): never {
+    const problem = isImplicit(ending)
+      ? 'before which the server commits with no fence, so it was refused. Send it outside run.transaction. To empty a ' +
+        'table inside it, use DELETE.'
+      : 'which would bypass the fence. Return to commit, and throw to roll back.';
     this.misuse = new TaskLockError(
       'UNSUPPORTED',
-      `The work of a run.transaction of task ${quote(this.fence.key)} sent ${quote(ending)}, which would bypass the ` +
-        'fence. Return to commit, and throw to roll back.',
+      `The work of a run.transaction of task ${quote(this.fence.key)} sent ${quote(ending)}, ${problem}`,
     );
     throw this.misuse;
   }
