@@ -118,15 +118,32 @@ describeOnPrivate(['redis'], () => {
       expect(await count(store)).toEqual(['done']);
     });
 
+    it.each(['allkeys-lru', 'allkeys-random'])(
+      'does not boot where %s can evict its keys',
+      async (policy) => {
+        await configure('maxmemory-policy', policy);
+        await configure('maxmemory', '1gb');
+        const { client, close } = await openClient(name, server.url);
+        cleanUp(close);
+        await expect(connect(client, newPrefix())).rejects.toMatchObject({
+          code: 'UNSUPPORTED',
+          message: expect.stringMatching(`"${policy}".*noeviction`),
+        });
+      },
+    );
+
     it.each([
-      ['allkeys-lru', [expect.stringMatching(/"allkeys-lru".*noeviction/)]],
-      ['allkeys-random', [expect.stringContaining('"allkeys-random"')]],
-      ['volatile-lru', []],
-      ['noeviction', []],
-    ])('warns at boot only if the eviction policy can drop its keys: %s', async (policy, warnings) => {
-      await configure('maxmemory-policy', policy);
-      expect((await open()).warnings).toEqual(warnings);
-    });
+      ['allkeys-lru', '0', [expect.stringMatching(/"allkeys-lru".*noeviction/)]],
+      ['volatile-lru', '1gb', []],
+      ['noeviction', '1gb', []],
+    ])(
+      'boots under %s with a maxmemory of %s, which evicts none of them',
+      async (policy, limit, warnings) => {
+        await configure('maxmemory-policy', policy);
+        await configure('maxmemory', limit);
+        expect((await open()).warnings).toEqual(warnings);
+      },
+    );
 
     it('boots with a warning if it may not ask for the eviction policy', async () => {
       const store = await open({ url: await userWith('~*', '+@all', '-info') });

@@ -78,7 +78,8 @@ export function script(body: string): Script {
 export const OPEN = script(`${STAMP}
 answer(createdAt)
 local info = redis.pcall('INFO', 'memory')
-answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))`);
+answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))
+answer(type(info) == 'string' and string.match(info, '\\nmaxmemory:(%d+)'))`);
 
 export const LOAD_FOR_CHANGE = script(`${CURRENT_ROW}
 for _, key in ipairs(input) do answer(currentRow(key)) end

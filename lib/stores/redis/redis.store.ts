@@ -28,9 +28,8 @@ export class RedisTaskStore implements TaskStore {
   async connect(settings: StoreSettings): Promise<StoreConnection> {
     const runner = new ScriptRunner(this.evaluator, this.keys, settings.deadlineMs);
     try {
-      const [createdAt, policy] = (await runner.call((run) => run(OPEN))).values;
-      const risk = evictionRisk(policy);
-      if (risk) settings.warn(risk);
+      const [createdAt, policy, maxMemory] = (await runner.call((run) => run(OPEN))).values;
+      checkEviction(policy, Number(maxMemory), settings);
       return new RedisConnection(runner, settings, createdAt);
     } catch (error) {
       throw asBootError(error);
@@ -61,16 +60,18 @@ function invalid(problem: string): TaskLockError {
 }
 
 /** Our keys never expire, so the `volatile-*` policies leave them alone. */
-function evictionRisk(policy: string | undefined): string | undefined {
+function checkEviction(policy: string | undefined, maxMemory: number, settings: StoreSettings): void {
   if (!policy) {
-    return (
+    return settings.warn(
       'Could not read the maxmemory-policy of Redis, because INFO was refused. Allow INFO, or make sure that ' +
-      'the policy is noeviction or volatile-*: any other can drop a lock that is held.'
+        'the policy is noeviction or volatile-*: any other can drop a lock that is held.',
     );
   }
-  if (!policy.startsWith('allkeys')) return undefined;
-  return (
-    `The maxmemory-policy of Redis is ${quote(policy)}. When memory runs short it can drop a lock that is held, ` +
-    'and a job can then run twice. Set it to noeviction or a volatile-* policy, or use a Redis that is no cache.'
-  );
+  if (!policy.startsWith('allkeys')) return;
+  const risk =
+    `The maxmemory-policy of Redis is ${quote(policy)}. Once it reaches a maxmemory, it can drop stored tasks and ` +
+    'locks that are held, so that work is lost or runs twice. Set the policy to noeviction or volatile-*, or use a ' +
+    'Redis that is no cache.';
+  if (maxMemory > 0) throw new TaskLockError('UNSUPPORTED', risk);
+  settings.warn(risk);
 }
