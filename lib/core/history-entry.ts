@@ -59,6 +59,8 @@ export interface StoredRecord extends HistoryEntry, Headway {
   attempt: number;
   instanceId: string;
   origin?: RunOrigin;
+  /** For a run of a stored task. */
+  handler?: string;
   /** JSON text. Never in `lastRun`. */
   input?: string;
   error?: RunError;

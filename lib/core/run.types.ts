@@ -57,6 +57,8 @@ export interface RunRecord {
   instanceId: string;
   /** What started the run. Absent for a gap, and for a run that the first release recorded. */
   origin?: RunOrigin;
+  /** For a run of a stored task: the handler that ran it. */
+  handler?: string;
   /** Only under `history: { inputs: true }`. */
   input?: unknown;
   error?: RunError;

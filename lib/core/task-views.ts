@@ -64,6 +64,7 @@ export function toRunRecord(record: StoredRecord): RunRecord {
     attempt,
     instanceId,
     origin: record.origin,
+    handler: record.handler,
     error: error && { ...error },
     items: items && { ...items },
     progress: record.progress && withoutUndefined(record.progress),

@@ -41,6 +41,7 @@ export function runningRecord(key: string, holder: Holder, sharded?: ShardedRun)
     attempt,
     instanceId,
     origin: originOf(holder),
+    handler: holder.handler,
     input: holder.input,
     items,
     progress,

@@ -14,12 +14,12 @@ export class RunApi {
 
   async run(id: string): Promise<RunRecord> {
     const run = await this.find(id);
-    return (await this.access.visibleRuns(run.key, [run]))[0]!;
+    return (await this.access.visibleRuns([run]))[0]!;
   }
 
   async shards(id: string): Promise<RunRecord[]> {
-    const { key } = await this.find(id);
-    return this.access.visibleRuns(key, await this.tasks.getShards(id));
+    await this.find(id);
+    return this.access.visibleRuns(await this.tasks.getShards(id));
   }
 
   async log(id: string, after?: number): Promise<RunLog> {

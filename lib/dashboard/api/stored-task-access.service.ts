@@ -5,6 +5,7 @@ import { quote } from '../../core/text.js';
 import { TaskManager } from '../../nest/services/task-manager.service.js';
 import { DASHBOARD_SETTINGS, type DashboardSettings } from '../dashboard.options.js';
 import { Refusal, unknownTask } from '../http/refusal.js';
+import { RunSources } from './run-sources.js';
 
 /**
  * What needs `editStoredTasks`. A stored task's input is the app's data, and whoever chooses it can have any handler
@@ -21,19 +22,17 @@ export class StoredTaskAccess {
     return this.settings.editStoredTasks ? task : { ...task, input: undefined };
   }
 
-  /**
-   * A result often repeats the input, and the history outlives `unschedule`, so only a declared task's are safe. So are
-   * its triggers' inputs, and those that it got from another declared task.
-   */
-  async visibleRuns(key: string, runs: RunRecord[]): Promise<RunRecord[]> {
-    const hasData = runs.some(({ input, result }) => input !== undefined || result !== undefined);
-    if (this.settings.editStoredTasks || !hasData) return runs;
-    const task = await this.tasks.get(key);
-    if (task?.kind !== 'declared') return runs.map(withoutData);
-    const origins = ['trigger'];
-    if (task.follows !== undefined && (await this.tasks.get(task.follows))?.kind === 'declared')
-      origins.push('follow');
-    return runs.map((run) => (origins.includes(run.origin ?? '') ? run : { ...run, input: undefined }));
+  async visibleRuns(runs: RunRecord[]): Promise<RunRecord[]> {
+    if (this.settings.editStoredTasks) return runs;
+    const sources = new RunSources(this.tasks, runs);
+    const visible: RunRecord[] = [];
+    // One at a time, so that a long page does not fill the store's queue of reads.
+    for (const run of runs) {
+      const hasData = run.input !== undefined || run.result !== undefined;
+      const isHidden = hasData && (await sources.mayHaveStoredData(run));
+      visible.push(isHidden ? { ...run, input: undefined, result: undefined } : run);
+    }
+    return visible;
   }
 
   require(toDo: string): void {
@@ -59,8 +58,4 @@ export class StoredTaskAccess {
     }
     if (task.kind === 'stored') this.require(toDo);
   }
-}
-
-export function withoutData(run: RunRecord): RunRecord {
-  return { ...run, input: undefined, result: undefined };
 }

@@ -32,7 +32,7 @@ export class TaskApi {
     if (action !== 'runs' && action !== 'changes') throw unknownRoute();
     const page = { limit: readWholeNumber(query, 'limit'), before: query.get('before') || undefined };
     if (action === 'changes') return this.tasks.changes(key, page);
-    return this.access.visibleRuns(key, await this.tasks.history(key, page));
+    return this.access.visibleRuns(await this.tasks.history(key, page));
   }
 
   async change(key: string, route: string, fields: JsonBody, sender: Sender): Promise<Answer> {

@@ -44,7 +44,7 @@ export function scheduledTicks(gap: RunRecord, schedules: Schedule[], from = 0):
   };
 }
 
-/** A schedule in the code may be one that only gave a warning. */
+/** A schedule that was stored earlier may be one that is refused today. */
 function resolve({ cron, timeZone, everyMs }: Schedule): ResolvedSchedule[] {
   try {
     return [resolveSchedule(cron === undefined ? { everyMs } : { cron, timeZone }, 'UTC')];

@@ -61,7 +61,7 @@ export class RunViews {
   }
 
   private async visible(run: RunRecord): Promise<RunRecord> {
-    return (await this.access.visibleRuns(run.key, [run]))[0]!;
+    return (await this.access.visibleRuns([run]))[0]!;
   }
 
   private async attempts(run: RunRecord, walk: HistoryWalk): Promise<RunRecord[]> {
@@ -115,8 +115,11 @@ export class RunViews {
   private async successesOf(upstream: string, gap: RunRecord): Promise<GapTick[]> {
     const walk = new HistoryWalk(this.tasks, upstream);
     await walk.find(({ startedAt }) => startedAt < gap.scheduledAt!);
-    const successes = walk.records.filter(({ status }) => status === 'succeeded');
-    return (await this.access.visibleRuns(upstream, successes)).map((run) => ({
+    const successes = walk.records.filter(
+      ({ status, startedAt, scheduledAt = startedAt }) =>
+        status === 'succeeded' && scheduledAt <= (gap.until ?? gap.scheduledAt!),
+    );
+    return (await this.access.visibleRuns(successes)).map((run) => ({
       at: run.scheduledAt ?? run.startedAt,
       input: toJsonText(run.result),
     }));
