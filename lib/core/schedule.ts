@@ -1,4 +1,4 @@
-import { EXAMPLE, quartzWeekday, whyInvalid, whyMistaken } from './cron/diagnose.js';
+import { EXAMPLE, whyInvalid, whyMistaken } from './cron/diagnose.js';
 import { portableCron, readExpression } from './cron/expression.js';
 import { TaskLockError } from './task-lock.error.js';
 import type { CronSchedule, ResolvedSchedule } from './task-row.js';
@@ -18,27 +18,17 @@ const ANY_DATE = Date.UTC(2024, 0, 1);
 
 /** Refuses, with `INVALID_SCHEDULE` and the cause, anything but a schedule that fires as its author meant. */
 export function resolveSchedule(schedule: unknown, defaultZone: string): ResolvedSchedule {
-  const resolved = inContext('', () => readSchedule(schedule, defaultZone), 'INVALID_SCHEDULE');
-  const { cron } = asTyped(resolved);
-  const problem = cron && whyMistaken(cron);
-  if (problem) throw refusal(aboutCron(cron, problem));
-  return resolved;
+  return inContext('', () => readSchedule(schedule, defaultZone), 'INVALID_SCHEDULE');
 }
 
-/** For a schedule in the code. A doubtful one gives warnings rather than a refusal, so that the app still boots. */
+/** For a schedule in the code, which goes by the host's zone unless it names one. */
 export function resolveDeclaredSchedule(fields: { timeZone?: unknown }): {
   schedule: ResolvedSchedule;
   warnings: string[];
 } {
-  const schedule = inContext('', () => readSchedule(fields, hostTimeZone()), 'INVALID_SCHEDULE');
-  const { cron } = asTyped(schedule);
-  if (cron === undefined) return { schedule, warnings: [] };
-  const doubt = whyMistaken(cron) ?? quartzWeekday(cron);
-  const warnings = [
-    doubt && aboutCron(cron, doubt),
-    meansHostZone(fields.timeZone) ? hostZoneWarning() : undefined,
-  ];
-  return { schedule, warnings: warnings.filter((warning) => warning !== undefined) };
+  const schedule = resolveSchedule(fields, hostTimeZone());
+  const warning = 'cron' in schedule && meansHostZone(fields.timeZone) && hostZoneWarning();
+  return { schedule, warnings: warning ? [warning] : [] };
 }
 
 function readSchedule(schedule: unknown, defaultZone: string): ResolvedSchedule {
@@ -76,6 +66,8 @@ function readCron(value: unknown): { text: string; portable: string } {
   if (nextTick({ cron: portable, timeZone: 'UTC' }, ANY_DATE) === undefined) {
     throw bad('never fires, because its months have no such day');
   }
+  const mistake = whyMistaken(text);
+  if (mistake) throw refusal(aboutCron(text, mistake));
   return { text, portable };
 }
 

@@ -126,8 +126,8 @@ export class SqlSite extends Site {
     return new SqlSite(await Scene.on(database));
   }
 
-  newStore() {
-    return new SqlTaskStore(new DataSource(this.scene.database.options));
+  newStore(options = {}) {
+    return new SqlTaskStore(new DataSource(this.scene.database.options), options);
   }
 
   async readText(key: string) {

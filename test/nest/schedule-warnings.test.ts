@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { Cron, Interval, SchedulerRegistry, Timeout } from '@nestjs/schedule';
 import { CronTime } from 'cron';
 import { CronTask, ExclusiveCron } from 'nestjs-task-lock';
-import { boot, clock, HOUR, jobs, logs, MINUTE, refusal } from './app.js';
+import { boot, clock, jobs, logs, MINUTE, refusal } from './app.js';
 
 const AWS_NOON = '0 12 * * ? *';
 const ours = () => ExclusiveCron('job');
@@ -17,18 +17,15 @@ const wrapper: MethodDecorator = (_target, _property, descriptor: PropertyDescri
 };
 
 describe('a doubtful expression', () => {
-  test('gives one warning at boot, and runs', async () => {
-    const { manager } = await bootWith(Cron(AWS_NOON), ours());
-    await clock.advance(2 * HOUR);
-    expect(logs).toEqual([expect.stringMatching(/^warn: Jobs.run: .*AWS/)]);
-    expect(await manager.history('job')).toHaveLength(2);
+  test('fails the boot', async () => {
+    await expect(bootWith(Cron(AWS_NOON), ours())).rejects.toMatchObject(refusal('INVALID_SCHEDULE', 'AWS'));
   });
 
-  test('gives one warning at register', async () => {
+  test('is refused by register', async () => {
     const { manager } = await boot();
-    await manager.register('job', () => {}, { cron: '0 0 12 ? * 2-6' });
-    await clock.advance(MINUTE);
-    expect(logs).toEqual([expect.stringMatching(/^warn: Task "job": .*Quartz/)]);
+    await expect(manager.register('job', () => {}, { cron: '0 0 12 ? * 2-6' })).rejects.toMatchObject(
+      refusal('INVALID_SCHEDULE', 'Quartz'),
+    );
   });
 
   test('is refused by reschedule, the preview and setTime', async () => {

@@ -124,16 +124,18 @@ describeOn(DATABASES, (server) => {
     const scene = await Scene.on(server);
     await scene.sql(javaTable(server, { more: ', owner varchar(9) NOT NULL' }));
     await scene.sql(`INSERT INTO task_config (name, owner) VALUES ('job', 'ops')`);
-    const statuses = await (await scene.connect()).change(creating(['new', 'job']), () => write());
+    const statuses = await (
+      await scene.connect({ legacyTimeZone: 'UTC' })
+    ).change(creating(['new', 'job']), () => write());
     expect(statuses).toMatchObject([failure('INVALID_KEY', /without a value for owner/), 'done']);
   });
 
-  test('only an adopted table without legacyTimeZone gives a warning', async () => {
+  test('only an adopted table needs legacyTimeZone to boot', async () => {
     const { scene } = await besideJava(server);
     await scene.connect({ tablePrefix: 'own_' });
-    expect(scene.warnings).toEqual([]);
-    await scene.connect();
-    expect(scene.warnings).toEqual([expect.stringContaining('legacyTimeZone')]);
+    await expect(scene.connect()).rejects.toMatchObject(
+      failure('INVALID_OPTION', /task_config.*Set legacyTimeZone/),
+    );
   });
 
   test('a time in the repeated hour reads as the later instant, and others as they are', async () => {

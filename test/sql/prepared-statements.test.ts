@@ -26,7 +26,7 @@ describeOn(['postgres'], () => {
   test.each(['our own', "the Java scheduler's"])('a busy connection prepares, in %s table', async (table) => {
     const scene = await Scene.on('postgres');
     if (table !== 'our own') await scene.sql(javaTable('postgres'));
-    const store = await scene.connect();
+    const store = await scene.connect({ legacyTimeZone: 'UTC' });
     await put(store, AWKWARD, { sequence: 1 });
     await warmUp(store);
 
@@ -56,7 +56,7 @@ describeOn(['postgres'], () => {
   test('a column that is altered under a prepared statement costs one try', async () => {
     const scene = await Scene.on('postgres');
     await scene.sql(javaTable('postgres'));
-    const store = await scene.connect();
+    const store = await scene.connect({ legacyTimeZone: 'UTC' });
     await warmUp(store);
     await scene.sql('ALTER TABLE task_config ALTER name TYPE varchar(191)');
     await expect(put(store, 'job')).rejects.toThrow(/cached plan/);

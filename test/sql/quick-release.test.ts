@@ -62,7 +62,7 @@ describeOn(SERVERS, (server) => {
   test("so does a release in the Java scheduler's table, with columns named like the history's", async () => {
     const scene = await Scene.on(server);
     await scene.sql(javaTable(server, { more: ', id int, status int, record int' }));
-    const store = await scene.connect();
+    const store = await scene.connect({ legacyTimeZone: 'UTC' });
     const { key } = await releaseInOneTrip(server, store);
     expect(await statusesOf(store, key)).toEqual(['succeeded']);
   });

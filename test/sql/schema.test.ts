@@ -22,7 +22,7 @@ describeOn(DATABASES, (server) => {
   test.each(['an empty database', "Java's table"])('eight instances boot together on %s', async (start) => {
     const scene = await Scene.on(server);
     if (start !== 'an empty database') await scene.sql(javaTable(server));
-    const stores = await Promise.all(range(8).map(() => scene.connect()));
+    const stores = await Promise.all(range(8).map(() => scene.connect({ legacyTimeZone: 'UTC' })));
     await put(stores[0], 'job', heldBy(1));
     expect((await rowOf(stores[7], 'job')).state.sequence).toBe(1);
     expect(await scene.sql('SELECT version FROM task_format')).toEqual([{ version: 1 }]);
@@ -61,7 +61,7 @@ describeOn(DATABASES, (server) => {
     await scene.sql(`INSERT INTO task_config (name, value) VALUES ('mail.host', 'smtp')`);
     const app = await scene.app({ migrations: [TaskLockMigration] });
     await app.runMigrations();
-    await scene.connect({ schema: 'verify' });
+    await scene.connect({ legacyTimeZone: 'UTC', schema: 'verify' });
     await app.undoLastMigration();
     expect(await app.query('SELECT * FROM task_config')).toEqual([
       { name: 'mail.host', value: 'smtp', time: null, yn: 1 },
@@ -103,7 +103,7 @@ describeOn(SERVERS, (server) => {
     const scene = await Scene.on(server);
     await scene.sql(javaTable(server));
     const endTransaction = await scene.openTransaction('SELECT * FROM task_config');
-    const booting = scene.connect({ deadlineMs: 1000 });
+    const booting = scene.connect({ deadlineMs: 1000, legacyTimeZone: 'UTC' });
     const waiting =
       server === 'postgres'
         ? `SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`

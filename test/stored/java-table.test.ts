@@ -16,7 +16,12 @@ describeOn(['mysql', 'mariadb', 'sqlite'], (server) => {
       `INSERT INTO task_config (name, value) VALUES ('export', '0'), ('mail.host', 'smtp')`,
     );
     return async (handlers = {}) => {
-      const engine = await openEngine(site.newStore(), systemClock, { pollMs: 50 }, handlers);
+      const engine = await openEngine(
+        site.newStore({ legacyTimeZone: 'UTC' }),
+        systemClock,
+        { pollMs: 50 },
+        handlers,
+      );
       later(engine.close);
       return engine;
     };

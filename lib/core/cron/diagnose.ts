@@ -1,4 +1,4 @@
-// Why an expression is refused, or may not mean what its author thinks. Each text follows "The cron expression …".
+// Why an expression is refused. Each text follows "The cron expression …".
 import { quote } from '../text.js';
 import {
   type Field,
@@ -88,10 +88,11 @@ function fieldProblem(field: Field, text: string): string {
   return `must be * or values from ${range}, alone or in lists, ranges and steps. ${EXAMPLE}`;
 }
 
-/** For a valid expression that surely does not mean what it was written for. */
+/** For a valid expression that may run at other times than its author meant. */
 export function whyMistaken(cron: string): string | undefined {
-  if (!isDayImpossible(readExpression(cron)!.fields)) return misplacedQuestionMark(cron);
-  return 'has a day that its months do not have, so it follows its weekday field and runs on all their days. Correct the day.';
+  if (!isDayImpossible(readExpression(cron)!.fields))
+    return misplacedQuestionMark(cron) ?? quartzWeekday(cron);
+  return 'has a day that its months do not have, so it would follow its weekday field and run on all their days. Correct the day.';
 }
 
 /** It is read as `*`, which makes AWS's `0 12 * * ? *` hourly. */
@@ -107,19 +108,19 @@ function misplacedQuestionMark(cron: string): string | undefined {
 }
 
 /** A `?` shows that the expression may come from Quartz, which numbers the weekdays differently. */
-export function quartzWeekday(cron: string): string | undefined {
+function quartzWeekday(cron: string): string | undefined {
   if (!cron.includes('?')) return undefined;
   const { weekday } = splitFields(cron);
   if (/(?<![#/\d])\d/.test(weekday)) {
     return (
       'has "?" and a weekday as a number. In Quartz and AWS 1 is Sunday, but here, as in Spring, 1 is Monday, so ' +
-      'an expression from there runs a day late. Name the days, such as "MON-FRI".'
+      'an expression from there would run a day late. Name the days, such as "MON-FRI".'
     );
   }
   const step = weekday.split(',').find(stepsOnToSunday);
   return (
     step &&
-    `has "?" and the step ${quote(step)}. In Quartz and AWS that ends on Saturday, but here it goes on to ` +
+    `has "?" and the step ${quote(step)}. In Quartz and AWS that ends on Saturday, but here it would go on to ` +
       'Sunday. List the days, such as "MON,WED,FRI".'
   );
 }

@@ -18,7 +18,7 @@ export interface TaskLockOptions {
   tablePrefix?: string;
   /** `'auto'` creates or upgrades the tables at boot. `'verify'` only checks them. Default: `'auto'`. */
   schema?: 'auto' | 'verify';
-  /** The zone of the `time` column, which a Java scheduler shares. Default: the database session's. */
+  /** The zone of the `time` column, which a Java scheduler shares. Required for its table. Default: the session's. */
   legacyTimeZone?: string;
   /** Names this instance in the history. It need not be unique. Default: `host:pid`. */
   instanceId?: string;

@@ -106,14 +106,7 @@ export class SqlTaskStore implements TaskStore {
       const tables = nameTables(dialect.identifier, this.app.options, this.tablePrefix);
       checkEntities(this.app, tables, warn);
       const columns = await prepareSchema(database, dialect, tables, this.schema);
-      if (legacyTimeZone === undefined && isAdopted(columns)) {
-        warn(
-          `The table ${tables.config.name} was made by another program, and legacyTimeZone is not set, so its time ` +
-            "column is read and written in the database session's zone. If the Java scheduler's hosts are in " +
-            "another, each side misjudges the age of the other's locks. Set legacyTimeZone to their zone, such as " +
-            "'Asia/Shanghai'.",
-        );
-      }
+      if (legacyTimeZone === undefined && needsZone(columns)) throw zoneIsMissing(tables.config.name);
       const layout = new Layout(dialect, tables, {
         dataSource: database.dataSource,
         columns,
@@ -134,6 +127,20 @@ function checkLegacyTimeZone(value: unknown): string {
   } catch (cause) {
     throw new TaskLockError('INVALID_OPTION', `legacyTimeZone: ${(cause as Error).message}`, { cause });
   }
+}
+
+function zoneIsMissing(table: string): TaskLockError {
+  return new TaskLockError(
+    'INVALID_OPTION',
+    `The table ${table} was made by another program, and its time column has no zone. With the wrong one, this app ` +
+      "and the Java scheduler take each other's live locks for expired. Set legacyTimeZone to the zone of the Java " +
+      "hosts, such as 'Asia/Shanghai', or to 'UTC' if no other program uses the table any more.",
+  );
+}
+
+/** A `timestamptz` holds an instant, whoever wrote it. */
+function needsZone(columns: Column[]): boolean {
+  return isAdopted(columns) && columns.find(({ name }) => name === 'time')!.type !== 'timestamptz';
 }
 
 /** Goes by the width of the key, which SQLite shows only in its type. */

@@ -2,7 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from '@jest/globals';
 import { Cron } from 'croner';
 import fc from 'fast-check';
-import { resolveSchedule, upcomingTicks } from '../../../lib/core/schedule.js';
+import {
+  fromOverrideText,
+  resolveSchedule,
+  toOverrideText,
+  upcomingTicks,
+} from '../../../lib/core/schedule.js';
 import { resolveTaskOptions } from '../../../lib/core/task-options.js';
 import { nextTick, ticksThrough } from '../../../lib/core/ticks.js';
 import { readTrigger } from '../../../lib/core/trigger-request.js';
@@ -16,6 +21,12 @@ const ticksOf = (cron, timeZone?) => upcomingTicks(resolve(cron, timeZone), STAR
 const warningsOf = (cron) => resolveTaskOptions({ cron, timeZone: 'UTC' }, 1000).warnings;
 const refusal = (text) =>
   expect.objectContaining({ code: 'INVALID_SCHEDULE', message: expect.stringMatching(text) });
+
+/** In the code and at run time. */
+function expectRefusal(cron, text) {
+  expect(() => warningsOf(cron)).toThrow(refusal(text));
+  expect(() => resolve(cron)).toThrow(refusal(text));
+}
 
 /** As the first release reads a stored expression. */
 function cronerTicks(cron, count = 12) {
@@ -84,7 +95,7 @@ describe('beside the first release', () => {
       '0 0 L * *',
       '0 0 LW * ?',
       '0 0 1W,L * *',
-      '0 0 ? * 5L',
+      '0 0 ? * FRIL',
       '0 0 * 2 MON#5',
       '0 0 13 * +5',
       '0 0 L * 1',
@@ -103,13 +114,8 @@ describe('beside the first release', () => {
   });
 
   test.each(['0 0 30 2 0-6', '0 0 31 4,6 mon-sun', '0 0 30W 2 */1'])(
-    '%s, whose day never comes, still boots and keeps its ticks, with a warning',
-    (cron) => {
-      const { declaration, warnings } = resolveTaskOptions({ cron, timeZone: 'UTC' }, 1000);
-      expect(upcomingTicks(declaration.schedule, START, 12)).toEqual(cronerTicks(cron));
-      expect(warnings).toEqual([expect.stringContaining('Correct the day')]);
-      expect(() => resolve(cron)).toThrow(refusal('Correct the day'));
-    },
+    '%s, whose day never comes, is refused',
+    (cron) => expectRefusal(cron, /Correct the day/),
   );
 
   test.each([
@@ -122,25 +128,30 @@ describe('beside the first release', () => {
 });
 
 describe("another scheduler's expression", () => {
-  test.each(['0 12 * * ? *', '0 12 ? * 2 *', '0/5 8-17 1 * ? *'])(
-    '%s from AWS boots with a warning, and is refused later',
-    (cron) => {
-      expect(warningsOf(cron)).toEqual([expect.stringMatching(/AWS.*year/)]);
-      expect(() => resolve(cron)).toThrow(refusal(/AWS.*year/));
-    },
+  test.each(['0 12 * * ? *', '0 12 ? * 2 *', '0/5 8-17 1 * ? *'])('%s from AWS is refused', (cron) =>
+    expectRefusal(cron, /AWS.*year/),
   );
 
   test.each(['0 0 12 ? * 2-6', '0 0 12 ? * 6L', '0 0 12 ? * 6#3', '0 12 ? * 1,WED'])(
-    '%s from Quartz is kept, with a warning',
-    (cron) => {
-      expect(warningsOf(cron)).toEqual([expect.stringMatching(/Quartz.*1 is Sunday/)]);
-      expect(ticksOf(cron)).toEqual(cronerTicks(cron));
-    },
+    '%s is refused, since Quartz and Spring mean different days by it',
+    (cron) => expectRefusal(cron, /Quartz.*1 is Sunday/),
   );
 
-  test.each(['0 0 12 ? * MON/2', '0 0 12 ? * tue,fri/1'])('%s from Quartz warns of its Sunday', (cron) => {
-    expect(warningsOf(cron)).toEqual([expect.stringMatching(/Quartz.*Saturday.*Sunday/)]);
-    expect(ticksOf(cron).map((tick) => new Date(tick).getUTCDay())).toContain(0);
+  test.each(['0 0 12 ? * MON/2', '0 0 12 ? * tue,fri/1'])('%s is refused for its Sunday', (cron) =>
+    expectRefusal(cron, /Quartz.*Saturday.*Sunday/),
+  );
+
+  test('named days beside a "?" are stored as an override that can be read again', () => {
+    const names = ['SUN', 'MON', 'TUE', 'WED', 'THU', 'FRI', 'SAT'];
+    const ranges = names.flatMap((from, index) =>
+      [...names.slice(index), 'SUN'].map((to) => `${from}-${to}`),
+    );
+    for (const weekday of ranges.flatMap((range) => [range, `${range}/2`]).concat('SUN/2', 'TUE/2', '*/3')) {
+      const schedule = resolve(`0 0 12 ? * ${weekday}`);
+      expect(upcomingTicks(fromOverrideText(toOverrideText(schedule)), START, 12)).toEqual(
+        ticksOf(`0 0 12 * * ${weekday}`),
+      );
+    }
   });
 
   test.each(
