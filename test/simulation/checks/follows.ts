@@ -1,12 +1,18 @@
 // What became of each success of a follower's upstream. That none is used twice is for `once-per-tick` to say.
 import type { Tenure } from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
-import { type Check, type Evidence, isWhole, same } from './evidence.js';
+import { type Check, chosenFor, type Evidence, isWhole, same, shardsOf } from './evidence.js';
 
 const tickOf = ({ holder }: Tenure) => holder.scheduledAt ?? holder.startedAt;
 
 function successesFor({ key, ledger }: Evidence) {
-  return ledger.of(ledger.plan.upstreams[key]).tenures.filter((each) => each.succeededAt < Infinity);
+  const upstream = ledger.of(ledger.plan.upstreams[key]);
+  const isPartial = (whole: Tenure) =>
+    chosenFor(upstream, whole)?.length < shardsOf(upstream, whole)[0].holder.shard.count;
+  // Chosen shards count only if they complete an earlier run.
+  return upstream.tenures.filter(
+    (each) => each.succeededAt < Infinity && !(isWhole(each) && isPartial(each) && !each.holder.shardsToDo),
+  );
 }
 
 export const followChecks: Record<string, Check> = {

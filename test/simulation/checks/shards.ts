@@ -1,10 +1,18 @@
 // How the shards of a run add up. Each shard also has to pass the checks of `holders.ts`, as if it were a key.
 import type { KeyLedger, Tenure } from '../world/ledger.js';
-import { type Check, type Evidence, isUnaware, isWhole, settingsDuring, shardsOf } from './evidence.js';
+import {
+  type Check,
+  chosenFor,
+  type Evidence,
+  isUnaware,
+  isWhole,
+  settingsDuring,
+  shardsOf,
+} from './evidence.js';
 import { objectionToRepeat } from './ticks.js';
 
 function indexesOf(seen: KeyLedger, whole: Tenure) {
-  const chosen = seen.chosenShards.get(JSON.parse(whole.holder.input ?? 'null'));
+  const chosen = chosenFor(seen, whole);
   return chosen ?? Array.from({ length: shardsOf(seen, whole)[0]?.holder.shard.count }, (_, index) => index);
 }
 

@@ -1,7 +1,15 @@
 // Whether a stored task is what its last `schedule` made it, and runs as that.
-import { type KeyLedger, overlaps } from '../world/ledger.js';
+import { type KeyLedger, overlaps, type RowEntry, type Tenure } from '../world/ledger.js';
 import type { Scheduling } from '../world/scheduling.js';
-import { type Check, isUnaware, same, settingsDuring, spans } from './evidence.js';
+import {
+  attemptsBefore,
+  type Check,
+  hasRebooked,
+  isUnaware,
+  same,
+  settingsDuring,
+  spans,
+} from './evidence.js';
 
 /** The writes that changed the definition. */
 function changesOf({ writes }: KeyLedger) {
@@ -27,12 +35,15 @@ function isTrue(seen: KeyLedger, call: Scheduling) {
   if (mayShareCommit(seen, call)) return true;
   if (answer === 'superseded')
     return by && seen.schedulings.some((each) => each !== call && overlaps(each, by.tenure.from, to));
+  const attempts = seen.tenures.filter(({ holder }) => holder.scheduledAt === definition?.at);
   if (answer === 'finished') {
-    const hasRun = seen.tenures.some(
-      ({ holder, to: end }) => holder.scheduledAt === definition.at && end <= to,
-    );
-    return hasRun && during.some((write) => write.definition?.work === definition.work);
+    const hasSucceeded = attempts.some(({ succeededAt }) => succeededAt <= to);
+    return hasSucceeded && during.some((write) => write.definition?.work === definition.work);
   }
+  if (answer === 'running' && !attempts.some((each) => overlaps(each, from, to))) return false;
+  if (answer === 'failed' && !attempts.some((each) => each.to <= to && each.succeededAt >= from))
+    return false;
+  if (answer === 'cancelled' && !attempts.some(({ cancelledAt }) => cancelledAt <= to)) return false;
   if (!definition && !(seen.writes[0]?.at < from)) return true;
   return during.some((write) => same(write.definition, definition));
 }
@@ -69,7 +80,11 @@ export const storedChecks: Record<string, Check> = {
     const changes = changesOf(seen);
     for (const { by, definition } of seen.schedulings.filter((each) => each.by?.tenure?.found)) {
       const index = changes.findIndex((write) => same(write.definition, definition));
-      if (changes[index - 1]?.at > by.tenure.found.at)
+      const { found } = by.tenure;
+      // An edit that keeps the `at` and the handler must not end a loop that books itself.
+      const isMereEdit = (write: RowEntry) =>
+        write.definition?.at !== undefined && write.definition.work === found.definition?.work;
+      if (changes.some((write, at) => at < index && write.at > found.at && !isMereEdit(write)))
         yield `${by.id} scheduled its own key, although that had changed since its claim`;
     }
   },
@@ -84,12 +99,18 @@ export const storedChecks: Record<string, Check> = {
     }
   },
 
-  *'no-retry-of-old-schedule'({ seen: { tenures, writes } }) {
-    for (const { holder, found } of tenures.filter((each) => each.holder.retryOf)) {
-      const first = tenures.find((each) => each.holder.runId === holder.retryOf)?.found;
-      if (
-        writes.some(({ dropsWork, era }) => dropsWork === 'surely' && first?.era < era && era <= found?.era)
-      )
+  *'no-retry-of-old-schedule'({ seen }) {
+    for (const tenure of seen.tenures) {
+      const { holder, found } = tenure;
+      const [before] = attemptsBefore(seen, tenure);
+      // A run that books its own next `at` is still rerun if it is cut off.
+      const isItsOwn = ({ definition }: RowEntry) =>
+        hasRebooked(seen, before) &&
+        seen.schedulings.some((each) => each.by === before.job && same(each.definition, definition));
+      const changes = seen.writes.filter(
+        ({ dropsWork, era }) => dropsWork === 'surely' && before?.found?.era < era && era <= found?.era,
+      );
+      if (!changes.every(isItsOwn))
         yield `${holder.runId} retries ${holder.retryOf}, whose schedule or handler is gone`;
     }
   },
@@ -100,6 +121,11 @@ export const storedChecks: Record<string, Check> = {
     )) {
       const { definition } = tenure.found;
       if (handler !== definition?.handler) yield `${id} went to the handler ${handler}`;
+      // The stored input is then that of the next `at`, and the rerun keeps the one that its work had.
+      const booker = attemptsBefore(seen, tenure).findLast((each) => hasRebooked(seen, each));
+      const wasStoredFor = ({ from, to }: Tenure) =>
+        settingsDuring(seen, from, to).some((each) => each.definition?.input === JSON.stringify(input));
+      if (booker && wasStoredFor(booker)) continue;
       if (typeof input !== 'string' && JSON.stringify(input) !== definition?.input)
         yield `${id} got ${JSON.stringify(input)}, and ${definition?.input} was stored at its claim`;
     }

@@ -7,7 +7,9 @@ import {
   type Evidence,
   heldDuring,
   isWhole,
+  mayBeCutOff,
   originOf,
+  reruns,
   startsOf,
   settingsDuring,
   sharedCommitWithChange,
@@ -65,12 +67,14 @@ export function objectionToRepeat(seen: KeyLedger, previous: JobEntry, job: JobE
   const allowed = settingsDuring(seen, previous.from, job.from).map(
     (write) => write.declaration?.retries ?? 0,
   );
+  if (previous.tenure?.cancelledAt < Infinity) return 'although that was cancelled';
+  const mayRerun = settingsDuring(seen, previous.from, job.from).some(reruns);
+  if (mayRerun && job.attempt === previous.attempt && mayBeCutOff(previous.tenure)) return undefined;
   const interrupted = previous.life.stoppingAt <= previous.to;
   // An interrupted attempt does not count, so it is repeated even if a deploy has lowered `retries` below it.
   const needed = job.attempt === previous.attempt ? 1 : Math.max(1, job.attempt - 1);
   if (Math.max(...allowed) < needed) return 'with no retry left';
   if (job.attempt < previous.attempt + (interrupted ? 0 : 1)) return `as attempt ${job.attempt} again`;
-  if (previous.tenure?.cancelledAt < Infinity) return 'although that was cancelled';
   return undefined;
 }
 

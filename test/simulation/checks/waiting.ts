@@ -18,7 +18,9 @@ export const waitingChecks: Record<string, Check> = {
       const { job, holder, to: endedAt } = attempts[given] ?? {};
       const wasGivenBack =
         !job && holder?.leaseUntil <= endedAt && attempts[given + 1]?.holder.attempt === holder.attempt;
-      if (id !== attempts.at(-1)?.holder.runId && !wasGivenBack)
+      // An attempt that succeeds late has done the work, whatever became of those after it.
+      const hasDoneIt = given >= 0 && status === 'succeeded';
+      if (id !== attempts.at(-1)?.holder.runId && !wasGivenBack && !hasDoneIt)
         yield `the wait for ${input} gave ${id}, which is not its last attempt`;
       if (
         status === 'running' ||

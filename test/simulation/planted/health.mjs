@@ -77,7 +77,7 @@ const FAULTS = [
     name: 'a stuck job keeps its slot after its timeout',
     searchFrom: 2266,
     check: 'free-key-is-claimed',
-    edits: [['engine/scheduling/claimer.ts', ', onLeaseOver: freeSlot', '']],
+    edits: [['engine/scheduling/claimer.ts', 'onLeaseOver: freeSlot,', '']],
   },
   {
     name: 'any request repairs a damaged row',

@@ -32,6 +32,6 @@ export const LEASE_FAULTS = [
     searchFrom: 269,
     theme: 'lateSuccesses',
     check: 'once-per-tick',
-    edits: [['core/machine/done-work.ts', 'if (claimId === undefined) return;', 'return;']],
+    edits: [['core/machine/work/work.ts', '(state.madeGood ?? []).filter((id) => id !== workId)', '[]']],
   },
 ];

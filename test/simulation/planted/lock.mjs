@@ -19,7 +19,7 @@ export const LOCK_FAULTS = [
   {
     name: 'a late success keeps its retry',
     check: 'once-per-tick',
-    edits: [['core/machine/release.ts', '!repeats(retry, granted)', 'true']],
+    edits: [['core/machine/work/attempt-ends.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
   },
   {
     name: 'a lease lasts for the whole timeout',

@@ -4,13 +4,7 @@ export const STORED_FAULTS = [
     name: 'an at stays due after its claim',
     theme: 'stored',
     check: 'once-per-tick',
-    edits: [
-      [
-        'core/machine/claim-stored.ts',
-        'state.stored = { ...stored, claimed: true };',
-        'state.stored = { ...stored };',
-      ],
-    ],
+    edits: [['core/machine/one-time.ts', 'claimed: true, workId: runId', 'workId: runId']],
   },
   {
     name: 'an at that has run is scheduled afresh',
@@ -21,7 +15,7 @@ export const STORED_FAULTS = [
       [
         'core/machine/stored-commands.ts',
         "return 'finished';",
-        'Object.assign(state, { stored: { ...before, claimed: undefined } });',
+        'Object.assign(state, { stored: { ...before, claimed: undefined, outcome: undefined } });',
       ],
     ],
   },
@@ -32,8 +26,8 @@ export const STORED_FAULTS = [
     edits: [
       [
         'core/machine/stored-commands.ts',
-        'claimed: isSameWork ? before.claimed : undefined,',
-        'claimed: isSameWork ? before.claimed : definition.at < draft.now || undefined,',
+        'claimed: edited?.claimed,',
+        'claimed: edited ? edited.claimed : definition.at < draft.now || undefined,',
       ],
     ],
   },
@@ -65,7 +59,7 @@ export const STORED_FAULTS = [
     name: 'a new input counts as unchanged',
     theme: 'stored',
     check: 'schedule-obeyed',
-    edits: [['core/machine/stored-commands.ts', '    fromJson(input),\n', '']],
+    edits: [['core/machine/stored-commands.ts', 'isSameJson(before.input, definition.input)', 'true']],
   },
   {
     name: 'a schedule that is sent again acts again',
@@ -77,13 +71,13 @@ export const STORED_FAULTS = [
     name: "a handler's own schedule undoes a replacement",
     theme: 'stored',
     check: 'own-schedule-yields',
-    edits: [['core/machine/stored-commands.ts', 'before.changedAt >= ownToken', 'false']],
+    edits: [['core/machine/stored-commands.ts', 'changedAt >= token', 'false']],
   },
   {
     name: 'a new schedule keeps the pending retries',
     theme: 'stored',
     check: 'no-retry-of-old-schedule',
-    edits: [['core/machine/stored-commands.ts', 'state.dueTicks = state.retries = ', 'state.dueTicks = ']],
+    edits: [['core/machine/stored-commands.ts', 'dropRetries(draft, () => true);', '']],
   },
   {
     name: 'a run of the old schedule is retried',
@@ -92,7 +86,7 @@ export const STORED_FAULTS = [
     edits: [
       [
         'core/machine/stored-commands.ts',
-        'goesOn ? before?.retiredRunId : lastClaimedRun(state)',
+        'goesOn ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state)',
         'undefined',
       ],
     ],
@@ -101,13 +95,7 @@ export const STORED_FAULTS = [
     name: 'a retry keeps the input of its first attempt',
     theme: 'stored',
     check: 'runs-as-stored',
-    edits: [
-      [
-        'core/machine/claim-stored.ts',
-        '= grant.holder.input ?? stored.input',
-        '= grant.holder.input ??= stored.input',
-      ],
-    ],
+    edits: [['core/machine/claim-stored.ts', '= grant.holder.input ?? (', '= grant.holder.input ??= (']],
   },
   {
     name: 'a handler takes a run too many',

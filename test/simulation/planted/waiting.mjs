@@ -12,9 +12,9 @@ export const WAITING_FAULTS = [
     check: 'wait-gives-last-attempt',
     edits: [
       [
-        'engine/control/waiting.ts',
-        'return lastAttempt(records, id);',
-        'return records.find((record) => record.id === id);',
+        'core/attempts.ts',
+        'attempts.findLast((record) => record.id ===',
+        'attempts.find((record) => record.id ===',
       ],
     ],
   },

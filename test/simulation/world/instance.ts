@@ -151,12 +151,17 @@ export class Instance {
     }
   }
 
-  /** The promise must settle while the process lives, and fail only with the library's own errors. */
-  async expectAnswer<T>(promise: Promise<T>): Promise<T | undefined> {
+  /**
+   * The promise must settle while the process lives, and fail only with the library's own errors.
+   *
+   * @param mayGoOn Whether it has a good reason to be open at the end.
+   */
+  async expectAnswer<T>(promise: Promise<T>, mayGoOn?: () => boolean): Promise<T | undefined> {
     const { world, life } = this;
     let answered = false;
     world.timeline.after(Math.max(0, world.plan.endAt - world.now), () => {
-      if (!answered && this.serving) world.ledger.violate('true-answers', `${life.name} never got an answer`);
+      if (!answered && this.serving && !mayGoOn?.())
+        world.ledger.violate('true-answers', `${life.name} never got an answer`);
     });
     try {
       return await promise;

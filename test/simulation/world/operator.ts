@@ -51,7 +51,11 @@ export class Operator {
         while (random.chance(0.5));
         return;
       case 'trigger-and-wait':
-        return this.through(`triggers ${key} and waits`, (instance) => triggerAndWait(world, instance, key));
+        return this.through(
+          `triggers ${key} and waits`,
+          (instance) => triggerAndWait(world, instance, key),
+          () => this.hasPausedRetry(key),
+        );
       case 'wait':
         do this.through(`waits for ${key}`, (instance) => waitForKey(world, instance, key));
         while (random.chance(0.6));
@@ -118,6 +122,12 @@ export class Operator {
     seen.triggers.push(id);
   }
 
+  /** The retry of a trigger waits for the resume, and so does whoever waits for that trigger. */
+  private hasPausedRetry(key: string) {
+    const { controls, state } = this.world.database.row(key) ?? {};
+    return controls?.paused && state.retries?.some(({ origin }) => origin === 'trigger');
+  }
+
   private set(key: string, setting: Command['setting'], value: unknown) {
     this.through(`sets ${setting} of ${key} to ${JSON.stringify(value)}`, (instance) =>
       this.command(instance, key, setting, value),
@@ -139,11 +149,15 @@ export class Operator {
   }
 
   /** @param what For the trace, unless the action writes to that itself. */
-  through(what: string | undefined, action: (instance: Instance) => Promise<unknown>) {
+  through(
+    what: string | undefined,
+    action: (instance: Instance) => Promise<unknown>,
+    mayGoOn?: () => boolean,
+  ) {
     const instance = this.cluster.anyInstance();
     instance?.host.after(0, () => {
       if (what) this.world.log?.(instance.life.name, what);
-      void instance.expectAnswer(action(instance));
+      void instance.expectAnswer(action(instance), mayGoOn);
     });
   }
 }
