@@ -42,7 +42,7 @@ export function setPaused(draft: Draft, paused: boolean): CommandResult {
 export function cancel(draft: Draft): CommandResult {
   const { state } = draft;
   const { holder, trigger: pending, retries } = state;
-  withdrawRetries(draft, () => true);
+  cancelRetries(draft, () => true);
   if (holder) {
     state.holder = askedToStop(holder);
   } else withdrawTrigger(draft);
@@ -57,7 +57,7 @@ export function cancelRun(draft: Draft, runId: string): CommandResult {
   const isIt = (work: Work & { runId?: string }): boolean => work.runId === runId || retryId(work) === runId;
   if (holder && isIt(holder)) state.holder = askedToStop(holder);
   else if (state.trigger && isIt(state.trigger)) withdrawTrigger(draft);
-  else if (retries?.some(isIt)) withdrawRetries(draft, isIt);
+  else if (retries?.some(isIt)) cancelRetries(draft, isIt);
   else if (sharded?.running.some(isIt))
     state.sharded = {
       ...sharded,
@@ -65,6 +65,13 @@ export function cancelRun(draft: Draft, runId: string): CommandResult {
     };
   else return false;
   return true;
+}
+
+function cancelRetries(draft: Draft, isCancelled: (retry: Work) => boolean): void {
+  const { state } = draft;
+  // A claim that was taken for lost could otherwise be given back, which would queue its work again.
+  if (withdrawRetries(draft, isCancelled).some(({ retryOf }) => retryOf === state.lastRun?.id))
+    state.reapedClaimId = undefined;
 }
 
 /** A retry gets its run id only at its claim. This one holds from before that until its end. */

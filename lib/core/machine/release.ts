@@ -13,7 +13,7 @@ import {
   summary,
 } from './records.js';
 import { finishWork, giveUp, queueRetry, retryOrGiveUp } from './work/attempt-ends.js';
-import { isCutOff } from './work/next-attempt.js';
+import { isOutdated, isRerun } from './work/next-attempt.js';
 import { isMadeGood, workIdOf } from './work/work.js';
 
 export interface Ending {
@@ -118,15 +118,9 @@ export function free(draft: Draft, holder: Holder, record: StoredRecord): void {
 function reconsider(draft: Draft, granted: Holder, record: StoredRecord, advice?: RetryAdvice): void {
   const { state } = draft;
   const retry = retryAfter(draft, granted);
-  if (!retry || retry.asked || isCutOff(record.status)) return;
-  if (!isRerun(retry, granted) && advice !== 'never') return;
+  if (!retry || retry.asked || !isOutdated(retry, granted, record.status, advice)) return;
   state.retries = orNone(state.retries!.filter((each) => each !== retry));
   retryOrGiveUp(draft, granted, record, draft.now, advice);
-}
-
-/** Whether the retry was queued because `holder` was taken for lost, and not by `retries`. */
-function isRerun(retry: PendingRun, holder: Holder): boolean {
-  return (retry.losses ?? 0) > (holder.losses ?? 0);
 }
 
 export function noteSuccess({ state, now }: Draft, startedAt: number): void {

@@ -14,7 +14,7 @@ import {
   summary,
 } from '../records.js';
 import type { Ending } from '../release.js';
-import { nextAttempt } from '../work/next-attempt.js';
+import { isOutdated, nextAttempt } from '../work/next-attempt.js';
 import { newAttempt } from './claim-shard.js';
 import { correctWhole, endWhole } from './end-whole.js';
 import { shardedOf, sumHeadway } from './sharded-run.js';
@@ -24,9 +24,10 @@ export function releaseShard(draft: Draft, granted: Holder, outcome: Outcome): E
   const shard = runningShard(draft, granted);
   const record = releasedRecord(draft.row.key, granted, outcome, shard);
   draft.record(record);
-  if (shard) endAttempt(draft, shard, record, draft.now, outcome.advice);
+  const ending = shard ?? reconsider(draft, granted, outcome);
+  if (ending) endAttempt(draft, ending, record, draft.now, outcome.advice);
   else if (record.status === 'succeeded') noteLateSuccess(draft, granted, record);
-  if (shard || record.status === 'succeeded') moveOn(draft, draft.now);
+  if (ending || record.status === 'succeeded') moveOn(draft, draft.now);
   return { record, willRetry: hasRetry(draft, record.id) };
 }
 
@@ -81,6 +82,13 @@ function undoReap({ state }: Draft, shard: Holder): Holder | undefined {
   if (retries.length === sharded.retries.length && failed.length === sharded.failed.length) return undefined;
   state.sharded = { ...sharded, retries, failed };
   return shard;
+}
+
+/** An attempt that was taken for lost has failed for a cause of its own. Gives it, if its end has to be decided again. */
+function reconsider(draft: Draft, shard: Holder, { status, advice }: Outcome): Holder | undefined {
+  const retry = shardedOf(draft.state)?.retries.find(({ retryOf }) => retryOf === shard.runId);
+  if (!retry || status === 'succeeded' || !isOutdated(retry, shard, status, advice)) return undefined;
+  return undoReap(draft, shard);
 }
 
 function endAttempt(

@@ -53,7 +53,10 @@ export function withdrawRetries(draft: Draft, isWithdrawn: (retry: PendingRun) =
 /** For retries whose place a newer tick or schedule takes. The attempt before each turns out to have been the last. */
 export function dropRetries(draft: Draft, isDropped: (retry: PendingRun) => boolean): void {
   const lastOfEach = new Map(withdrawRetries(draft, isDropped).map((retry) => [workIdOf(retry), retry]));
-  for (const retry of lastOfEach.values()) noteFailure(draft, attemptBefore(draft, retry), true);
+  for (const retry of lastOfEach.values()) {
+    // Whoever asked for a retry knows of the failure, and `onFailure` may have been called for it already.
+    if (!retry.asked) noteFailure(draft, attemptBefore(draft, retry), true);
+  }
 }
 
 /** A run that was reaped may have reported in the same change how it really ended, or that it never started. */

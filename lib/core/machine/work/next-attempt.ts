@@ -39,8 +39,23 @@ export function nextAttempt(
   return { attempt: holder.attempt + 1, delayMs };
 }
 
+/** Whether a retry that was queued when `holder` was taken for lost must be decided again, now that it has reported. */
+export function isOutdated(
+  retry: Pick<NextAttempt, 'losses'>,
+  holder: Holder,
+  status: RunStatus,
+  advice?: RetryAdvice,
+): boolean {
+  return !isCutOff(status) && (isRerun(retry, holder) || advice === 'never');
+}
+
+/** Whether the retry was queued because `holder` was taken for lost, and not by `retries`. */
+export function isRerun(retry: Pick<NextAttempt, 'losses'>, holder: Holder): boolean {
+  return (retry.losses ?? 0) > (holder.losses ?? 0);
+}
+
 /** The run ended through no fault that the job reported. */
-export function isCutOff(status: RunStatus): boolean {
+function isCutOff(status: RunStatus): boolean {
   return status === 'lost' || status === 'interrupted';
 }
 
