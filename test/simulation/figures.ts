@@ -1,5 +1,14 @@
 // Shows that the seeds reach the situations that the checks are about.
 import { isWhole, shardsOf } from './checks/evidence.js';
+import {
+  chosenFor,
+  doneAt,
+  isLastLoss,
+  lossesBefore,
+  successesOf,
+  wasRetriedByHand,
+  worksOf,
+} from './checks/work.js';
 import type { KeyLedger, Ledger, Tenure } from './world/ledger.js';
 
 export function count(ledger: Ledger) {
@@ -10,6 +19,9 @@ export function count(ledger: Ledger) {
     waiting: countWaits,
     shards: countShards,
     edits: countEdits,
+    oneTime: countOneTime,
+    retries: countSecondChances,
+    shardRetries: countShardRetries,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
@@ -96,6 +108,53 @@ function countStored(keys: KeyLedger[], { plan }: Ledger) {
   };
 }
 
+function countClaims(keys: KeyLedger[], test: (seen: KeyLedger, tenure: Tenure) => unknown) {
+  return keys.flatMap((seen) => seen.tenures.filter((tenure) => test(seen, tenure))).length;
+}
+
+const hasJoined = ({ holder }: Tenure) => holder.workId && !holder.retryOf;
+
+function countSecondChances(keys: KeyLedger[]) {
+  const advice = keys.flatMap((seen) => seen.allJobs).map((job) => job.advice);
+  return {
+    reruns: countClaims(keys, lossesBefore),
+    fifthLosses: countClaims(keys, isLastLoss),
+    nonRetryableErrors: advice.filter((each) => each === 'never').length,
+    retryAfterErrors: advice.filter((each) => typeof each === 'number').length,
+    retriesByHand: countClaims(keys, wasRetriedByHand),
+    triggersThatJoined: countClaims(keys, (_, tenure) => hasJoined(tenure)),
+    workMadeGood: keys.flatMap((seen) =>
+      worksOf(seen).filter((attempts) => attempts.length > 1 && doneAt(seen, attempts) < Infinity),
+    ).length,
+    callsOfOnFailure: keys.flatMap((seen) => seen.alerts).length,
+  };
+}
+
+function countOneTime(keys: KeyLedger[], { probes, retriedInBulk }: Ledger) {
+  const ended = (as: string) => probes.at(-1)?.tasks?.filter(({ outcome }) => outcome === as).length ?? 0;
+  return {
+    ...countSecondChances(keys),
+    retriedInBulk,
+    endedAsSucceeded: ended('succeeded'),
+    endedAsFailed: ended('failed'),
+    endedAsCancelled: ended('cancelled'),
+  };
+}
+
+function countShardRetries(keys: KeyLedger[], ledger: Ledger) {
+  const seen = ledger.of(ledger.plan.keys[0]);
+  const completions = successesOf(seen).filter(({ holder }) => holder.workId);
+  return {
+    completedByRetry: completions.filter(({ holder }) => holder.retryOf).length,
+    completedByChosenShards: completions.filter((whole) => chosenFor(seen, whole)).length,
+    followersOfACompletedRun: countClaims(keys, (_, { job }) =>
+      completions.some(({ holder }) => holder.runId === job?.causedBy),
+    ),
+    rerunsOfShards: seen.shards.flatMap((own) => own.tenures.filter((each) => lossesBefore(seen, each, own)))
+      .length,
+  };
+}
+
 function countEdits(keys: KeyLedger[]) {
   const edits = keys.flatMap((seen) => seen.schedulings).filter(({ expected }) => expected !== undefined);
   const refused = edits.filter(({ refusal }) => refusal === 'VERSION_CONFLICT');
@@ -154,9 +213,8 @@ function countShards(keys: KeyLedger[]) {
     wholesThatOutlivedTheirStarter: wholes.filter(({ life, shards }) =>
       shards.some(({ from }) => from > life.diedAt),
     ).length,
-    wholesOfChosenShards: keys.flatMap((seen) =>
-      seen.tenures.filter(({ holder }) => holder.input && seen.chosenShards.has(JSON.parse(holder.input))),
-    ).length,
+    wholesOfChosenShards: keys.flatMap((seen) => seen.tenures.filter((whole) => chosenFor(seen, whole)))
+      .length,
     shardRetries: shards.filter(({ holder }) => holder.retryOf).length,
     staleShards: shards.filter(isStale).length,
     lateSuccessesOfShards: shards.filter(({ to, succeededAt }) => to < succeededAt && succeededAt < Infinity)

@@ -7,6 +7,7 @@ import { HEALTH_FAULTS } from './planted/health.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
 import { RELEASE_FAULTS } from './planted/releases.mjs';
+import { SECOND_CHANCE_FAULTS } from './planted/second-chances.mjs';
 import { SHARD_FAULTS } from './planted/shards.mjs';
 import { STORED_FAULTS } from './planted/stored.mjs';
 import { WAITING_FAULTS } from './planted/waiting.mjs';
@@ -20,4 +21,5 @@ export const PLANTED_FAULTS = [
   ...FOLLOW_FAULTS,
   ...WAITING_FAULTS,
   ...SHARD_FAULTS,
+  ...SECOND_CHANCE_FAULTS,
 ];

@@ -3,6 +3,7 @@ import { controlChecks } from './checks/control.js';
 import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
+import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
 import { tickChecks } from './checks/ticks.js';
@@ -22,6 +23,7 @@ const CHECKS = {
   ...followChecks,
   ...waitingChecks,
   ...shardChecks,
+  ...secondChanceChecks,
 };
 
 /** Plays one seed and judges it. One at a time: unhandled rejections are heard for the whole process. */

@@ -22,7 +22,7 @@ test('every promise holds for 800 seeds, which between them reach every hard cas
   expect(status).toBe(0);
 });
 
-test.each(['stored', 'follows', 'waiting', 'shards', 'edits'])(
+test.each(['stored', 'follows', 'waiting', 'shards', 'edits', 'oneTime', 'retries', 'shardRetries'])(
   'the same goes for 120 seeds of the theme %s',
   (theme) => {
     const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');

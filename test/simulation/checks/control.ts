@@ -2,6 +2,7 @@
 import { overlaps } from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
 import { type Check, isUnaware, same, wasWiped } from './evidence.js';
+import { attemptsBefore, wasRetriedByHand } from './work.js';
 
 export const controlChecks: Record<string, Check> = {
   *'deploy-stands'({ key, seen, ledger }) {
@@ -85,13 +86,16 @@ export const controlChecks: Record<string, Check> = {
         else unspent.splice(cause, 1);
       }
     }
-    for (const { job, from, cancelledAt } of [...tenures, ...seen.shardTenures]) {
+    for (const tenure of [...tenures, ...seen.shardTenures]) {
+      const { job, from, cancelledAt } = tenure;
       if (!job) continue;
       const resuming = commands.some((each) => each.value === false && each.from <= from && from <= each.to);
       // An `unschedule` drops the pause, and can share its commit with a new task and that one's claim.
       const unscheduled = writes.some(({ at, paused, dropsWork }) => at === from && dropsWork && !paused);
       const paused = writes.findLast(({ at }) => at < from)?.paused && !resuming && !unscheduled;
-      if (paused && job.trigger === undefined && !job.shard)
+      // A trigger starts during a pause. Its retries wait, unless its claim was only given back.
+      const isTrigger = job.trigger !== undefined && attemptsBefore(seen, tenure).every((each) => !each.job);
+      if (paused && !isTrigger && !wasRetriedByHand(seen, tenure) && !job.shard)
         yield `${job.id} started while the task was paused`;
       const dueAt = cancelledAt + 1.1 * ledger.plan.pollMs + SLACK_MS;
       if (isUnaware(job, dueAt) && ledger.isQuiet(cancelledAt, dueAt, key))

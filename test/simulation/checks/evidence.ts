@@ -77,43 +77,6 @@ export function originOf({ holder }: Tenure) {
   return holder.trueOrigin ?? holder.origin;
 }
 
-/** Whether the claim's lease ran out under it, or its instance was shutting down. */
-export function mayBeCutOff({ holder, stored, to, life, job }: Tenure) {
-  return holder.leaseUntil <= stored.to || life.stoppingAt <= to || job?.toldWhy === 'LOCK_LOST';
-}
-
-/** Whether these settings start work again by itself when it is cut off. */
-export function reruns({ declaration, definition }: RowEntry) {
-  return (declaration?.whenLost ?? (definition?.at === undefined ? 'fail' : 'rerun')) === 'rerun';
-}
-
-/** Whether the run booked its own one-time task's next `at`, with the same handler, while it held the key. */
-export function hasRebooked({ schedulings }: KeyLedger, { job, found, to }: Tenure) {
-  return schedulings.some(
-    ({ by, definition, from, answer }) =>
-      by &&
-      by === job &&
-      from < to &&
-      answer !== 'superseded' &&
-      definition.at !== undefined &&
-      definition.handler === job.handler &&
-      (!found || found.definition.at !== undefined),
-  );
-}
-
-/** The claims that this one follows as a retry or a rerun, the latest first. */
-export function attemptsBefore(seen: KeyLedger, { holder }: Tenure): Tenure[] {
-  const before = holder.retryOf && seen.tenures.find((each) => each.holder.runId === holder.retryOf);
-  return before ? [before, ...attemptsBefore(seen, before)] : [];
-}
-
-/** The shards that a trigger asked for, if the whole is its run. A later run at the same work inherits only its input. */
-export function chosenFor(seen: KeyLedger, whole: Tenure) {
-  const { input } = whole.holder;
-  const isFirst = seen.tenures.find(({ holder }) => holder.input === input) === whole;
-  return isFirst ? seen.chosenShards.get(JSON.parse(input ?? 'null')) : undefined;
-}
-
 /** The claims of a whole's shards, in the order in which they were made. */
 export function shardsOf(seen: KeyLedger, whole: Tenure) {
   const claims = seen.shardTenures.filter(({ holder }) => holder.shard.runId === whole.holder.runId);

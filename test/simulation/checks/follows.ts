@@ -1,18 +1,13 @@
 // What became of each success of a follower's upstream. That none is used twice is for `once-per-tick` to say.
 import type { Tenure } from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
-import { type Check, chosenFor, type Evidence, isWhole, same, shardsOf } from './evidence.js';
+import { type Check, type Evidence, isWhole, same, shardsOf } from './evidence.js';
+import { allShards, successesOf, worksOf } from './work.js';
 
 const tickOf = ({ holder }: Tenure) => holder.scheduledAt ?? holder.startedAt;
 
 function successesFor({ key, ledger }: Evidence) {
-  const upstream = ledger.of(ledger.plan.upstreams[key]);
-  const isPartial = (whole: Tenure) =>
-    chosenFor(upstream, whole)?.length < shardsOf(upstream, whole)[0].holder.shard.count;
-  // Chosen shards count only if they complete an earlier run.
-  return upstream.tenures.filter(
-    (each) => each.succeededAt < Infinity && !(isWhole(each) && isPartial(each) && !each.holder.shardsToDo),
-  );
+  return successesOf(ledger.of(ledger.plan.upstreams[key]));
 }
 
 export const followChecks: Record<string, Check> = {
@@ -39,6 +34,28 @@ export const followChecks: Record<string, Check> = {
     const counted = gaps.reduce((sum, gap) => sum + gap.count, 0);
     if (counted < owed.length || counted > unused.length)
       yield `the gaps count ${counted} successes, and ${owed.length} to ${unused.length} were not used`;
+  },
+
+  *'follower-waits-for-all-shards'({ key, seen, ledger }) {
+    if (!ledger.plan.upstreams[key]) return;
+    const upstream = ledger.of(ledger.plan.upstreams[key]);
+    for (const wholes of worksOf(upstream).filter((attempts) => attempts.every(isWhole))) {
+      const causeOf = (id?: string) => wholes.find(({ holder }) => holder.runId === id);
+      const starts = seen.tenures.filter(
+        ({ holder }) => holder.origin === 'follow' && !holder.retryOf && causeOf(holder.triggerId),
+      );
+      if (starts.length > 1)
+        yield `it started ${starts.length} times for the shards of ${wholes[0].holder.runId}`;
+      const shards = wholes.flatMap((whole) => shardsOf(upstream, whole));
+      for (const { holder, from, job } of starts) {
+        for (const index of allShards(causeOf(holder.triggerId).shardCount)) {
+          if (!shards.some((each) => each.holder.shard.index === index && each.succeededAt < from))
+            yield `${holder.runId} started before shard ${index} had succeeded`;
+          if (job?.shardsSeen?.includes(index) === false)
+            yield `getShards showed ${holder.runId} no success of shard ${index}`;
+        }
+      }
+    }
   },
 
   *'follower-gets-result'(evidence) {

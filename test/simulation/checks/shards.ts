@@ -1,19 +1,11 @@
 // How the shards of a run add up. Each shard also has to pass the checks of `holders.ts`, as if it were a key.
 import type { KeyLedger, Tenure } from '../world/ledger.js';
-import {
-  type Check,
-  chosenFor,
-  type Evidence,
-  isUnaware,
-  isWhole,
-  settingsDuring,
-  shardsOf,
-} from './evidence.js';
+import { type Check, type Evidence, isUnaware, isWhole, settingsDuring, shardsOf } from './evidence.js';
 import { objectionToRepeat } from './ticks.js';
+import { attemptsAtWork, isLastLoss, nextClaimAt, shardProgress } from './work.js';
 
 function indexesOf(seen: KeyLedger, whole: Tenure) {
-  const chosen = chosenFor(seen, whole);
-  return chosen ?? Array.from({ length: shardsOf(seen, whole)[0]?.holder.shard.count }, (_, index) => index);
+  return shardProgress(seen, attemptsAtWork(seen, whole)).find((each) => each.whole === whole).indexes;
 }
 
 function attemptsAt(seen: KeyLedger, whole: Tenure, index: number) {
@@ -76,9 +68,11 @@ export const shardChecks: Record<string, Check> = {
         const last = attemptsAt(seen, whole, index).at(-1);
         // No retry waits for as long as a lease.
         const isOwedRetry = last?.holder.attempt <= retries && to + leaseMs < holder.timeoutAt;
+        const isFinal = last && (last.job?.advice === 'never' || isLastLoss(seen, last, seen.shard(index)));
         if (!last) yield `${name} was never claimed`;
         else if (
           isOwedRetry &&
+          !isFinal &&
           !records.some(({ status }) => status === 'succeeded' || status === 'cancelled')
         )
           yield `${name} was not retried`;
@@ -94,9 +88,7 @@ export const shardChecks: Record<string, Check> = {
       const indexes = indexesOf(seen, whole);
       const countDone = (isDone: (attempt: Tenure) => boolean) =>
         indexes.filter((index) => attemptsAt(seen, whole, index).some(isDone)).length;
-      // A success that is stored after the whole's end counts only until the next claim.
-      const nextAt = seen.tenures[seen.tenures.indexOf(whole) + 1]?.from ?? Infinity;
-      const least = countDone(({ succeededAt }) => succeededAt < nextAt);
+      const least = countDone(({ succeededAt }) => succeededAt < nextClaimAt(seen, whole));
       const most = countDone(({ job }) => job?.to < Infinity && !job.threw);
       const { succeeded = 0, waiting, running } = shards;
       const total = Object.values(shards).reduce((sum, count) => sum + count, 0);

@@ -1,15 +1,8 @@
 // Whether a stored task is what its last `schedule` made it, and runs as that.
 import { type KeyLedger, overlaps, type RowEntry, type Tenure } from '../world/ledger.js';
 import type { Scheduling } from '../world/scheduling.js';
-import {
-  attemptsBefore,
-  type Check,
-  hasRebooked,
-  isUnaware,
-  same,
-  settingsDuring,
-  spans,
-} from './evidence.js';
+import { type Check, isUnaware, same, settingsDuring, spans } from './evidence.js';
+import { attemptsAtWork, attemptsBefore, hasRebooked } from './work.js';
 
 /** The writes that changed the definition. */
 function changesOf({ writes }: KeyLedger) {
@@ -122,7 +115,9 @@ export const storedChecks: Record<string, Check> = {
       const { definition } = tenure.found;
       if (handler !== definition?.handler) yield `${id} went to the handler ${handler}`;
       // The stored input is then that of the next `at`, and the rerun keeps the one that its work had.
-      const booker = attemptsBefore(seen, tenure).findLast((each) => hasRebooked(seen, each));
+      const booker = attemptsAtWork(seen, tenure).find(
+        (each) => each.from < tenure.from && hasRebooked(seen, each),
+      );
       const wasStoredFor = ({ from, to }: Tenure) =>
         settingsDuring(seen, from, to).some((each) => each.definition?.input === JSON.stringify(input));
       if (booker && wasStoredFor(booker)) continue;

@@ -7,9 +7,7 @@ import {
   type Evidence,
   heldDuring,
   isWhole,
-  mayBeCutOff,
   originOf,
-  reruns,
   startsOf,
   settingsDuring,
   sharedCommitWithChange,
@@ -17,6 +15,7 @@ import {
   wasWiped,
 } from './evidence.js';
 import { ticksOf } from './schedule.js';
+import { mayBeCutOff, reruns, wasRetriedByHand } from './work.js';
 
 function isAt({ schedulings }: KeyLedger, tick: number) {
   return schedulings.some(({ definition }) => definition?.at !== undefined && definition.at === tick);
@@ -24,7 +23,7 @@ function isAt({ schedulings }: KeyLedger, tick: number) {
 
 /** An `at` that is replaced and then scheduled again is new work. */
 function workOf(seen: KeyLedger, { tick, causedBy, trigger, tenure, id }: JobEntry) {
-  return isAt(seen, tick) ? `${tick} ${tenure?.found?.era ?? id}` : (tick ?? causedBy ?? trigger);
+  return isAt(seen, tick) ? `${tick} ${tenure?.found?.era ?? id}` : (tick ?? trigger ?? causedBy);
 }
 
 /** Whether the tick was waiting when its stored task was unscheduled, or got another schedule or handler. */
@@ -93,7 +92,13 @@ export const tickChecks: Record<string, Check> = {
       }
       const work = workOf(seen, job);
       const previous = work !== undefined && latest.get(work);
-      const objection = previous && objectionToRepeat(seen, previous, job);
+      const isAsked =
+        previous &&
+        seen.tenures.some(
+          (each) =>
+            previous.from < each.from && each.from <= job.from && wasRetriedByHand(seen, each, previous.from),
+        );
+      const objection = previous && !isAsked && objectionToRepeat(seen, previous, job);
       if (objection) yield `${job.id} repeated ${previous.id} ${objection}`;
       // A success that is stored late comes too late only for a retry that is claimed by then.
       const done =
@@ -141,7 +146,7 @@ export const tickChecks: Record<string, Check> = {
     const spanned = ticks.filter((tick) => gaps.some((gap) => covers(gap, tick))).length;
     if (counted !== spanned && ledger.jumps.length === 0 && !ledger.plan.upstreams[key])
       yield `the gaps count ${counted} ticks and span ${spanned}`;
-    for (const id of seen.triggers) {
+    for (const { runId: id } of seen.triggers.filter(({ runId }) => runId)) {
       if (seen.damages.some(({ forgotten }) => forgotten?.trigger?.runId === id)) continue;
       if (!records.some((record) => record.id === id)) yield `trigger ${id} was accepted and then forgotten`;
     }

@@ -105,7 +105,7 @@ export const LOCK_FAULTS = [
     name: 'minHoldMs ends with the run',
     searchFrom: 163,
     check: 'min-hold',
-    edits: [['core/machine/release.ts', 'state.minHoldUntil = holder.minHoldUntil;', '']],
+    edits: [['core/machine/release.ts', 'draft.state.minHoldUntil = holder.minHoldUntil;', '']],
   },
   {
     name: 'a lease is renewed only once',

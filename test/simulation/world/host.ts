@@ -20,6 +20,8 @@ export class Host implements Clock {
   cutOffUntil = 0;
   /** A job is working in slices. */
   isSlicing = false;
+  /** Called when a job has killed the process. */
+  onKilled?: () => void;
   private readonly speed: number;
   private readonly wallErrorMs: number;
   private backlog?: Callback[];

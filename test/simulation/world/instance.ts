@@ -70,7 +70,14 @@ export class Instance {
       clock: this.host,
       store: new Connection(world, this.host, settings.deadlineMs),
       random: { newId: () => world.newId(), fraction: () => random.next() },
-      hooks: { onEvent: (event) => this.onEvent(event), warn: (text) => world.log?.(name, `warns: ${text}`) },
+      hooks: {
+        onEvent: (event) => this.onEvent(event),
+        onFailure: ({ key, id }) => {
+          world.log?.(name, `calls onFailure for ${id}`);
+          ledger.of(key).alerts.push({ runId: id, at: world.now });
+        },
+        warn: (text) => world.log?.(name, `warns: ${text}`),
+      },
     });
   }
 
@@ -124,7 +131,14 @@ export class Instance {
   }
 
   perform(run: TaskRun, terms: LockTerms) {
-    return new Job(this.world, this.host, run, terms).perform();
+    const job = new Job(this.world, this.host, run, terms);
+    const readShards = async () => {
+      const shards = await this.engine.control.records.getShards(run.causedBy).catch(() => undefined);
+      job.entry.shardsSeen = shards
+        ?.filter(({ status }) => status === 'succeeded')
+        .map(({ shard }) => shard.index);
+    };
+    return job.perform(run.causedBy && this.world.plan.theme === 'shardRetries' ? readShards : undefined);
   }
 
   /** A direct call, in either of its forms. */

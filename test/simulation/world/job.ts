@@ -1,3 +1,4 @@
+import { NonRetryableError, RetryAfterError } from '../../../lib/core/retry-errors.js';
 import type { LockTerms } from '../../../lib/core/task-options.js';
 import type { TaskRun } from '../../../lib/engine/run/task-run.js';
 import { runContext } from '../../../lib/engine/run/run-context.js';
@@ -26,9 +27,9 @@ export class Job {
     const holds =
       tenure?.to > world.now && tenure.holder.runId === id && tenure.life === host.life && !tenure.job;
     const scheduledAt = run.scheduledAt?.getTime();
-    // Only a trigger's input is text. One without any is known by its claim.
+    // A trigger is known by its claim, or else by its input, since only a trigger's is text.
     const isTriggered = holds && tenure.holder.origin === 'trigger';
-    const trigger = typeof input === 'string' ? input : isTriggered ? tenure.holder.triggerId : undefined;
+    const trigger = isTriggered ? tenure.holder.triggerId : typeof input === 'string' ? input : undefined;
     this.entry = {
       key,
       id,
@@ -64,7 +65,7 @@ export class Job {
   /** @param first What else the job does, before it behaves as drawn. */
   async perform(first?: () => Promise<unknown>) {
     const { world, host, entry } = this;
-    const kind = world.random.pick(world.healed ? (['short', 'fenced'] as const) : world.plan.jobs);
+    const kind = this.drawKind();
     world.log?.(host.life.name, `starts ${kind} job ${entry.key} ${entry.id}`);
     // Taking the signal changes how a run is recorded, so a job that ignores it is watched from the side.
     const scope = runContext.getStore();
@@ -85,6 +86,16 @@ export class Job {
     }
   }
 
+  private drawKind(): JobKind {
+    const { random, plan, healed, fatalWork } = this.world;
+    if (healed) return random.pick(['short', 'fenced'] as const);
+    const { key, tick, trigger, causedBy, id, shard } = this.entry;
+    const work = `${key} ${tick ?? trigger ?? causedBy ?? id} ${shard?.index}`;
+    const kind = fatalWork.has(work) && random.chance(0.9) ? 'fatal' : random.pick(plan.jobs);
+    if (kind === 'fatal') fatalWork.add(work);
+    return kind;
+  }
+
   private async behave(kind: JobKind) {
     const { world, host } = this;
     const { random, plan } = world;
@@ -96,6 +107,21 @@ export class Job {
       case 'failing':
         await host.sleep(random.between(0, 10));
         throw random.pick([new Error('The job failed.'), 'a string']);
+      case 'refusing':
+        await host.sleep(random.pick([5, until - world.now]));
+        this.entry.advice = 'never';
+        throw new NonRetryableError('The job cannot succeed.');
+      case 'postponing':
+        await host.sleep(random.between(0, 10));
+        this.entry.advice = Math.ceil(random.between(0, plan.leaseMs / 2));
+        throw new RetryAfterError(this.entry.advice);
+      case 'fatal':
+        await host.sleep(random.between(0, 50));
+        if (world.healed) return;
+        world.log?.(host.life.name, `is killed by ${this.entry.id}`);
+        host.die();
+        host.onKilled();
+        return new Promise<void>(() => {});
       case 'deaf':
         return host.sleep(until - world.now);
       case 'blocking':

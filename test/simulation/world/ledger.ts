@@ -3,6 +3,7 @@ import type { LockTerms } from '../../../lib/core/task-options.js';
 import type { StoredRecord } from '../../../lib/core/history-entry.js';
 import type { Declaration, Holder, Host, ResolvedSchedule, TaskState } from '../../../lib/core/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
+import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';
 import type { Definition, Scheduling } from './scheduling.js';
 import type { CallWait, TriggerWait } from './waits.js';
@@ -81,6 +82,10 @@ export interface Tenure extends Span {
   /** While its stored lease had ended, before a late renewal landed. */
   lapses: Span[];
   life: Life;
+  /** The instance whose commit ended it. */
+  endedBy?: Life;
+  /** For a whole: how many shards its task had, whichever of them it ran. */
+  shardCount?: number;
   cancelledAt: number;
   /** When a record that calls its run a success was stored. */
   succeededAt: number;
@@ -110,6 +115,10 @@ export interface JobEntry extends Span {
   /** The last time that it looked at its signal, and was let go on. */
   wentOnAt: number;
   threw?: boolean;
+  /** What its error said of a retry. */
+  advice?: 'never' | number;
+  /** For a follower that asked `getShards` about its cause: the shards that were shown as succeeded. */
+  shardsSeen?: number[];
   commits: number[];
   refusedCommits: number[];
   /** When it was told of a commit that had not happened. */
@@ -150,9 +159,12 @@ export class KeyLedger {
   readonly tenures: Tenure[] = [];
   readonly writes: RowEntry[] = [];
   readonly commands: Command[] = [];
-  /** The ids that `trigger` returned. */
-  readonly triggers: string[] = [];
-  /** When the first trigger was asked for, whatever came of it. */
+  readonly triggers: TriggerCall[] = [];
+  readonly retries: Call[] = [];
+  readonly cancels: Call[] = [];
+  /** The calls of `onFailure`. */
+  readonly alerts: { runId: string; at: number }[] = [];
+  /** When the first trigger or retry was asked for, whatever came of it. */
   triggersAskedAt = Infinity;
   /** When the row was deleted. */
   readonly deletions: number[] = [];
@@ -165,8 +177,6 @@ export class KeyLedger {
   readonly schedulings: Scheduling[] = [];
   readonly triggerWaits: TriggerWait[] = [];
   readonly callWaits: CallWait[] = [];
-  /** The shards that a trigger asked for, by its input. */
-  readonly chosenShards = new Map<string, number[]>();
   /** By index. Each has only jobs and tenures, while the key's own tenure is the whole's and has no job. */
   readonly shards: KeyLedger[] = [];
 
@@ -199,6 +209,8 @@ export class Ledger {
   /** Renewals that went into a row which had changed since they read it. */
   renewalsInPlace = 0;
   quickReleases = 0;
+  /** The sum of what `retryFailed` answered. */
+  retriedInBulk = 0;
   readonly violations: { check: string; message: string }[] = [];
 
   constructor(readonly plan: Plan) {}

@@ -64,11 +64,12 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
     const isForgotten = seen.damages.at(-1)?.forgotten && seen.damages.at(-1).to === at;
     const leaseEnd = Math.min(tenure.holder.leaseUntil, at + world.plan.leaseMs);
     tenure.to = isForgotten ? Math.max(at, leaseEnd) : at;
+    tenure.endedBy = life;
     tenure.stored.to = isForgotten ? Infinity : storeAt;
   }
   if (holder && !seen.tenure) {
     const found = isCrowded ? undefined : rowAtClaim(holder, state.stored, before, seen.writes.at(-1));
-    seen.tenures.push({ ...begin(holder), found });
+    seen.tenures.push({ ...begin(holder), found, shardCount: state.sharded?.count });
   }
   if (holder) update(seen.tenure, holder);
 

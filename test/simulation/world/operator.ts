@@ -1,4 +1,5 @@
 import type { HealthProblem } from '../../../lib/core/task.types.js';
+import { cancel, retry, retryFailed, trigger, triggerAgain } from './commands.js';
 import type { Instance } from './instance.js';
 import type { Command } from './ledger.js';
 import { ONE_OFF_KEY, randomSchedule } from './plan.js';
@@ -29,7 +30,13 @@ export class Operator {
       case 'trigger':
         return this.through(`triggers ${key}`, (instance) => this.trigger(instance, key));
       case 'cancel':
-        return this.through(`cancels ${key}`, ({ engine }) => engine.control.cancel(key));
+        return this.through(`cancels ${key}`, (instance) => cancel(world, instance, key));
+      case 'retry':
+        return this.through(`retries ${key}`, (instance) => retry(world, instance, key));
+      case 'retry-failed':
+        return this.through('retries all that have failed', (instance) => retryFailed(world, instance));
+      case 'trigger-again':
+        return this.through(`triggers ${key} again`, (instance) => triggerAgain(world, instance, key));
       case 'pause':
         later(() => this.set(key, 'paused', false));
         return this.set(key, 'paused', true);
@@ -111,15 +118,11 @@ export class Operator {
     }
   }
 
-  private async trigger({ engine }: Instance, key: string, scheduledAt?: Date, shards?: number[]) {
+  private trigger(instance: Instance, key: string, scheduledAt?: Date, shards?: number[]) {
     const { world } = this;
-    const seen = world.ledger.of(key);
-    seen.triggersAskedAt = Math.min(seen.triggersAskedAt, world.now);
     // Without an input, a stored task's trigger gets the stored one.
     const input = world.plan.handlers && !scheduledAt && world.random.chance(0.5) ? undefined : world.newId();
-    if (shards) seen.chosenShards.set(input, shards);
-    const { id } = await engine.control.trigger(key, { input, scheduledAt, shards });
-    seen.triggers.push(id);
+    return trigger(world, instance, key, { input, scheduledAt, shards });
   }
 
   /** The retry of a trigger waits for the resume, and so does whoever waits for that trigger. */

@@ -26,6 +26,7 @@ export interface Plan {
   handlers?: Record<string, TaskOptions>[];
   /** By the key of each follower, the key that it follows. */
   upstreams: Record<string, string>;
+  oneTimeShare: number;
   actions: readonly Action[];
   actionCounts: number[];
   faults: Fault[];
@@ -42,10 +43,10 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
   const leaseMs = random.pick(theme.leasesMs);
   const keys = ['a', 'b', 'c'].slice(0, random.pick(theme.keyCounts));
   const startAt = Date.UTC(2030, 0, 1) + random.between(0, 60_000);
-  const healAt = startAt + 6 * leaseMs;
+  const healAt = startAt + theme.trouble * leaseMs;
   const calmAt = healAt + theme.recovery * leaseMs + 1000;
   const periodsMs = theme.periods.map((leases) => leases * leaseMs);
-  const task = () => ({ ...randomTask(random, leaseMs, periodsMs), ...theme.options?.(leaseMs) });
+  const task = () => ({ ...randomTask(random, leaseMs, periodsMs), ...theme.options?.(leaseMs, random) });
   const followers = theme.follows ? keys.slice(1) : [];
   const upstreams = Object.fromEntries(
     followers.map((key, index) => [key, random.pick(keys.slice(0, index + 1))]),
@@ -74,6 +75,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     releases: [release(), release(), release()],
     handlers: theme.stored && [handlers(), handlers(), handlers()],
     upstreams,
+    oneTimeShare: theme.oneTimeShare ?? 0.5,
     actions: theme.actions,
     actionCounts: theme.actionCounts,
     faults: theme.faults.filter(() => random.chance(share)),

@@ -159,6 +159,7 @@ export class Scenario {
   private boot(release: number | undefined) {
     const instance = new Instance(this.world, release);
     this.instances.push(instance);
+    instance.host.onKilled = () => this.bootAfter(this.world.plan.leaseMs / 10, this.release);
     void instance.boot();
   }
 

@@ -50,7 +50,7 @@ export function randomDefinition(world: World) {
   return {
     // Mostly the same, so that tasks compete for its room.
     handler: HANDLERS[random.chance(0.8) ? 0 : 1],
-    ...(random.chance(0.5) ? { at } : { ...randomSchedule(random, plan.periodsMs), catchUp }),
+    ...(random.chance(plan.oneTimeShare) ? { at } : { ...randomSchedule(random, plan.periodsMs), catchUp }),
     retries: random.pick([undefined, undefined, 0, 2]),
     input: { version: world.newId() },
   };

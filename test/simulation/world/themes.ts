@@ -1,5 +1,6 @@
 // A theme makes likely what would be rare among all faults at once. The checks are the same for every theme.
 import type { TaskOptions } from '../../../lib/core/task.types.js';
+import type { Random } from './random.js';
 
 const HOST_FAULTS = ['crash', 'shutdown', 'deploy', 'freeze', 'stalls'] as const;
 const STORE_FAULTS = ['outage', 'partition', 'flaky', 'busy', 'read-only', 'history-full'] as const;
@@ -26,9 +27,13 @@ export type Action =
   | 'trigger-and-wait'
   | 'wait'
   | 'trigger-shards'
-  | 'edit';
+  | 'edit'
+  | 'retry'
+  | 'retry-failed'
+  | 'trigger-again';
 export type Fault = [...typeof HOST_FAULTS, ...typeof STORE_FAULTS, ...typeof SLOW_FAULTS][number];
-export type JobKind = (typeof JOBS)[number] | 'short' | 'sliced' | 'stuck';
+export type JobKind =
+  (typeof JOBS)[number] | 'short' | 'sliced' | 'stuck' | 'refusing' | 'postponing' | 'fatal';
 
 export interface Theme {
   /** A seed takes some of the faults and jobs, and one of each other list. Repeat an entry to make it likelier. */
@@ -41,14 +46,18 @@ export interface Theme {
   keyCounts: number[];
   /** How many leases lie between two ticks. Each schedule takes one. */
   periods: number[];
+  /** For how many leases faults and operators act. */
+  trouble: number;
   /** How many leases the cluster has to recover in. */
   recovery: number;
   /** How often in a lease someone asks for `health()`. */
   probesPerLease: number;
   /** In place of the random options of each task. */
-  options?(leaseMs: number): TaskOptions;
+  options?(leaseMs: number, random: Random): TaskOptions;
   /** The keys are stored tasks, and the code has only their handlers. */
   stored?: true;
+  /** How many of them have an `at`. Half, by default. */
+  oneTimeShare?: number;
   /** Each key but the first follows an earlier one. */
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
@@ -64,8 +73,34 @@ const mixed: Theme = {
   leasesMs: [900, 1500, 3000, 3000, 30_000, 30_000],
   keyCounts: [1, 1, 1, 2],
   periods: [1 / 3, 2 / 3, 2 / 3, 1, 1, 2],
+  trouble: 6,
   recovery: 3,
   probesPerLease: 0.3,
+};
+
+/** Work fails in every way, for long enough to be lost five times, and people ask for it again. */
+const secondChances: Theme = {
+  ...mixed,
+  jobs: [...JOBS, 'failing', 'refusing', 'postponing', 'fatal'],
+  actions: [
+    'retry',
+    'retry',
+    'retry',
+    'trigger-again',
+    'trigger-again',
+    'trigger-again',
+    'trigger',
+    'cancel',
+    'pause',
+  ],
+  actionCounts: [4, 12, 24],
+  periods: [1, 2, 2],
+  trouble: 10,
+  recovery: 4,
+  options: (leaseMs, random) => ({
+    whenLost: random.pick([undefined, 'rerun', 'rerun', 'fail'] as const),
+    maxRetryDelayMs: random.pick([undefined, leaseMs / 2]),
+  }),
 };
 
 const THEMES = {
@@ -137,6 +172,15 @@ const THEMES = {
     actions: ['edit', 'edit', 'edit', 'edit', 'schedule', 'unschedule', 'trigger', 'pause'],
     actionCounts: [8, 16],
   },
+  oneTime: {
+    ...secondChances,
+    stored: true,
+    oneTimeShare: 0.9,
+    keyCounts: [1, 2, 3],
+    actions: [...secondChances.actions, 'retry-failed', 'schedule', 'schedule', 'schedule', 'unschedule'],
+  },
+  retries: { ...secondChances, follows: true, keyCounts: [1, 2] },
+  shardRetries: { ...secondChances, follows: true, keyCounts: [2], shardCounts: [2, 3, 3] },
 } satisfies Record<string, Theme>;
 
 export type ThemeName = keyof typeof THEMES;
@@ -145,7 +189,17 @@ export type ThemeName = keyof typeof THEMES;
 const BY_DIGIT: Record<number, ThemeName> = { 6: 'health', 7: 'health', 8: 'leases', 9: 'lateSuccesses' };
 
 /** By the seed's million, so that a new theme changes no seed of another. */
-const BY_MILLION: ThemeName[] = [undefined, 'stored', 'follows', 'waiting', 'shards', 'edits'];
+const BY_MILLION: ThemeName[] = [
+  undefined,
+  'stored',
+  'follows',
+  'waiting',
+  'shards',
+  'edits',
+  'oneTime',
+  'retries',
+  'shardRetries',
+];
 
 export function firstSeedOf(theme?: string) {
   return Math.max(0, BY_MILLION.indexOf(theme as ThemeName)) * 1_000_000 + 1;

@@ -20,6 +20,8 @@ export class World {
   historyFullUntil = 0;
   /** Messages are lost or late at random until then. */
   flakyUntil = 0;
+  /** The work that has killed a process, and so mostly does again. */
+  readonly fatalWork = new Set<string>();
   /** Absent unless tracing, so that `log?.(…)` builds no text. */
   readonly log?: (who: string, what: string) => void;
   private ids = 0;
