@@ -63,7 +63,8 @@ export const followChecks: Record<string, Check> = {
       (job) => job.causedBy,
     )) {
       const cause = successesFor(evidence).find(({ holder }) => holder.runId === causedBy);
-      if (!(cause?.succeededAt < from)) yield `${id} ran for ${causedBy}, which had not succeeded`;
+      if (!(cause?.succeededAt < from))
+        yield `${id} ran for ${causedBy}, which was not the first success of its work`;
       else if (!same(input, isWhole(cause) ? undefined : { of: causedBy }) || scheduledAt !== tickOf(cause))
         yield `${id} did not get the result and the tick of ${causedBy}`;
     }

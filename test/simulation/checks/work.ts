@@ -123,12 +123,15 @@ export function doneAt(seen: KeyLedger, attempts: Tenure[]) {
   return Math.min(...successes.map(({ succeededAt }) => succeededAt));
 }
 
-/** The runs whose success a follower has to use. Chosen shards count only if they complete a run of all. */
+/** The runs that a follower has to use: the first success of each work. Chosen shards must complete a run of all. */
 export function successesOf(seen: KeyLedger) {
-  const wholes = worksOf(seen)
-    .flatMap((attempts) => shardProgress(seen, attempts))
-    .flatMap(({ whole, isDone, isPartial }) => (isDone && !isPartial ? whole : []));
-  return seen.tenures.filter(
-    (each) => each.succeededAt < Infinity && (!isWhole(each) || wholes.includes(each)),
-  );
+  const successes = seen.records.filter(({ status }) => status === 'succeeded');
+  return worksOf(seen).flatMap((attempts) => {
+    const wholes = shardProgress(seen, attempts).flatMap(({ whole, isDone, isPartial }) =>
+      isDone && !isPartial ? whole : [],
+    );
+    const runs = [...wholes, ...attempts.filter((each) => !isWhole(each))];
+    const first = successes.find(({ id }) => runs.some(({ holder }) => holder.runId === id));
+    return runs.filter(({ holder }) => holder.runId === first?.id);
+  });
 }

@@ -28,10 +28,16 @@ export const FOLLOW_FAULTS = [
     edits: [
       [
         'core/machine/release.ts',
-        'closeClaim(draft, granted.claimId, record);',
-        'if (holder) closeClaim(draft, granted.claimId, record);\n  else if (state.feed) state.feed = { ...state.feed, successAt: state.lastSuccessAt };',
+        'closeClaim(draft, granted.claimId, isRepeat ? undefined : record);',
+        'closeClaim(draft, granted.claimId, isRepeat || !holder ? undefined : record);',
       ],
     ],
+  },
+  {
+    name: 'work that succeeds twice is followed twice',
+    theme: 'follows',
+    check: 'follower-gets-result',
+    edits: [['core/machine/release.ts', 'isRepeat ? undefined : record', 'record']],
   },
   {
     name: 'only the instance that records a success passes it on',
