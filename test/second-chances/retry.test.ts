@@ -54,7 +54,7 @@ describe('retry', () => {
     expect(runs).toHaveLength(2);
   });
 
-  test('takes the latest failed tick, or the one that runId names, and no newer tick drops it', async () => {
+  test('takes the latest failed tick, or the one that runId names', async () => {
     const { manager } = await worker({}, deliver);
     await manager.schedule('report', { handler: 'report', everyMs: HOUR });
     await clock.advance(2.5 * HOUR);
@@ -67,6 +67,17 @@ describe('retry', () => {
     await clock.advance(MINUTE);
     expect(runs.slice(3).map(({ scheduledAt }) => scheduledAt)).toEqual([at(2 * HOUR), at(HOUR)]);
     for (const { id } of runs) expect(await manager.retry('report', { runId: id })).toBe(false);
+  });
+
+  test('waits behind a run, and no newer tick drops it', async () => {
+    const { manager } = await worker({}, () => deliver() || (runs.length === 2 && clock.sleep(2.5 * HOUR)));
+    await manager.schedule('report', { handler: 'report', everyMs: HOUR, timeoutMs: DAY });
+    await clock.advance(1.5 * HOUR);
+    isDown = false;
+    await clock.advance(HOUR);
+    expect(await manager.retry('report')).toBe(true);
+    await clock.advance(2.25 * HOUR);
+    expect(runs.filter(({ attempt }) => attempt === 2).map(({ scheduledAt }) => scheduledAt)).toEqual([at(HOUR)]);
   });
 
   describe('of a trigger', () => {

@@ -104,3 +104,15 @@ test('two followed successes with one scheduledAt are two pieces of work', async
   await clock.advance(MINUTE);
   expect(causes).toEqual([ids[0], ids[1], ids[0]]);
 });
+
+test("a trigger that joins a follower's failed work gets its input and cause, and ends its retries", async () => {
+  const followed = [];
+  const follow = () => followed.push(currentRun()) === 1 && fail();
+  await boot({ providers: [jobs([ExclusiveCron('export', { everyMs: HOUR })], () => currentRun().setResult('may.csv'))] });
+  const { manager } = await boot({ providers: [jobs([ExclusiveCron('load', { follows: 'export', ...RETRYING })], follow)] });
+  await clock.advance(HOUR + MINUTE);
+  await manager.trigger('load', { scheduledAt: at(HOUR) });
+  await clock.advance(50 * MINUTE);
+  const [{ id }] = await manager.history('export');
+  expect(followed.map(({ input, causedBy }) => [input, causedBy])).toEqual(Array(2).fill(['may.csv', id]));
+});
