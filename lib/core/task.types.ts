@@ -83,7 +83,10 @@ export interface StoredTaskOptions extends Omit<
   handler: string;
   /** The zone of `cron`. Default: UTC. */
   timeZone?: string;
-  /** Runs once, at this time or as soon after it as it can. Text needs an offset, as in `2027-03-01T08:00:00+09:00`. */
+  /**
+   * Runs at this time or as soon after it as it can, and again if that run is cut off: see `whenLost`. Text needs an
+   * offset, as in `2027-03-01T08:00:00+09:00`. A time further back than `history.keepDays` is refused.
+   */
   at?: Date | string;
   /** JSON of up to 64 KiB, which each run gets as `run.input`. */
   input?: unknown;
@@ -164,8 +167,8 @@ export interface TaskInfo {
   /** The trigger and the retries that wait, if any do. */
   pending?: PendingRunInfo[];
   /**
-   * When the next tick, retry or triggered run is due. While paused, only a triggered one. Absent while a run has
-   * outlasted a tick, since nobody knows when it will end.
+   * When the next tick, retry or triggered run is due. While paused, only one that `trigger` or `retry` asked for.
+   * Absent while a run has outlasted a tick, since nobody knows when it will end.
    */
   nextRunAt?: Date;
   running?: RunRecord;

@@ -17,7 +17,7 @@ export interface TriggerRequest extends CommandOptions {
   /** JSON of up to 64 KiB. */
   input?: unknown;
   scheduledAt?: Date;
-  /** For a task with `shards`: runs only those with these indexes. */
+  /** For a task with `shards`: runs only those with these indexes, toward completing the failed run of `scheduledAt`. */
   shards?: number[];
 }
 

@@ -4,7 +4,9 @@ import { TaskHandler } from 'nestjs-task-lock';
 import { boot, clock, HOUR, jobs, logs, MINUTE } from '../nest/app.js';
 import { useExamples } from './examples.js';
 
-const { Reports, Tenants } = await useExamples(['docs/stored-tasks.md']).import('reports.service.ts');
+const examples = useExamples(['docs/stored-tasks.md']);
+const { Reports, Tenants } = await examples.import('reports.service.ts');
+const { WelcomeMails, Users } = await examples.import('welcome.service.ts');
 
 test('a tenant whose task was never stored gets one, and that of a deleted tenant goes', async () => {
   const table = new Map([1, 2].map((id) => [id, { id, hour: 12, timeZone: 'Asia/Tokyo' }]));
@@ -26,6 +28,26 @@ test('a tenant whose task was never stored gets one, and that of a deleted tenan
   ]);
   expect(await manager.list({ kind: 'stored' })).toMatchObject([{ key: 'report:2' }]);
   expect(logs).toEqual([]);
+});
+
+test('a welcome mail that failed, was never stored or is long overdue is delivered once', async () => {
+  const now = new Date(clock.now());
+  const longAgo = new Date(clock.now() - 30 * 24 * HOUR);
+  const table = [now, now, longAgo].map((createdAt, id) => ({ id, createdAt }));
+  const mailed = [];
+  let isDown = true;
+  const users = {
+    notYetWelcomed: () => table.filter(({ id }) => !mailed.includes(id)),
+    welcome: async (id) => (isDown ? Promise.reject(new Error('SMTP is down')) : mailed.push(id)),
+  };
+  const { app, manager } = await boot({ providers: [WelcomeMails, { provide: Users, useValue: users }] });
+  await app.get(WelcomeMails).schedule(0, now);
+  await clock.advance(MINUTE);
+  expect(await manager.get('welcome:0')).toMatchObject({ outcome: 'failed' });
+
+  isDown = false;
+  await clock.advance(3 * HOUR);
+  expect(mailed.toSorted((a, b) => a - b)).toEqual([0, 1, 2]);
 });
 
 test.each([

@@ -7,7 +7,7 @@ export type TaskRun<Input = unknown> = RunMembers & InputMember<Input>;
 interface RunMembers {
   readonly key: string;
   readonly id: string;
-  /** Counts from 1. */
+  /** Counts from 1. A rerun of a lost or interrupted run keeps its number. */
   readonly attempt: number;
   /** The tick, which is the same on a retry. A direct call has none. */
   readonly scheduledAt?: Date;

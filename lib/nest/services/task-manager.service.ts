@@ -85,7 +85,10 @@ export class TaskManager {
     return this.engine.stored.unschedule(key, options);
   }
 
-  /** Forgets a retired task and its history. Refused while it is held. Warns if another live instance still has it. */
+  /**
+   * Forgets a retired task and its history. Refused while it is held. If another live instance still has it, this warns,
+   * or is refused if the task is paused or overridden.
+   */
   remove(key: string, options?: CommandOptions): Promise<void> {
     return this.engine.control.remove(key, options);
   }
@@ -144,7 +147,8 @@ export class TaskManager {
 
   /**
    * Asks for one run on any instance that has the task, as soon as the key is free, even while it is paused.
-   * Resolves to the id that the run will have.
+   * Resolves to `{ id }`, the id that the run will have. With no input, it joins the failed work of its `scheduledAt`, or
+   * a one-time task's, and is withdrawn if another attempt at that succeeds first.
    */
   async trigger(key: string, request?: TriggerRequest): Promise<{ id: string }> {
     return (await this.controlOf(key)).trigger(key, request);
