@@ -1,4 +1,5 @@
 // What keeps a task from running. Each message gives the cause, and what to do about it.
+import { staleFences } from './fences.js';
 import { isAheadOfClock, isHeldAhead } from './machine/clock-jump.js';
 import type { Draft } from './machine/draft.js';
 import { hasLiveHost, type Liveness } from './machine/liveness.js';
@@ -93,6 +94,13 @@ function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
     );
   }
   if (!overdue) return undefined;
+  // Any live instance ends a lease that is over, however many runs it has.
+  if (hasHost && staleFences(draft.row, draft.now).length > 0) {
+    return (
+      'is still held by a run whose lease is over, so a transaction must be keeping its fence or its row locked. End ' +
+      'that transaction. TaskManager.health() says what is known of it.'
+    );
+  }
   if (hasHost && hasOnlySuspects(draft)) {
     return (
       `has work that was lost ${SUSPECT_LOSSES} times or more, and whose rerun has waited for over a minute. An instance ` +

@@ -138,6 +138,14 @@ export interface Fence {
   onRefused?(): void;
 }
 
+/** A transaction keeps a task's fence locked past the end of its lease. */
+export interface LockedFence {
+  /** The transaction has been told to end, so nobody needs to act. */
+  isEnding: boolean;
+  /** Names the task, the cause and the remedy. */
+  message: string;
+}
+
 /** Gives `send` a statement for the caller's open transaction, and resolves once that is certain to guard its commit. */
 export type PassFence = (send: (sql: string) => unknown) => Promise<void>;
 
@@ -202,6 +210,13 @@ export interface StoreConnection {
   transaction?<T>(fence: Fence, work: (manager: unknown) => Promise<T>): Promise<T>;
   /** The same for a transaction that `work` opens itself, from when `pass` resolves. A run always gives the same `fence`. */
   fenced?<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T>;
+  /**
+   * Ends the transactions that lock the `staleFences` of up to 200 keys, as a `change` that meets one has the store do
+   * too. Gives the keys that had such a lock. Absent where a store cannot end a transaction.
+   */
+  freeFences?(keys: string[]): Promise<Map<string, LockedFence>>;
+  /** The `message` of a locked fence that has lately made this key `'busy'`. */
+  whyLocked?(key: string): string | undefined;
 
   /** Leaves no timer and no connection of its own. */
   close(): Promise<void>;

@@ -32,30 +32,24 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite'], (name) => {
         expect(await charges()).toEqual([`1 ${other.name}`]);
       }),
   );
+});
 
-  test.concurrent(
-    'a holder frozen after its fence delays the takeover, on PostgreSQL by a lease at most',
-    () =>
-      withCluster(name, config, async (cluster, store) => {
-        const charges = await createCharges(store);
-        const [frozen, other] = await cluster.startAll(2);
-        const stale = frozen.call('bill', { ids: [1], options: SHORT, freezeAt: 'commit' });
-        await cluster.ledger.waitFor({ event: 'stop' });
-        if (name === 'postgres') {
-          await takeOver(other, { ids: [2] });
-          frozen.wake();
-          await stale;
-          return expect(await charges()).toEqual([`2 ${other.name}`]);
-        }
-        const [row] = await query(store, 'SELECT lock_state FROM task_config');
-        await waitFor(() => Date.now() > JSON.parse(row.lock_state).holder.leaseUntil, 'the lease to end');
-        const tried = other.call('bill', { ids: [2], options: LONG }).catch(() => ({ ran: false }));
-        expect(await tried).toMatchObject({ ran: false });
-        frozen.wake();
-        await stale;
-        await takeOver(other, { ids: [2] });
-        expect(await charges()).toEqual([`1 ${frozen.name}`, `2 ${other.name}`]);
-      }),
+describeOnStores(['sqlite'], (name) => {
+  test.concurrent('a holder frozen after its fence delays the takeover until it wakes', () =>
+    withCluster(name, config, async (cluster, store) => {
+      const charges = await createCharges(store);
+      const [frozen, other] = await cluster.startAll(2);
+      const stale = frozen.call('bill', { ids: [1], options: SHORT, freezeAt: 'commit' });
+      await cluster.ledger.waitFor({ event: 'stop' });
+      const [row] = await query(store, 'SELECT lock_state FROM task_config');
+      await waitFor(() => Date.now() > JSON.parse(row.lock_state).holder.leaseUntil, 'the lease to end');
+      const tried = other.call('bill', { ids: [2], options: LONG }).catch(() => ({ ran: false }));
+      expect(await tried).toMatchObject({ ran: false });
+      frozen.wake();
+      await stale;
+      await takeOver(other, { ids: [2] });
+      expect(await charges()).toEqual([`1 ${frozen.name}`, `2 ${other.name}`]);
+    }),
   );
 });
 

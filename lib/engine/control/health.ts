@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { staleFences } from '../../core/fences.js';
 import { isWaiting } from '../../core/problems.js';
 import type { TaskState } from '../../core/task-row.js';
+import type { LockedFence } from '../../core/task-store.js';
 import { storedWakeAt } from '../../core/task-views.js';
 import type { HealthProblem, TaskHealth } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
@@ -44,6 +46,8 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
     await audit.recheckDamaged();
     const audited = await audit.round();
     if (audited) await reader.visit(audited, liveness, onRow);
+    const fenced = [...report.withStaleFence.keys()];
+    if (fenced.length > 0) report.blameFences(await runtime.store.freeFences?.(fenced));
     for (const key of damagedRows.keys()) report.addDamage(key, damagedRows.errorOf(key)!.message);
     for (const key of await findLocked(runtime, report.lateStates)) report.blameLock(key);
     return report.toHealth();
@@ -81,6 +85,8 @@ class Report {
   private readonly late = new Map<string, HealthProblem | undefined>();
   /** Their rows as they were read. */
   readonly lateStates = new Map<string, TaskState>();
+  /** Some rows that wait for `blameFences`, because a locked fence would be the true cause of their delay. */
+  readonly withStaleFence = new Map<string, Reading>();
   private readonly problems: HealthProblem[] = [];
   private readonly counts: NonNullable<TaskHealth['counts']> = {};
   /** What is first said of a key stands. */
@@ -106,18 +112,26 @@ class Report {
     return count <= MAX_PROBLEMS_PER_CODE;
   }
 
-  addRow({ draft, problems }: Reading): void {
-    const { actor, settings } = this.runtime;
-    const { row, now } = draft;
-    if (this.keys.has(row.key)) return;
-    // No instance keeps a row for longer than a deadline.
-    const isLeftAlone = storedWakeAt(row, actor) < now - 2 * settings.deadlineMs;
-    for (const problem of problems) {
-      if (this.add(problem) && isLeftAlone && problem.code === 'OVERDUE') this.late.set(row.key, problem);
+  addRow(reading: Reading): void {
+    const { row, now } = reading.draft;
+    if (this.keys.has(row.key) || this.withStaleFence.has(row.key)) return;
+    if (staleFences(row, now).length > 0 && this.withStaleFence.size < MAX_PROBLEMS_PER_CODE)
+      this.withStaleFence.set(row.key, reading);
+    else this.addProblems(reading);
+  }
+
+  blameFences(locked?: Map<string, LockedFence>): void {
+    for (const [key, reading] of this.withStaleFence) {
+      const fence = locked?.get(key);
+      if (!fence) {
+        this.addProblems(reading);
+        continue;
+      }
+      // A takeover that only had to end a session first is no problem.
+      if (!fence.isEnding || this.isLeftAlone(reading))
+        this.add({ code: 'OVERDUE', key, message: fence.message });
+      for (const problem of reading.problems) if (problem.code !== 'OVERDUE') this.add(problem);
     }
-    if (isLeftAlone && isWaiting(draft) && !draft.state.overdue && this.late.size < MAX_PROBLEMS_PER_CODE)
-      this.late.set(row.key, this.late.get(row.key));
-    if (this.late.has(row.key)) this.lateStates.set(row.key, row.state);
   }
 
   addDamage(key: string, message: string): void {
@@ -139,5 +153,23 @@ class Report {
       problem.message = `${tasks} tasks of the handler ${quote(problem.handler)} have this problem. ${problem.message}`;
     }
     return { ok: problems.length === 0, problems, ...(this.isCut && { counts }) };
+  }
+
+  private addProblems(reading: Reading): void {
+    const { draft, problems } = reading;
+    const { row } = draft;
+    const isLeftAlone = this.isLeftAlone(reading);
+    for (const problem of problems) {
+      if (this.add(problem) && isLeftAlone && problem.code === 'OVERDUE') this.late.set(row.key, problem);
+    }
+    if (isLeftAlone && isWaiting(draft) && !draft.state.overdue && this.late.size < MAX_PROBLEMS_PER_CODE)
+      this.late.set(row.key, this.late.get(row.key));
+    if (this.late.has(row.key)) this.lateStates.set(row.key, row.state);
+  }
+
+  /** No instance keeps a row for longer than a deadline. */
+  private isLeftAlone({ draft: { row, now } }: Reading): boolean {
+    const { actor, settings } = this.runtime;
+    return storedWakeAt(row, actor) < now - 2 * settings.deadlineMs;
   }
 }

@@ -26,7 +26,8 @@ export class BusyRows {
     const pauseMs = Math.min(FIRST_PAUSE_MS + pausedMs, pollMs);
     this.streaks.set(key, { since, pausedMs: pausedMs + pauseMs, times });
     // No instance keeps a row for longer than a deadline. Time alone is no proof, since our event loop may be blocked.
-    if (now - since > 2 * deadlineMs && pausedMs > deadlineMs) runtime.reportStoreError(stayedLocked(key));
+    if (now - since > 2 * deadlineMs && pausedMs > deadlineMs)
+      runtime.reportStoreError(stayedLocked(runtime, key));
     return pauseMs;
   }
 

@@ -202,7 +202,7 @@ export class RequestQueue {
   private waitsForRow(entry: Waiting): boolean {
     if (entry.yieldIfBusy && !entry.unsure) entry.resolve('busy');
     else if (!this.parts.patience.isOver(entry.giveUpAt)) return true;
-    else entry.reject(this.runtime.reportStoreError(stayedLocked(entry.key)));
+    else entry.reject(this.runtime.reportStoreError(stayedLocked(this.runtime, entry.key)));
     return false;
   }
 
@@ -250,9 +250,10 @@ export class RequestQueue {
   }
 }
 
-export function stayedLocked(key: string): TaskLockError {
+export function stayedLocked({ store }: Runtime, key: string): TaskLockError {
   return new OneTaskError(
-    `The row of task ${quote(key)} stayed locked. Look for a transaction that was left open on it.`,
+    store.whyLocked?.(key) ??
+      `The row of task ${quote(key)} stayed locked. Look for a transaction that was left open on it or its fence.`,
   );
 }
 

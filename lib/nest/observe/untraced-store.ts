@@ -26,6 +26,7 @@ const OWN_CALLS: ReadonlySet<PropertyKey> = new Set<keyof StoreConnection>([
   'heartbeat',
   'leave',
   'liveInstances',
+  'freeFences',
   'close',
 ]);
 

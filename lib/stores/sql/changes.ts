@@ -2,11 +2,12 @@ import { HeldRows } from '../../core/quick-release.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { ChangeOptions, ChangeStatus, ChangeTarget, Decide } from '../../core/task-store.js';
 import type { Database } from './database/database.js';
-import { changeRows, type HistoryUse } from './rows/change-rows.js';
+import { changeRows, type ChangeRowsOptions, type HistoryUse } from './rows/change-rows.js';
 import type { Layout } from './rows/layout.js';
 import { releaseRow } from './rows/release-row.js';
 import type { Script } from './script.js';
 import type { Table } from './tables.js';
+import type { StaleSessions } from './transactions/stale-sessions.js';
 
 /** How long after a failed write to the history each change tries that table first. */
 const DOUBT_MS = 30_000;
@@ -19,6 +20,7 @@ export class Changes {
   constructor(
     private readonly database: Database,
     private readonly layout: Layout,
+    private readonly staleSessions?: StaleSessions,
   ) {}
 
   async change(
@@ -28,8 +30,10 @@ export class Changes {
   ): Promise<ChangeStatus[]> {
     const { database, layout } = this;
     const history: HistoryUse = { inDoubt: performance.now() < this.doubtHistoryUntil };
+    const staleKeys: string[] = [];
+    const watching = { ...options, onStaleFence: (key: string) => staleKeys.push(key) };
     try {
-      return await database.run(() => this.script(targets, decide, history, options), undefined, {
+      return await database.run(() => this.script(targets, decide, history, watching), undefined, {
         priority: options.renewal ? 'renewal' : 'normal',
         lockMs: options.lockMs,
       });
@@ -39,6 +43,8 @@ export class Changes {
       if (refusal === 'deadlock' || (refusal === 'locked' && !layout.dialect.hasRowLocks))
         return targets.map(() => 'busy');
       throw this.explain(error, history.stage);
+    } finally {
+      this.staleSessions?.freeSoon(staleKeys);
     }
   }
 
@@ -46,7 +52,7 @@ export class Changes {
     targets: ChangeTarget[],
     decide: Decide,
     history: HistoryUse,
-    options: ChangeOptions,
+    options: ChangeRowsOptions,
   ): Script<ChangeStatus[]> {
     const { layout, heldRows } = this;
     const isOneKey = targets.length === 1;

@@ -20,7 +20,8 @@ export function sqlConnection(
   layout: Layout,
   transactions: FencedTransactions,
 ): StoreConnection {
-  const changes = new Changes(database, layout);
+  const { staleSessions } = transactions;
+  const changes = new Changes(database, layout, staleSessions);
   const inBackground = <T>(start: () => Script<T>, deadlineMs?: number): Promise<T> =>
     database.run(start, deadlineMs, { priority: 'background' });
   return {
@@ -68,6 +69,11 @@ export function sqlConnection(
     liveInstances: () => database.run(() => liveInstances(layout)),
     transaction: (fence, work) => transactions.run(fence, work),
     fenced: (fence, work) => transactions.guard(fence, work),
-    close: () => database.close(),
+    freeFences: staleSessions && ((keys) => staleSessions.free(keys)),
+    whyLocked: staleSessions && ((key) => staleSessions.whyLocked(key)),
+    close() {
+      transactions.close?.();
+      return database.close();
+    },
   };
 }

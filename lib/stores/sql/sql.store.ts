@@ -91,7 +91,14 @@ export class SqlTaskStore implements TaskStore {
     });
     const layout = await this.prepareOrClose(database, bootMs, warn);
     driver.shieldAppPool?.(this.app);
-    const transactions = new ServerTransactions(this.app, { layout, database, driver, pooler, deadlineMs });
+    const transactions = new ServerTransactions(this.app, {
+      layout,
+      database,
+      driver,
+      pooler,
+      deadlineMs,
+      warn,
+    });
     return sqlConnection(database, layout, transactions);
   }
 

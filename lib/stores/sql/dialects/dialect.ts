@@ -1,4 +1,4 @@
-import type { SqlRow } from '../script.js';
+import type { Script, SqlRow } from '../script.js';
 import type { Table, Tables } from '../tables.js';
 
 /** SQL values by column. A column that is left out keeps its value. */
@@ -86,15 +86,20 @@ export interface Dialect {
   ddl: DialectDdl;
 }
 
-export interface FenceCheck {
+export interface Signing {
   /** The fences' table, with its schema. */
   table: string;
+  /** A 63-bit number that stands for the transaction's lease. */
+  signature: string;
+  /** A random 63-bit number, which tells the statement from all others. */
+  mark: string;
+}
+
+export interface FenceCheck extends Signing {
   /** A condition that locks the fences. It is false or NULL for a stale holder. */
   holds: string;
   /** How long the server should wait for a silent client from then on, if one statement can tell it. */
   idleMs: number;
-  /** A random 63-bit number for `findMark`. */
-  mark: string;
 }
 
 /**
@@ -108,9 +113,39 @@ export interface DialectFence {
   schemaOf?: (table: Table) => string;
   /** One statement that fails unless the check holds. */
   statement(check: FenceCheck): string;
+  /** Where `statement` adds one of the `signedRows`: the same check without, for a transaction that may not. */
+  unsignedStatement?(check: FenceCheck): string;
   /** Gives `found` as 1 while the transaction that ran the statement with this mark is open. */
   findMark?: (mark: string) => string;
   pooled?: PooledFenceSql;
+  sessions?: FenceSessions;
+}
+
+/**
+ * A transaction signs as it passes the fence: it shows its lease's signature and its session's id to other sessions, in
+ * a way that ends with the transaction. So the store can end a stale holder's session, and takes no other for it.
+ */
+export interface FenceSessions {
+  /** Where a column of a SELECT can sign. */
+  signedColumn?: (signature: string) => string;
+  /** Where that takes a row in the fences' table. */
+  signedRows?: SignedRows;
+  /** The ids of the sessions whose open transaction has this signature. */
+  find(table: Table, signature: string): Script<number[]>;
+  /** Ends the session if it is still one of those, and says whether it was. */
+  end(table: Table, signature: string, id: number): Script<boolean>;
+  /** What an administrator sends to end a session. */
+  command: (id: number) => string;
+  /** What a user needs to end the sessions of other users. */
+  right: string;
+}
+
+export interface SignedRows {
+  insert(signing: Signing, condition?: string): string;
+  /** Whether an error of `insert`, from any library, says only that this transaction may not add the row. */
+  isForbidden(error: unknown): boolean;
+  /** Deletes some of the rows that are committed, and says whether there may be more. */
+  sweep(table: Table): Script<boolean>;
 }
 
 /** For a server that is reached through a pooler, which may have no second connection for the store to look from. */

@@ -3,10 +3,12 @@ import {
   type ConditionalWrite,
   type Dialect,
   type DialectDdl,
+  type DialectFence,
   hex,
   RECORD_CHANGES,
   settings,
 } from './dialect.js';
+import { mysqlSessions } from './mysql-sessions.js';
 
 /** Hexadecimal, because what a backslash means between quotes depends on `sql_mode`. */
 const literal = (text: string): string => `_utf8mb4 X'${hex(text)}'`;
@@ -32,6 +34,31 @@ function updateIfFree({ config, run }: Tables, { name, conditions, row, record }
     changes.push(...RECORD_CHANGES.map((column) => `r.${column} = ${record[column]}`));
   }
   return `UPDATE ${sources.join(' STRAIGHT_JOIN ')} SET ${changes.join(', ')} WHERE ${conditions.join(' AND ')}`;
+}
+
+const now = `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`;
+
+const deleteByKey: Dialect['deleteByKey'] = ({ sql }, column, values) => [
+  `DELETE ${sql} FROM ${sql} FORCE INDEX (PRIMARY) WHERE ${column} IN (${values.join(', ')})`,
+];
+
+/** MariaDB's DELETE scans a small table in spite of the hint, unless it names a single row. */
+const deleteOneByOne: Dialect['deleteByKey'] = ({ sql }, column, values) =>
+  values.map((value) => `DELETE FROM ${sql} WHERE ${column} = ${value}`);
+
+/** An overflow is an error under every sql_mode. A division by zero or a bad cast is only a warning. */
+const oneOrError = (holds: string): string => `EXP(CASE WHEN ${holds} THEN 0 ELSE 1000 END)`;
+
+function fence(deleteRows: Dialect['deleteByKey'], rightToKill: string): DialectFence {
+  const sessions = mysqlSessions({ literal, now, deleteByKey: deleteRows }, rightToKill);
+  return {
+    identifier,
+    literal,
+    schemaOf: () => 'SELECT DATABASE() AS name',
+    statement: (check) => sessions.signedRows!.insert(check, `${oneOrError(check.holds)} = 1`),
+    unsignedStatement: ({ holds }) => `SELECT ${oneOrError(holds)} AS task_lock_fence LIMIT 1`,
+    sessions,
+  };
 }
 
 function ddl(exactCollation: string): DialectDdl {
@@ -67,13 +94,11 @@ export const mysqlDialect: Dialect = {
   identifier,
   literal,
   parameter: (sql) => sql,
-  now: `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`,
+  now,
 
   // Without the hint a small table is scanned, and the scan locks or waits for unrelated rows.
   updateByKey: (table) => `UPDATE ${table.sql} FORCE INDEX (PRIMARY)`,
-  deleteByKey: ({ sql }, column, values) => [
-    `DELETE ${sql} FROM ${sql} FORCE INDEX (PRIMARY) WHERE ${column} IN (${values.join(', ')})`,
-  ],
+  deleteByKey,
   onDuplicate(key, columns) {
     const assignments = columns.map((column) => `${column} = VALUES(${column})`).join(', ');
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
@@ -115,14 +140,7 @@ export const mysqlDialect: Dialect = {
   },
   marker: { set: 'SAVEPOINT task_lock', check: 'RELEASE SAVEPOINT task_lock' },
 
-  fence: {
-    identifier,
-    literal,
-    schemaOf: () => 'SELECT DATABASE() AS name',
-    // An overflow is an error under every sql_mode. A division by zero or a bad cast is only a warning.
-    statement: ({ holds }) =>
-      `SELECT EXP(CASE WHEN ${holds} THEN 0 ELSE 1000 END) AS task_lock_fence LIMIT 1`,
-  },
+  fence: fence(deleteByKey, 'the privilege CONNECTION_ADMIN'),
 
   ddl: ddl('utf8mb4_0900_bin'),
 };
@@ -131,10 +149,9 @@ export const mariadbDialect: Dialect = {
   ...mysqlDialect,
   product: 'MariaDB',
   oldestVersion: '10.6',
-  // Its DELETE scans a small table in spite of the hint, unless it names a single row.
-  deleteByKey: ({ sql }, column, values) =>
-    values.map((value) => `DELETE FROM ${sql} WHERE ${column} = ${value}`),
+  deleteByKey: deleteOneByOne,
   // With `=`, it walks to an old page of a key's history from the newest record.
   equalsForRange: (column, value) => `${column} >= ${value} AND ${column} <= ${value}`,
+  fence: fence(deleteOneByOne, 'the privilege CONNECTION ADMIN'),
   ddl: ddl('utf8mb4_nopad_bin'),
 };

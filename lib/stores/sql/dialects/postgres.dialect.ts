@@ -12,6 +12,7 @@ import {
   RECORD_CHANGES,
   settings,
 } from './dialect.js';
+import { postgresSessions, signedColumn } from './postgres-sessions.js';
 
 /** `E'…'` reads the same whether `standard_conforming_strings` is on or off. The server refuses a NUL. */
 const literal = (text: string): string =>
@@ -34,12 +35,12 @@ const IDLE_LIMIT = 'idle_in_transaction_session_timeout';
 const MARK_SETTING = 'task_lock.fence';
 const REFUSAL = 'the run has lost its task lock, or this transaction cannot see the row of its fence';
 
-/** The cast fails with its text in the message. The lock, the mark and the limit all end with the transaction. */
-function fenceStatement({ holds, idleMs, mark }: FenceCheck): string {
+/** The cast fails with its text in the message. The locks, the mark and the limit all end with the transaction. */
+function fenceStatement({ holds, idleMs, mark, signature }: FenceCheck): string {
   const callersMs = `NULLIF(date_part('epoch', CAST(current_setting('${IDLE_LIMIT}') AS interval)) * 1000, 0)`;
   return (
     `SELECT CAST(CASE WHEN ${holds} THEN '1' ELSE '${REFUSAL}' END AS int) AS task_lock_fence, ` +
-    `pg_try_advisory_xact_lock_shared(${mark}) AS marked, ` +
+    `pg_try_advisory_xact_lock_shared(${mark}) AS marked, ${signedColumn(signature)}, ` +
     `set_config('${MARK_SETTING}', '${mark}', true) AS mark, ` +
     `set_config('${IDLE_LIMIT}', CAST(CAST(LEAST(${callersMs}, ${Math.ceil(idleMs)}) AS int) AS text), true) AS idle_limit`
   );
@@ -100,6 +101,7 @@ export const postgresDialect: Dialect = {
     statement: fenceStatement,
     findMark: (mark) => `SELECT (NOT pg_try_advisory_xact_lock(${mark}))::int AS found`,
     pooled: pooledFence,
+    sessions: postgresSessions,
   },
 
   ddl: {

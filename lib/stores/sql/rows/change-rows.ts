@@ -1,3 +1,5 @@
+import { damageOf } from '../../../core/damage.js';
+import { staleFences } from '../../../core/fences.js';
 import type { TaskRow } from '../../../core/task-row.js';
 import type {
   ChangeOptions,
@@ -21,13 +23,18 @@ export interface HistoryUse {
   stage?: 'trying' | 'writing';
 }
 
+export interface ChangeRowsOptions extends ChangeOptions {
+  /** Called for a key that is busy by its fence, although a lease that could have passed that fence is over. */
+  onStaleFence?(key: string): void;
+}
+
 /** Usually two round trips for any number of keys: begin and lock, then write and commit. */
 export function* changeRows(
   layout: Layout,
   targets: ChangeTarget[],
   decide: Decide,
   history: HistoryUse,
-  options: ChangeOptions,
+  options: ChangeRowsOptions,
 ): Script<ChangeStatus[]> {
   const statuses = new Map<string, ChangeStatus>();
   for (const { key, create } of targets) {
@@ -45,7 +52,7 @@ function* changeStorable(
   decide: Decide,
   statuses: Map<string, ChangeStatus>,
   history: HistoryUse,
-  options: ChangeOptions,
+  options: ChangeRowsOptions,
   opening = [BEGIN],
 ): Script<void> {
   const { now, rows } = yield* lockRows(layout, targets, statuses, options, opening);
@@ -74,7 +81,10 @@ function* changeStorable(
   }
 
   const fences = yield* moveFences(layout, decisions);
-  for (const key of fences.busy) statuses.set(key, 'busy');
+  for (const { row } of decisions.filter((each) => fences.busy.has(each.row.key))) {
+    statuses.set(row.key, 'busy');
+    if (!damageOf(row) && staleFences(row, now).length > 0) options.onStaleFence?.(row.key);
+  }
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
   const trips = writeRows(layout, allowed, now);
   const last = trips.pop() ?? [];

@@ -27,19 +27,13 @@ export function* moveFences(layout: Layout, decisions: Decision[]): Script<Fence
   if (moves.length === 0) return { busy: new Set(), statements: [] };
 
   const names = moves.map(({ name }) => name);
-  const replies = yield [
-    `SELECT name FROM ${tables.fence.sql} WHERE name IN (${layout.list(names)})`,
-    layout.lockFences(names),
-  ];
-  const [existing, locked] = replies.map(({ rows }) => new Set(rows.map(({ name }) => name)));
-  const busy = new Set(
-    moves.filter(({ name }) => existing!.has(name) && !locked!.has(name)).map(({ key }) => key),
-  );
+  const fences = yield* lockFences(layout, names);
+  const busy = new Set(moves.filter(({ name }) => fences.busy.has(name)).map(({ key }) => key));
 
   const values = [];
   const deleted = [];
   for (const { key, name, token } of moves) {
-    if (busy.has(key) || !(token || existing!.has(name))) continue;
+    if (busy.has(key) || !(token || fences.existing.has(name))) continue;
     if (token === undefined) deleted.push(dialect.literal(name));
     else values.push(`(${dialect.literal(name)}, ${integer(token)})`);
   }
@@ -50,6 +44,19 @@ export function* moveFences(layout: Layout, decisions: Decision[]): Script<Fence
   }
   if (deleted.length > 0) statements.push(...dialect.deleteByKey(tables.fence, 'name', deleted));
   return { busy, statements };
+}
+
+/** Locks those that are free. `busy` has the names of those that someone else has locked. */
+export function* lockFences(
+  layout: Layout,
+  names: string[],
+): Script<Record<'existing' | 'busy', Set<string>>> {
+  const replies = yield [
+    `SELECT name FROM ${layout.tables.fence.sql} WHERE name IN (${layout.list(names)})`,
+    layout.lockFences(names),
+  ];
+  const [existing, locked] = replies.map(({ rows }) => new Set(rows.map(({ name }) => String(name))));
+  return { existing: existing!, busy: new Set([...existing!].filter((name) => !locked!.has(name))) };
 }
 
 function movesOf({ row, write }: Decision): Move[] {

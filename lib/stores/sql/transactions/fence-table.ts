@@ -4,8 +4,10 @@ import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
 import { LONGEST_TIMER_MS } from '../../../core/values.js';
 import type { Database } from '../database/database.js';
+import type { Signing } from '../dialects/dialect.js';
 import type { Layout } from '../rows/layout.js';
 import { ask, integer, type SqlRow } from '../script.js';
+import { randomMark, signatureOf } from './signature.js';
 
 /** A server's idle timeout has the same limit as a Node timer. */
 export function leaseOf(fence: Fence): number {
@@ -43,8 +45,9 @@ export class FenceTable {
    * connection, and tells a row that is gone from one that the transaction may not see.
    */
   pass(fence: Fence, query: (sql: string) => Promise<unknown>, readOwn?: ReadRows): Promise<void> {
+    const signed = this.layout.dialect.fence.sessions?.signedColumn?.(this.ownSignature(fence));
     return this.compare(fence, async (name) => {
-      const rows = (await query(this.lock(name))) as SqlRow[];
+      const rows = (await query(this.lock(name, signed))) as SqlRow[];
       if (rows.length > 0 || !readOwn) return rows;
       await this.assertStillHeld(fence, (sql) => readOwn(sql).catch(() => []));
       throw new TaskLockError(
@@ -55,13 +58,32 @@ export class FenceTable {
     });
   }
 
-  /** `pass` as one statement, which fails where that would reject. */
-  statement(fence: Fence, mark: string): string {
+  /** Follows `pass`, where that could not sign. A transaction that may not add the row goes on without. */
+  async addSignedRow(fence: Fence, query: (sql: string) => Promise<unknown>): Promise<void> {
+    const rows = this.layout.dialect.fence.sessions?.signedRows;
+    if (!rows) return;
+    await query(rows.insert(this.signing(fence, randomMark()))).catch((error: unknown) => {
+      if (!rows.isForbidden(error)) throw error;
+    });
+  }
+
+  /** Sends `pass` as one statement, which fails where that would reject. Gives what `send` gave. */
+  async sendStatement(fence: Fence, mark: string, send: (sql: string) => unknown): Promise<unknown> {
+    const sql = this.layout.dialect.fence;
     const conditions = requiredTokens(fence).map(
       ([name, token]) => `(${this.lock(name)}) = ${integer(token)}`,
     );
-    const check = { table: this.path, holds: conditions.join(' AND '), idleMs: leaseOf(fence), mark };
-    return this.layout.dialect.fence.statement(check);
+    const check = { ...this.signing(fence, mark), holds: conditions.join(' AND '), idleMs: leaseOf(fence) };
+    try {
+      return await send(sql.statement(check));
+    } catch (error) {
+      if (!sql.unsignedStatement || !sql.sessions?.signedRows?.isForbidden(error)) throw error;
+      return send(sql.unsignedStatement(check));
+    }
+  }
+
+  signature(name: string, token: number): string {
+    return signatureOf(this.path, name, token);
   }
 
   /** Rejects if the holder or the store knows that the key is lost. `read` gives nothing if it cannot tell. */
@@ -70,13 +92,23 @@ export class FenceTable {
     await this.compare(fence, (name) => read(this.select(name)), cause);
   }
 
-  private select(name: string): string {
-    // Without a LIMIT of its own, a session's sql_select_limit would apply.
-    return `SELECT token FROM ${this.path} WHERE name = ${this.layout.dialect.fence.literal(name)} LIMIT 1`;
+  /** A shard signs for its own lease, so that the end of one shard's costs its siblings nothing. */
+  private ownSignature(fence: Fence): string {
+    return this.signature(...requiredTokens(fence).at(-1)!);
   }
 
-  private lock(name: string): string {
-    return `${this.select(name)} ${this.layout.dialect.shareLock}`;
+  private signing(fence: Fence, mark: string): Signing {
+    return { table: this.path, signature: this.ownSignature(fence), mark };
+  }
+
+  private select(name: string, otherColumn?: string): string {
+    const columns = otherColumn ? `token, ${otherColumn}` : 'token';
+    // Without a LIMIT of its own, a session's sql_select_limit would apply.
+    return `SELECT ${columns} FROM ${this.path} WHERE name = ${this.layout.dialect.fence.literal(name)} LIMIT 1`;
+  }
+
+  private lock(name: string, otherColumn?: string): string {
+    return `${this.select(name, otherColumn)} ${this.layout.dialect.shareLock}`;
   }
 
   private async compare(fence: Fence, rowsOf: ReadRows, cause?: unknown): Promise<void> {

@@ -1,5 +1,6 @@
 import type { EntityManager } from 'typeorm';
 import type { Fence, PassFence } from '../../../core/task-store.js';
+import type { StaleSessions } from './stale-sessions.js';
 
 export type Work<T> = (manager: EntityManager) => Promise<T>;
 
@@ -9,4 +10,8 @@ export interface FencedTransactions {
   run<T>(fence: Fence, work: Work<T>): Promise<T>;
   /** The caller's own, on a connection that we never see. */
   guard<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T>;
+  /** Absent where no session can end another. */
+  readonly staleSessions?: StaleSessions;
+  /** Call it right before the database closes. */
+  close?(): void;
 }

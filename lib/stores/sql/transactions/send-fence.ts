@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import type { Fence } from '../../../core/task-store.js';
 import { quote } from '../../../core/text.js';
 import type { FenceTable, ReadRows } from './fence-table.js';
 import type { PoolerFallback } from './pooled-fence.js';
+import { randomMark } from './signature.js';
 
 /** What the store's own connection can see of a transaction on someone else's. */
 export interface Onlooker {
@@ -24,11 +24,11 @@ export async function sendFence(
   send: (sql: string) => unknown,
   onlooker: Onlooker,
 ): Promise<void> {
-  const mark = String(randomBytes(8).readBigUInt64BE() >> 1n);
+  const mark = randomMark();
   const { fallback } = onlooker;
-  const sendChecked = async (sql: string): Promise<unknown> => {
+  const checked = async (sending: () => unknown): Promise<unknown> => {
     try {
-      return await send(sql);
+      return await sending();
     } catch (error) {
       // Each library reports the statement's failure in its own way, so the store is asked.
       const asking = table.assertStillHeld(
@@ -47,8 +47,9 @@ export async function sendFence(
     return isSeen;
   };
   fence.assertHeld();
-  const result = await sendChecked(table.statement(fence, mark));
-  const isLocked = await (fallback?.lookOrConfirm(look, { mark, result, send: sendChecked }) ?? look());
+  const result = await checked(() => table.sendStatement(fence, mark, send));
+  const sent = { mark, result, send: (sql: string) => checked(() => send(sql)) };
+  const isLocked = await (fallback?.lookOrConfirm(look, sent) ?? look());
   fence.assertHeld();
   if (isLocked) return;
   throw new TaskLockError(

@@ -14,6 +14,8 @@ import { FirstFence } from './first-fence.js';
 import { pinRepositories } from './pin-repositories.js';
 import { PooledFences, type PoolerFallback } from './pooled-fence.js';
 import { sendFence } from './send-fence.js';
+import { SignedRowSweeper } from './signed-row-sweeper.js';
+import { StaleSessions } from './stale-sessions.js';
 import { endedEarly, WorkGate } from './work-gate.js';
 
 const PINGS_PER_LEASE = 6;
@@ -23,6 +25,8 @@ const PINGS_PER_LEASE = 6;
  * told to end it after a lease of silence, and pings break that silence for as long as the process runs and holds the key.
  */
 export class ServerTransactions implements FencedTransactions {
+  readonly staleSessions?: StaleSessions;
+  private readonly sweeper?: SignedRowSweeper;
   private readonly findTable: () => Promise<FenceTable>;
   private readonly firstFences = new WeakMap<Fence, FirstFence>();
   private readonly pooledFences?: PooledFences;
@@ -35,11 +39,20 @@ export class ServerTransactions implements FencedTransactions {
       driver: Driver;
       pooler: PoolerSigns;
       deadlineMs: number;
+      warn(message: string): void;
     },
   ) {
     this.findTable = FenceTable.finder(own.layout, own.database);
-    const { pooled } = own.layout.dialect.fence;
+    const { pooled, sessions } = own.layout.dialect.fence;
     this.pooledFences = pooled && new PooledFences(pooled, (sql) => this.read(sql));
+    this.staleSessions = sessions && new StaleSessions(sessions, { ...own, findTable: this.findTable });
+    this.sweeper =
+      sessions?.signedRows &&
+      new SignedRowSweeper(own.database, sessions.signedRows, own.layout.tables.fence);
+  }
+
+  close(): void {
+    this.sweeper?.close();
   }
 
   async guard<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T> {
@@ -63,7 +76,11 @@ export class ServerTransactions implements FencedTransactions {
       return true;
     };
     const first = this.firstFenceOf(fence);
-    return work((send) => first.prove(isInUse, () => sendFence(table, fence, send, { seesLock, read })));
+    const pass: PassFence = (send) =>
+      first.prove(isInUse, () => sendFence(table, fence, send, { seesLock, read }));
+    // One call's work may run many transactions, and commits the last one after its last fence.
+    const sweepSoon = (): void => this.sweeper?.sweepSoon();
+    return work((send) => pass(send).finally(sweepSoon)).finally(sweepSoon);
   }
 
   async run<T>(fence: Fence, work: Work<T>): Promise<T> {
@@ -93,12 +110,21 @@ export class ServerTransactions implements FencedTransactions {
       return result;
     } finally {
       stopWatching();
+      if (this.hasSubscribers) this.sweeper?.sweepSoon();
       // The app's pool must never get back an open transaction, our settings, or a ping that is under way.
       const cleanUp = (): Promise<void> => sendAll(restore).then(endQueue);
       const isClean = !runner.isTransactionActive && (await this.succeeds(gate.pass(cleanUp)));
       if (!isClean && !runner.isReleased) this.own.driver.destroy(raw);
       await runner.release();
     }
+  }
+
+  /**
+   * Only a subscriber can keep a `run.transaction` busy after its fence, where the server's idle limit does not end it.
+   * Other apps are spared the row with which it would sign.
+   */
+  private get hasSubscribers(): boolean {
+    return this.app.subscribers.length > 0;
   }
 
   private async workUpToCommit<T>(
@@ -117,6 +143,7 @@ export class ServerTransactions implements FencedTransactions {
         await gate.afterFailure(() => this.assertWhole(runner, fence));
         const query = (sql: string): Promise<unknown> => runner.query(sql);
         await this.firstFenceOf(fence).keepApart(() => table.pass(fence, query, (sql) => this.read(sql)));
+        if (this.hasSubscribers) await table.addSignedRow(fence, query);
       });
       await gate.settled();
       if (gate.misuse) throw gate.misuse;
