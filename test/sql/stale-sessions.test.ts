@@ -106,8 +106,9 @@ describeOn([...SERVERS, 'pgbouncer'], (server) => {
   test("a connection that has gone on to other work is spared, and so is another task's", async () => {
     const { store, connect, passFence, expire, charges } = await setUp(server);
     const [reused, stale, neighbour] = [await connect(), await connect(), await connect()];
-    await put(store, 'other', leasedUntil(LIVE));
-    await passFence(neighbour, 1, fenceOf('other'));
+    // This key sorts after the signed rows, so a lock on the gap before its fence would hold up the other two.
+    await put(store, 'weekly', leasedUntil(LIVE));
+    await passFence(neighbour, 1, fenceOf('weekly'));
     await passFence(reused, 2);
     await passFence(stale, 3);
     await reused.query('COMMIT');

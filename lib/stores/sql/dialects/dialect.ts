@@ -141,7 +141,7 @@ export interface FenceSessions {
 }
 
 export interface SignedRows {
-  insert(signing: Signing, condition?: string): string;
+  insert(signing: Signing, condition: string): string;
   /** Whether an error of `insert`, from any library, says only that this transaction may not add the row. */
   isForbidden(error: unknown): boolean;
   /** Deletes some of the rows that are committed, and says whether there may be more. */

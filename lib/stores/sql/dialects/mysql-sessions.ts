@@ -44,7 +44,7 @@ export function mysqlSessions(
 
   return {
     signedRows: {
-      insert: ({ table, signature, mark }, condition = '1 = 1') =>
+      insert: ({ table, signature, mark }, condition) =>
         `INSERT INTO ${table} (name, token) ` +
         `SELECT CONCAT(${literal(`${PREFIX}${signature}:${mark}:`)}, CONNECTION_ID()), ${now} FROM DUAL WHERE ${condition}`,
       isForbidden(error) {

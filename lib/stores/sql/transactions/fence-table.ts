@@ -44,7 +44,8 @@ export class FenceTable {
    * Once this has passed in a transaction, nobody can move the fence until that ends. `readOwn` is on the store's
    * connection, and tells a row that is gone from one that the transaction may not see.
    */
-  pass(fence: Fence, query: (sql: string) => Promise<unknown>, readOwn?: ReadRows): Promise<void> {
+  async pass(fence: Fence, query: Query, readOwn?: ReadRows): Promise<void> {
+    if (await this.passWithSignedRow(fence, query)) return;
     const signed = this.layout.dialect.fence.sessions?.signedColumn?.(this.ownSignature(fence));
     return this.compare(fence, async (name) => {
       const rows = (await query(this.lock(name, signed))) as SqlRow[];
@@ -58,22 +59,10 @@ export class FenceTable {
     });
   }
 
-  /** Follows `pass`, where that could not sign. A transaction that may not add the row goes on without. */
-  async addSignedRow(fence: Fence, query: (sql: string) => Promise<unknown>): Promise<void> {
-    const rows = this.layout.dialect.fence.sessions?.signedRows;
-    if (!rows) return;
-    await query(rows.insert(this.signing(fence, randomMark()))).catch((error: unknown) => {
-      if (!rows.isForbidden(error)) throw error;
-    });
-  }
-
   /** Sends `pass` as one statement, which fails where that would reject. Gives what `send` gave. */
   async sendStatement(fence: Fence, mark: string, send: (sql: string) => unknown): Promise<unknown> {
     const sql = this.layout.dialect.fence;
-    const conditions = requiredTokens(fence).map(
-      ([name, token]) => `(${this.lock(name)}) = ${integer(token)}`,
-    );
-    const check = { ...this.signing(fence, mark), holds: conditions.join(' AND '), idleMs: leaseOf(fence) };
+    const check = { ...this.signing(fence, mark), holds: this.holds(fence), idleMs: leaseOf(fence) };
     try {
       return await send(sql.statement(check));
     } catch (error) {
@@ -90,6 +79,29 @@ export class FenceTable {
   async assertStillHeld(fence: Fence, read: ReadRows, cause?: unknown): Promise<void> {
     fence.assertHeld();
     await this.compare(fence, (name) => read(this.select(name)), cause);
+  }
+
+  /**
+   * Where signing takes a row, one INSERT both checks and signs. If it adds no row, or the transaction may not add one,
+   * the plain check has to decide.
+   */
+  private async passWithSignedRow(fence: Fence, query: Query): Promise<boolean> {
+    const rows = this.layout.dialect.fence.sessions?.signedRows;
+    if (!rows || requiredTokens(fence).some(([, token]) => token === 0)) return false;
+    try {
+      const result = await query(rows.insert(this.signing(fence, randomMark()), this.holds(fence)));
+      return (result as { affectedRows?: number }).affectedRows === 1;
+    } catch (error) {
+      if (rows.isForbidden(error)) return false;
+      throw error;
+    }
+  }
+
+  /** A condition that locks the fences. It is false or NULL for a stale holder. */
+  private holds(fence: Fence): string {
+    return requiredTokens(fence)
+      .map(([name, token]) => `(${this.lock(name)}) = ${integer(token)}`)
+      .join(' AND ');
   }
 
   /** A shard signs for its own lease, so that the end of one shard's costs its siblings nothing. */
@@ -120,5 +132,7 @@ export class FenceTable {
     }
   }
 }
+
+type Query = (sql: string) => Promise<unknown>;
 
 export type ReadRows = (sql: string) => Promise<SqlRow[] | undefined>;

@@ -110,21 +110,13 @@ export class ServerTransactions implements FencedTransactions {
       return result;
     } finally {
       stopWatching();
-      if (this.hasSubscribers) this.sweeper?.sweepSoon();
+      this.sweeper?.sweepSoon();
       // The app's pool must never get back an open transaction, our settings, or a ping that is under way.
       const cleanUp = (): Promise<void> => sendAll(restore).then(endQueue);
       const isClean = !runner.isTransactionActive && (await this.succeeds(gate.pass(cleanUp)));
       if (!isClean && !runner.isReleased) this.own.driver.destroy(raw);
       await runner.release();
     }
-  }
-
-  /**
-   * Only a subscriber can keep a `run.transaction` busy after its fence, where the server's idle limit does not end it.
-   * Other apps are spared the row with which it would sign.
-   */
-  private get hasSubscribers(): boolean {
-    return this.app.subscribers.length > 0;
   }
 
   private async workUpToCommit<T>(
@@ -143,7 +135,6 @@ export class ServerTransactions implements FencedTransactions {
         await gate.afterFailure(() => this.assertWhole(runner, fence));
         const query = (sql: string): Promise<unknown> => runner.query(sql);
         await this.firstFenceOf(fence).keepApart(() => table.pass(fence, query, (sql) => this.read(sql)));
-        if (this.hasSubscribers) await table.addSignedRow(fence, query);
       });
       await gate.settled();
       if (gate.misuse) throw gate.misuse;

@@ -104,7 +104,7 @@ export class StaleSessions {
       return { isEnding: true, message };
     }
     const advice = sessions.signedRows
-      ? ` It can tell a run's if their user may INSERT into ${table.name}.`
+      ? ` It can end a run's transaction only if its user may INSERT into ${table.name}.`
       : '';
     const message =
       `${stuck}, although the lease of its run is over. End the transaction that was left open on that table. The ` +
