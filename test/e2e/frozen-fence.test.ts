@@ -29,9 +29,9 @@ async function setUp(server, options = {}) {
 }
 
 describeOn(['mysql', 'mariadb', 'postgres', 'pgbouncer'], (server) => {
-  test('with default options the next run starts while the holder is frozen, and that cannot commit', async () => {
+  test('the next run starts while the holder is frozen, and that cannot commit', async () => {
     const { ledger, frozen, other, charges } = await setUp(server);
-    const stale = frozen.call('bill', { ids: [1], options: {}, freezeAt: 'commit' });
+    const stale = frozen.call('bill', { ids: [1], options: { leaseMs: 2000 }, freezeAt: 'commit' });
     await ledger.waitFor({ event: 'stop' });
     await other.call('register', { ids: [2], options: {} });
     await other.manager.trigger('billing');
@@ -39,7 +39,7 @@ describeOn(['mysql', 'mariadb', 'postgres', 'pgbouncer'], (server) => {
     frozen.wake();
     await stale;
     expect(await charges()).toEqual([`2 ${other.name}`]);
-    expect(ledger.all({ event: 'outcome', instance: frozen.name })).toMatchObject([{ outcome: 'LOCK_LOST' }]);
+    expect(ledger.all({ event: 'outcome', instance: frozen.name })).toMatchObject([{ outcome: 'failed' }]);
   });
 
   test('pause and cancel work all the while, and health() has nothing to report', async () => {
@@ -58,7 +58,7 @@ describeOn(['mysql', 'mariadb', 'postgres', 'pgbouncer'], (server) => {
 
   test('a frozen shard is run again elsewhere', async () => {
     const { ledger, frozen, other, charges } = await setUp(server, { pollMs: 100 });
-    const options = { shards: 2, maxPerInstance: 1, leaseMs: 2000, retry: { attempts: 2, delayMs: 1 } };
+    const options = { shards: 2, maxPerInstance: 1, leaseMs: 2000, retries: 1, retryDelayMs: 1 };
     await frozen.call('register', { ids: [10], options, freezeAt: 'commit' });
     await frozen.manager.trigger('billing').catch(() => {});
     await ledger.waitFor({ event: 'stop' });

@@ -12,7 +12,7 @@ import { waitFor } from '../support/wait.js';
 import { failure, heldBy, later, put, Scene, SERVERS } from './scene.js';
 import { userWithoutDdl } from './user-without-ddl.js';
 
-const LIVE = Number.MAX_SAFE_INTEGER;
+const LIVE = Date.UTC(3000, 0);
 const fenceOf = (key = 'job', token = 1) => ({ key, token, leaseMs: 600_000, assertHeld() {} });
 const leasedUntil = (leaseUntil: number) => heldBy(1, { fenced: true, leaseUntil, timeoutAt: LIVE });
 const takeOver = (store) =>
@@ -41,6 +41,8 @@ async function setUp(server) {
     const [{ id }] = await raw.query(`SELECT ${isPostgres ? 'pg_backend_pid()' : 'CONNECTION_ID()'} AS id`);
     return { ...raw, id };
   };
+  // A run gives the same object to all its transactions.
+  const runsFence = fenceOf();
   return {
     scene,
     app,
@@ -51,7 +53,7 @@ async function setUp(server) {
     expire: () => put(store, 'job', leasedUntil(0)),
     charges: async () => (await scene.sql('SELECT id FROM charges ORDER BY id')).map(({ id }) => id),
     /** Leaves the transaction open. */
-    async passFence(raw, id: number, fence: any = fenceOf(), begin = 'BEGIN') {
+    async passFence(raw, id: number, fence = runsFence, begin = 'BEGIN') {
       await raw.query(begin);
       await raw.query(`INSERT INTO charges VALUES (${id})`);
       await store.fenced(fence, (pass) => pass(raw.query));
@@ -177,7 +179,7 @@ describeOn(SERVERS, (server) => {
     };
     await engine.host(
       'sharded',
-      { shards: 2, maxPerInstance: 2, leaseMs: 2000, retry: { attempts: 2, delayMs: 1 } } as any,
+      { shards: 2, maxPerInstance: 2, leaseMs: 2000, retries: 1, retryDelayMs: 1 },
       job,
     );
     await engine.control.trigger('sharded');
@@ -195,18 +197,10 @@ describeOn(SERVERS, (server) => {
     const runs = jest.fn();
     await engine.host('job', {}, runs);
     await passFence(raw, 1);
-    // The run ended minutes ago, and work has waited since.
-    const [{ lock_state }] = await scene.sql('SELECT lock_state FROM task_config');
-    const state = JSON.parse(lock_state);
-    state.holder.leaseUntil = Date.now() - 300_000;
     await engine.control.trigger('job');
-    const { trigger } = JSON.parse((await scene.sql('SELECT lock_state FROM task_config'))[0].lock_state);
-    state.trigger = Object.fromEntries(
-      Object.entries(trigger).map(([name, value]) => [
-        name,
-        name.endsWith('At') || name === 'at' ? Number(value) - 300_000 : value,
-      ]),
-    );
+    // The lease ended minutes ago, and the trigger has waited since.
+    const state = JSON.parse((await scene.sql('SELECT lock_state FROM task_config'))[0].lock_state);
+    state.holder.leaseUntil = state.trigger.notBefore = Date.now() - 300_000;
     await scene.sql(
       `UPDATE task_config SET lock_state = '${JSON.stringify(state)}', lock_wake_at = 0, lock_tidy_at = 0`,
     );
@@ -222,7 +216,9 @@ describeOn(SERVERS, (server) => {
     expect((await engine.control.get('job')).problems).toMatchObject([
       failure('OVERDUE', /keeping its fence/),
     ]);
-    await expect(engine.control.pause('job')).rejects.toMatchObject(failure('STORE_UNAVAILABLE', named));
+    await expect(engine.control.setPaused('job', true)).rejects.toMatchObject(
+      failure('STORE_UNAVAILABLE', named),
+    );
 
     await scene.sql(command);
     await waitFor(() => runs.mock.calls.length > 0, 'the run');
