@@ -8,7 +8,9 @@ import { waitFor } from '../support/wait.js';
 import { DATABASES, failure, heldBy, put, Scene, SERVERS } from './scene.js';
 
 const LOCK_LOST = failure('LOCK_LOST', /"job"/);
-const fenced = (token: number, parts = {}) => heldBy(token, { fenced: true, ...parts });
+/** The store would end the transactions of a lease that is over. */
+const LIVE = Date.UTC(3000, 0);
+const fenced = (token: number, parts = {}) => heldBy(token, { fenced: true, leaseUntil: LIVE, ...parts });
 const fence = (token: number, assertHeld = () => {}) => ({ key: 'job', token, leaseMs: 60_000, assertHeld });
 const shortFence = (token: number, assertHeld?) => ({ ...fence(token, assertHeld), leaseMs: 2000 });
 const charge = (id: number) => (manager) => manager.query(`INSERT INTO charges VALUES (${id})`);
@@ -116,7 +118,7 @@ describeOn(SERVERS, (server) => {
     try {
       expect(await put(other, 'job', heldBy(2))).toBe('busy');
       expect(await other.change(creating(['job']), () => 'delete')).toEqual(['busy']);
-      expect(await put(store, 'job', fenced(1, { leaseUntil: 1 }))).toBe('done');
+      expect(await put(store, 'job', fenced(1, { leaseUntil: LIVE + 1 }))).toBe('done');
       expect(await put(other, 'next', fenced(1))).toBe('done');
     } finally {
       mayCommit.open();

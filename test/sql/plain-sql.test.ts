@@ -37,7 +37,9 @@ describeOn(DATABASES, (server) => {
         );
 
       expect(await scene.sql('SELECT * FROM paid')).toEqual([{ invoice: 7 }]);
-      expect(await scene.sql(`SELECT name FROM ${tablePrefix}task_fence`)).toEqual([{ name: 'bill' }]);
+      expect(await scene.sql(`SELECT name FROM ${tablePrefix}task_fence WHERE name = 'bill'`)).toEqual([
+        { name: 'bill' },
+      ]);
       if (server !== 'sqlite') {
         await expect(dataSource.query('CREATE TABLE other (id int)')).rejects.toThrow(/denied/);
       }

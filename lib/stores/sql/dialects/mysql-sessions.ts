@@ -44,9 +44,11 @@ export function mysqlSessions(
 
   return {
     signedRows: {
+      // The microseconds keep a statement that is sent twice from colliding with its own row.
       insert: ({ table, signature, mark }, condition) =>
         `INSERT INTO ${table} (name, token) ` +
-        `SELECT CONCAT(${literal(`${PREFIX}${signature}:${mark}:`)}, CONNECTION_ID()), ${now} FROM DUAL WHERE ${condition}`,
+        `SELECT CONCAT_WS(${literal(':')}, ${literal(PREFIX + signature)}, ${mark}, MICROSECOND(UTC_TIMESTAMP(6)), ` +
+        `CONNECTION_ID()), ${now} FROM DUAL WHERE ${condition}`,
       isForbidden(error) {
         // Libraries wrap the driver's error, or copy its text.
         for (let depth = 0; error && depth < 5; depth++) {
