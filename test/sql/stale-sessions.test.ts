@@ -53,7 +53,7 @@ async function setUp(server) {
     expire: () => put(store, 'job', leasedUntil(0)),
     charges: async () => (await scene.sql('SELECT id FROM charges ORDER BY id')).map(({ id }) => id),
     /** Leaves the transaction open. */
-    async passFence(raw, id: number, fence = runsFence, begin = 'BEGIN') {
+    passFence: async (raw, id: number, fence = runsFence, begin = 'BEGIN') => {
       await raw.query(begin);
       await raw.query(`INSERT INTO charges VALUES (${id})`);
       await store.fenced(fence, (pass) => pass(raw.query));
