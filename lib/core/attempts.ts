@@ -1,14 +1,14 @@
 // What the history tells of work: which records are attempts at the same work, and how that work stands.
-import type { StoredRecord } from './history-entry.js';
+import type { StoredRecord } from './entries.js';
 import type { PastWork } from './machine/work/trigger-and-retry.js';
-import { originOf, workIdOf } from './machine/work/work.js';
+import { workIdOf } from './machine/work/work.js';
 import type { TaskState } from './task-row.js';
 
 /** Whether an attempt at the trigger is under way or still to come. */
 export function isUnfinished({ trigger, holder, retries = [] }: TaskState, triggerId: string): boolean {
   return (
     trigger?.runId === triggerId ||
-    [holder, ...retries].some((work) => work && originOf(work) === 'trigger' && work.triggerId === triggerId)
+    [holder, ...retries].some((work) => work?.triggerId === triggerId)
   );
 }
 
@@ -35,7 +35,6 @@ export function isUnsuccessful({ status, origin }: StoredRecord): boolean {
 export function groupAttempts(records: StoredRecord[]): Map<string, StoredRecord[]> {
   const groups = new Map<string, StoredRecord[]>();
   for (const record of records.toReversed()) {
-    // A retry of format 1 names only the attempt before it, so each id leads to its whole group.
     const workId = workIdOf(record);
     const attempts = groups.get(workId) ?? [];
     attempts.push(record);
@@ -61,8 +60,8 @@ export function toPastWork(attempts: StoredRecord[]): PastWork | undefined {
       attempt: last.attempt + 1,
       scheduledAt,
       input: hasOwnInput ? last.input : undefined,
-      triggerId: origin === 'follow' ? causedBy : last.triggerId,
-      causedBy: origin === 'follow' ? undefined : causedBy,
+      triggerId: last.triggerId,
+      causedBy,
       shardsToDo: last.shardsToDo,
       retryOf: last.id,
       workId: workIdOf(last),

@@ -152,9 +152,7 @@ const record = shape({
   count: optional(number),
   until: optional(time),
 });
-const spelling = optional(shape({ cron: text, timeZone: text, stored: text }));
-
-const successes = listOf(shape({ tick: time, at: time, runId: optional(text), result: optional(text) }));
+const success = shape({ number, tick: time, at: time, runId: optional(text), result: optional(json) });
 const storedOptions = shape({
   timeoutMs: optional(time),
   leaseMs: optional(time),
@@ -194,14 +192,19 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   feed: shape({
     last: number,
     base: number,
-    successes,
+    lastAt: optional(time),
     followers: listOf(text),
     open: optional(listOf(text)),
   }),
-  following: shape({ key: text, cursor: number, cursorAt: optional(time), due: optional(successes) }),
+  following: shape({
+    key: text,
+    cursor: number,
+    cursorAt: optional(time),
+    owed: optional(listOf((value) => listOf(number)(value) && (value as number[]).length === 2)),
+    due: optional(listOf(success)),
+  }),
   override: schedule,
   overrideProblem: text,
-  spellings: shape({ declared: spelling, override: spelling }),
   nextTickAt: time,
   ranEarly: shape({ from: time, until: time }),
   dueTicks: listOf(time),
@@ -221,7 +224,8 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
     movedAt: time,
   }),
   minHoldUntil: time,
-  failures: shape({ count: number }),
+  failuresInARow: number,
+  retention: shape({ keepMs: time, maxRuns: optional(number), lowerFrom: optional(time) }),
   pause: isObject,
   minHoldFrom: time,
   recheckAt: time,

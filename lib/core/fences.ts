@@ -1,9 +1,8 @@
-import { shardFenceKey } from './derived-keys.js';
 import { leasesOf } from './machine/shards/sharded-run.js';
 import { TaskLockError } from './task-lock.error.js';
 import type { Holder, TaskRow, TaskState } from './task-row.js';
 import type { Fence } from './task-store.js';
-import { quote } from './text.js';
+import { quote, shortHash } from './text.js';
 
 /** A commit that was under way as its lease ended gets this long to finish. */
 const COMMIT_GRACE_MS = 250;
@@ -29,7 +28,12 @@ export function staleFences({ key, state }: TaskRow, now: number): StaleFence[] 
     .map((lease) => ({ name: fenceName(key, lease), token: lease.token }));
 }
 
-/** What a commit needs. A shard also needs the key's fence, which is the only one that an old instance moves. */
+/** It is hashed, because the key may have the full length already. */
+export function shardFenceKey(key: string, index: number): string {
+  return `task-lock:shard:${shortHash(key)}:${index}`;
+}
+
+/** What a commit needs. A shard also needs the key's fence, which is the only one that a repair knows to move. */
 export function requiredTokens({ key, token, shard }: Fence): [name: string, token: number][] {
   return shard
     ? [

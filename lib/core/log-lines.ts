@@ -1,6 +1,6 @@
 // A run's log is a fixed number of chunks. The first half fill once, and the second are reused in turn. So the log keeps
 // its first and last lines within a bounded size, and nothing has to be deleted while the run goes on.
-import type { LogChunk } from './history-entry.js';
+import type { LogChunk } from './entries.js';
 import type { RunLog, RunLogLevel } from './run.types.js';
 import { showValue } from './show-value.js';
 

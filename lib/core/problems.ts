@@ -5,25 +5,23 @@ import type { Draft } from './machine/draft.js';
 import { hasLiveHost, type Liveness } from './machine/liveness.js';
 import { LATE_MS } from './machine/pass-ticks.js';
 import { pendingWork, readySince } from './machine/pending-work.js';
-import { NEVER_STARTED } from './machine/records.js';
 import { shardedOf } from './machine/shards/sharded-run.js';
 import { SUSPECT_LOSSES } from './machine/work/next-attempt.js';
+import type { TaskState } from './task-row.js';
 import type { HealthProblem } from './task.types.js';
 import { quote } from './text.js';
-
-/** The JSON of a declared task's state has one of these if its last write knew of a problem, or it has an upstream. */
-export const PROBLEM_MARKS = ['"overdue":', '"overrideProblem":', '"follows":', NEVER_STARTED];
 
 const iso = (time: number): string => new Date(time).toISOString();
 
 /**
- * A problem that is added here must also be found by each store's `scan` for suspects.
+ * `health()` reads only the rows that are due, held, without a live owner, or past their `problemAt`. So a new problem
+ * that is none of the first three needs a place in that function.
  *
  * @param liveness Absent while live instances may not have had the chance to show themselves.
  */
 export function problemsOf(draft: Draft, liveness: Liveness | undefined): HealthProblem[] {
   const { state, row, now } = draft;
-  const { declaration, lastSuccessAt, declaredAt = now } = state;
+  const { declaration, lastSuccessAt } = state;
   if (!declaration) return [];
   const problems: HealthProblem[] = [];
   const report = (code: HealthProblem['code'], problem: string | undefined): void => {
@@ -52,7 +50,7 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
         'has no live instance to run it. Start one, or remove() the task if it is retired.',
       );
   }
-  if (now - (lastSuccessAt ?? declaredAt) > (declaration.maxSuccessAgeMs ?? Infinity)) {
+  if (now >= (staleAt(state) ?? Infinity)) {
     const last = lastSuccessAt === undefined ? 'never' : iso(lastSuccessAt);
     report(
       'STALE_SUCCESS',
@@ -62,6 +60,31 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
   if (state.overrideProblem) report('BAD_OVERRIDE', describeBadOverride(state.overrideProblem));
   report('CLOCK_JUMP', whyAhead(draft));
   return problems;
+}
+
+/** See `RowIndex.problemAt`. */
+export function problemAt({ state, row }: Draft): number | undefined {
+  const { declaration, overdue, overrideProblem } = state;
+  if (!declaration) return undefined;
+  // The problems of a follower are in the rows up its chain, so it is always read.
+  const isFollower = declaration.follows !== undefined;
+  const hasProblem = overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
+  return isFollower || hasProblem ? 0 : staleAt(state);
+}
+
+function staleAt({ declaration, lastSuccessAt, declaredAt }: TaskState): number | undefined {
+  const [since, maxAgeMs] = [lastSuccessAt ?? declaredAt, declaration?.maxSuccessAgeMs];
+  return since === undefined || maxAgeMs === undefined ? undefined : since + maxAgeMs + 1;
+}
+
+function neverStarts({ lastRun, recentStatuses = [] }: TaskState): boolean {
+  if (!lastRun?.neverStarted) return false;
+  const runs = recentStatuses.filter((status) => status !== 'skipped');
+  return runs.length >= 3 && runs.slice(0, 3).every((status) => status === 'lost');
+}
+
+function waitsForJava({ dueTicks, gap, trigger }: TaskState, foreignSince: number | undefined): boolean {
+  return foreignSince !== undefined && (dueTicks ?? gap ?? trigger) !== undefined;
 }
 
 export function describeBadOverride(problem: string): string {
@@ -81,13 +104,8 @@ function noHandler(handler: string): string {
 }
 
 function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
-  const { overdue, gap, lastRun, stored, recentStatuses = [] } = draft.state;
-  const keepsFailing =
-    recentStatuses
-      .filter((status) => status !== 'skipped')
-      .slice(0, 3)
-      .join() === 'lost,lost,lost';
-  if (keepsFailing && lastRun?.error?.message === NEVER_STARTED && !draft.controls.paused) {
+  const { overdue, gap, stored } = draft.state;
+  if (neverStarts(draft.state) && !draft.controls.paused) {
     return (
       "is claimed again and again but never starts, because the store's answer takes longer than its leaseMs or " +
       'timeoutMs. Raise the shorter of the two.'
@@ -147,7 +165,7 @@ function whyAhead(draft: Draft): string | undefined {
       'the run goes on, and its lease and timeoutMs count from now.'
     );
   }
-  if ((state.dueTicks ?? state.gap ?? state.trigger) && (row.foreignSince ?? 0) > now + LATE_MS) {
+  if (waitsForJava(state, row.foreignSince) && row.foreignSince! > now + LATE_MS) {
     return (
       `is held by a mark of the Java scheduler that is dated ${iso(row.foreignSince!)}, in the future. Set ` +
       "legacyTimeZone to the zone of its hosts. If it is not running the task, set the row's value to '0'."

@@ -1,6 +1,7 @@
 // A holder knows the row that it last wrote. So a store may decide a release without reading the row first, and send
 // it as one conditional write. If that lands, it is as if the row had been locked from the estimated time on.
 import { fenceTokens } from './fences.js';
+import { StoreClock } from './store-clock.js';
 import type { TaskRow } from './task-row.js';
 import type { Decide, RowWrite } from './task-store.js';
 
@@ -20,8 +21,7 @@ export interface QuickRelease {
 
 interface HeldRow {
   row: TaskRow;
-  /** The store's clock minus our monotonic one. It errs low, by the time that the answer took. */
-  offsetMs: number;
+  clock: StoreClock;
 }
 
 /** The rows that one connection left with a holder. Each is only ever a guess, which the server checks in full. */
@@ -36,12 +36,13 @@ export class HeldRows {
     return (row, now) => {
       const { held } = this;
       const { key } = row;
-      const offsetMs = now - this.monotonic();
+      const clock = new StoreClock(this.monotonic);
+      clock.observe(now);
       const write = decide(row, now);
       if (write) held.delete(key);
       if (write && write !== 'delete' && write.state.holder) {
         const { controls, state } = write;
-        held.set(key, { row: { key, controls, applied: controls, state }, offsetMs });
+        held.set(key, { row: { key, controls, applied: controls, state }, clock });
         if (held.size > ROWS_REMEMBERED) held.delete(held.keys().next().value!);
       }
       return write;
@@ -54,7 +55,7 @@ export class HeldRows {
     if (!held) return undefined;
     this.held.delete(key);
     const { row } = held;
-    const now = Math.floor(this.monotonic() + held.offsetMs);
+    const now = Math.floor(held.clock.now());
     const write = decide(row, now);
     if (!write || write === 'delete' || !onlyEndsRun(row, write)) return undefined;
     // From the lease's end or the next tick on, the decision would be another.
@@ -73,5 +74,5 @@ function onlyEndsRun({ key, state }: TaskRow, write: RowWrite): boolean {
   if (state.sharded) return false;
   // The fence is a row of its own, which a commit may have locked.
   if (write.state.holder || fenceTokens(key, state).size > 0) return false;
-  return write.records.every(({ id }) => id === state.holder!.runId);
+  return write.entries.every(({ kind, id }) => kind === 'run' && id === state.holder!.runId);
 }

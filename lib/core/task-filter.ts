@@ -1,4 +1,6 @@
-import { FAILED_STATUSES, LISTED_STATES, type ListedState } from './row-marks.js';
+import { LISTED_STATES, type ListedState, statusesWith } from './row-index.js';
+import { isFailed } from './machine/index-row.js';
+import type { KeyFilter } from './task-store.js';
 import { readHandlerName } from './stored-options.js';
 import type { TaskFilter, TaskInfo } from './task.types.js';
 import { invalidOption, inContext, readChoice, readFields, readInteger, readKey } from './values.js';
@@ -8,8 +10,7 @@ export const MAX_PAGE_SIZE = 1000;
 const IS_IN: Record<ListedState, (task: TaskInfo) => boolean> = {
   running: ({ running }) => running !== undefined,
   paused: ({ paused }) => paused,
-  failed: ({ paused, lastRun, outcome }) =>
-    !paused && (outcome === 'failed' || (lastRun !== undefined && FAILED_STATUSES.includes(lastRun.status))),
+  failed: ({ paused, lastRun, outcome }) => isFailed(paused, outcome, lastRun?.status),
   pending: ({ pending }) => pending !== undefined,
 };
 
@@ -26,6 +27,21 @@ export function readFilter(filter: unknown): TaskFilter {
     limit: given(fields.limit, (it) => readInteger('limit', it, 1, MAX_PAGE_SIZE)),
     after: given(fields.after, (it) => inContext('after', () => readKey(it), 'INVALID_OPTION')),
   };
+}
+
+/** What the store can tell of the filter by each row's last write. `passes` has the last word. */
+export function toKeyFilter({ kind, handler, state, search }: TaskFilter): KeyFilter {
+  // A lease may have run out since the last write, which makes a lost run and perhaps a retry.
+  const statuses = state && (state === 'paused' ? statusesWith(state) : statusesWith(state, 'running'));
+  return handler === undefined ? { kind, statuses, search } : { kind: 'stored', owner: handler, statuses, search };
+}
+
+/**
+ * Pieces of text that a key has, in this order and once its ASCII letters are in lower case, if it has `search` in any
+ * case. Servers differ on the case of other letters, so those are left out.
+ */
+export function searchPieces(search: string): string[] {
+  return search.split(/[^\P{Changes_When_Casemapped}A-Za-z]+/u).map((piece) => piece.toLowerCase());
 }
 
 export function passes(task: TaskInfo, { kind, handler, state, search }: TaskFilter): boolean {

@@ -1,25 +1,20 @@
 // The stored format of a task's row. Every time is epoch milliseconds on the store's clock. `TaskState` is kept as
 // JSON, so a field may be added here but never renamed or given a new meaning.
 import type { Feed, Following } from './chain-state.js';
-import type { Headway, ShardsToDo, StoredRecord } from './history-entry.js';
+import type { Headway, ShardsToDo, StoredRecord } from './entries.js';
 import type { TaskLockErrorCode } from './task-lock.error.js';
 import type { RunError, RunOrigin, RunStatus, Shard } from './run.types.js';
 import type { CatchUp, CommandOptions, OneTimeOutcome, WhenLost } from './task.types.js';
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 export interface CronSchedule {
   cron: string;
   timeZone: string;
 }
 
-/** In a form that every release can read. `typed` is never stored here, but in `TaskState.spellings`. */
+/** In its plain form. `typed` is how the user wrote it, if that differs. */
 export type ResolvedSchedule = (CronSchedule & { typed?: CronSchedule }) | { everyMs: number };
-
-/** How a schedule was typed. It holds only while `stored` describes the schedule, which an old instance may replace. */
-export interface Spelling extends CronSchedule {
-  stored: string;
-}
 
 /** What the code says about a task. */
 export interface Declaration {
@@ -49,7 +44,6 @@ export interface InheritedOptions {
 
 /** What `schedule` was given. */
 export interface StoredDefinition {
-  /** The first field, because stores find a handler's rows by the text that it makes. See `row-marks.ts`. */
   handler: string;
   schedule?: ResolvedSchedule;
   at?: number;
@@ -59,7 +53,7 @@ export interface StoredDefinition {
     Pick<Declaration, 'maxSuccessAgeMs' | 'description'> & { minHoldMs?: number; enabled?: false };
 }
 
-/** A task that is data. The row's `declaration` is derived from it, so that every release can settle the row. */
+/** A task that is data. The row's `declaration` is derived from it, so that an instance without its handler can settle the row. */
 export interface StoredTask extends StoredDefinition {
   /** The row's `sequence` at the last change. A run whose token is no higher was claimed before it. */
   changedAt: number;
@@ -87,8 +81,6 @@ export interface Host {
   since: number;
   /** A digest of the declaration that it stands by. */
   digest: string;
-  /** The same for the options that the first release does not know, if there are any. */
-  digest2?: string;
 }
 
 /** One attempt at a piece of work: a tick, a trigger, a followed success or a one-time task. */
@@ -98,10 +90,7 @@ export interface Work {
   scheduledAt?: number;
   /** A trigger's input, or the result that a follower gets, as JSON text. */
   input?: string;
-  /**
-   * The run id of a trigger's first attempt, from its claim on. For a follower, that of the run which caused it: an
-   * old instance would drop a field of another name when it queues a retry.
-   */
+  /** The run id of a trigger's first attempt, from its claim on. */
   triggerId?: string;
   /** The run that this one retries. */
   retryOf?: string;
@@ -109,7 +98,7 @@ export interface Work {
   workId?: string;
   /** When the end of the attempt before this one was stored. */
   failedAt?: number;
-  /** For a trigger that has joined a follower's work: the run whose success that work is for. */
+  /** For a follower's work: the run whose success it is for. */
   causedBy?: string;
   /** How many attempts in a row before this one were lost, and rerun. */
   losses?: number;
@@ -151,8 +140,6 @@ export interface Holder extends Work, Headway {
   interrupted?: true;
   /** For a run of a stored task. */
   handler?: string;
-  /** For the whole of a sharded run, whose `origin` is 'call' so that an old instance queues no retry of it. */
-  trueOrigin?: Work['origin'];
   /** For one attempt at a shard: which, and the run id and token of the whole. */
   shard?: Shard & { runId: string; token: number };
 }
@@ -202,6 +189,15 @@ export interface ShardedRun extends Headway {
   movedAt: number;
 }
 
+/** How much of a task's history is kept. The app that runs the task stores it, so that any other goes by it too. */
+export interface Retention {
+  keepMs: number;
+  /** Absent while no app has kept a history of it. */
+  maxRuns?: number;
+  /** An app with a lower `maxRuns` has the task too, and gets its way from then on. */
+  lowerFrom?: number;
+}
+
 /** The state machine's own part of a row. `{}` is a new task. Stores keep it whole, unknown fields included. */
 export interface TaskState {
   /** No lower than any fencing token or record's sequence so far. It follows the clock, at 1000 a millisecond. */
@@ -221,7 +217,6 @@ export interface TaskState {
   override?: ResolvedSchedule;
   /** Why the text in `cronOverride` is not in force. */
   overrideProblem?: string;
-  spellings?: { declared?: Spelling; override?: Spelling };
   nextTickAt?: number;
   /** Ticks that ran while the store's clock was ahead, and are left out when their time really comes. */
   ranEarly?: { from: number; until: number };
@@ -257,13 +252,14 @@ export interface TaskState {
   madeGood?: string[];
   lastSuccessAt?: number;
   recentStatuses?: RunStatus[];
-  /** Failures for good since the success of `successAt`. An old instance's success moves only `lastSuccessAt`. */
-  failures?: { count: number; successAt?: number };
+  /** Failures for good since the last success. */
+  failuresInARow?: number;
   /** Whose pause this is. */
   pause?: CommandOptions;
   /** Ids of the latest operator commands, so that one sent twice acts once. */
   commandIds?: string[];
-  /** Records written since the history was last trimmed. */
+  retention?: Retention;
+  /** Entries written since the history was last trimmed. */
   untrimmed?: number;
 }
 
@@ -292,6 +288,8 @@ export interface TaskRow {
   applied: Controls;
   /** Read only: the Java scheduler marked the key as running at this time, and the mark still stands. */
   foreignSince?: number;
+  /** Read only: `state` was edited by hand, so the row's index may not fit it. */
+  isEdited?: true;
   /** Read only: why the store cannot make sense of the row. */
   damage?: Damage;
   state: TaskState;

@@ -1,7 +1,7 @@
 import type { Clock } from './clock.js';
-import type { ListedState, Marks } from './row-marks.js';
+import type { Entry, EntryKind } from './entries.js';
+import type { RowIndex, RowKind, WakeTimes } from './row-index.js';
 import type { TaskLockError } from './task-lock.error.js';
-import type { HistoryEntry, StoredRecord } from './history-entry.js';
 import type { Controls, TaskRow, TaskState } from './task-row.js';
 
 /** Where tasks are kept. Opaque: pass one of this package's stores, and do not implement it. */
@@ -20,24 +20,31 @@ export interface StoreSettings {
   /** The app's clock, for a store that has none of its own. */
   clock: Clock;
   warn(message: string): void;
+  /** For data in an earlier format. */
+  upgrade: UpgradeSettings;
 }
 
-/** When a row next needs looking at. */
-export interface WakeTimes {
-  /** By an instance that has the task, or holds it. Never after `tidyAt`. Indexed. */
-  wakeAt?: number;
-  /** By any instance. */
-  tidyAt?: number;
+export interface UpgradeSettings {
+  /** How long the runs that are converted are kept. */
+  keepMs: number;
+  /** How long to wait for older instances, which may have just stopped. */
+  waitMs: number;
+  /** Cuts off those that are still live after that. */
+  force?: boolean;
+  /** Only logs what would be done. `connect` then rejects with `DRY_RUN`. */
+  dryRun?: boolean;
+  log(message: string): void;
 }
 
-export interface RowWrite extends WakeTimes {
+export interface RowWrite {
   /** Stored as both `controls` and `applied`. */
   controls: Controls;
   state: TaskState;
-  /** Each replaces the record with its id, or is added. No id comes twice. */
-  records: HistoryEntry[];
+  index: RowIndex;
+  /** Each replaces the entry with its kind and id, or is added. None comes twice. */
+  entries: Entry[];
   /**
-   * Only leases differ from the row, and there are no records. `applied` then stays as it is, so that an edit in
+   * Only leases differ from the row, and there are no entries. `applied` then stays as it is, so that an edit in
    * SQL is still found. A store that locks no rows may put the new leases into a row that has changed otherwise.
    */
   holderOnly?: true;
@@ -80,50 +87,89 @@ export interface RowsAt<Row> {
   rows: Row[];
 }
 
-/** Part of a list. It can be empty and still have a `next`, and a row may come in more than one page. */
-export interface Page<Row> extends RowsAt<Row> {
-  /** Pass it to the same call for the next page. */
-  next?: string;
-}
-
 export interface DueKey {
   key: string;
   wakeAt: number;
 }
 
-export interface DueRows extends Page<WakeTimes & { key: string }> {
-  /** On the first page: some of the one-off keys whose `forgetAt` has come. They are never among `rows`. */
-  expired?: string[];
-  /** The earliest `wakeAt` of each handler's due rows that match `awaitsHandler`. Those are never among `rows`. */
-  handlers?: { handler: string; wakeAt: number }[];
-  /** On the first page, for each watched key that has a feed: text that changes with that, and with its `lastSuccessAt`. */
-  watched?: { key: string; version: string }[];
+export interface PollRequest {
+  withinMs: number;
+  /** How many rows of `ANY_INSTANCE` to pass over, for a later page. */
+  offset?: number;
+  /** Further queues, of which only the earliest row matters. */
+  queues?: string[];
+  /** Keys whose feed matters. */
+  upstreams?: string[];
+  /** Whether failures matter. */
+  failures?: boolean;
 }
 
-export interface ListFilter {
-  /** A row must match one of these. */
-  marks: Marks[];
-  /** The store may leave out keys that do not have this text in any case. */
+/** `rows` has up to `POLL_PAGE_SIZE` of the queue `ANY_INSTANCE`, earliest first. */
+export interface Poll extends RowsAt<WakeTimes & { key: string }> {
+  /** The earliest `wakeAt` of each of the `queues` that has a row within the time. */
+  queues: Map<string, number>;
+  /** The `feedAt` of each of the `upstreams` that has one. */
+  feeds: Map<string, number>;
+  /** The lowest `sequence` of a failure. */
+  firstFailure?: number;
+}
+
+/** A row passes if its index has all that is given. Without `kind`, any but `'hidden'`. */
+export interface KeyFilter {
+  kind?: RowKind;
+  /** Only together with `kind`. */
+  owner?: string;
+  /** One of these, none of which is 0. */
+  statuses?: number[];
+  /** Text in the key, in any case. */
   search?: string;
 }
 
-/** How many rows of a handler match `IS_STORED`, and how many of those match each of `STATE_MARKS`. */
-export type StoredCounts = Record<'tasks' | ListedState, number> & { name: string };
-
-/** The most rows in a page of `poll`, and the most `expired` keys. */
-export const POLL_PAGE_SIZE = 1000;
-/** How many rows a store reads at a time for `scan`. */
-export const SCAN_PAGE_SIZE = 500;
-/** The most keys that `read` takes. */
-export const KEYS_PER_READ = 200;
-
-export interface ScanFilter {
-  /**
-   * Every row that is damaged in a way that the server can see, or in which `problemsOf` may find a problem. The server
-   * leaves out most others, so that they cost the app nothing. Without `liveBootIds`, a missing host is no problem.
-   */
-  suspects?: { liveBootIds?: string[]; liveHandlers?: string[] };
+/** Keys in the store's order. Some may not pass the filter. A page can be empty and still have a `next`. */
+export interface KeyPage {
+  keys: string[];
+  /** The `after` of the next page. */
+  next?: string;
 }
+
+/** How many stored tasks of the handler have this status or, with none, how many there are. */
+export interface StoredCount {
+  handler: string;
+  status?: number;
+  tasks: number;
+}
+
+/** The entries of one kind and key whose sequence is from `from` to before `before`. */
+export interface EntryRange<Kind extends EntryKind = EntryKind> {
+  kind: Kind;
+  key: string;
+  from?: number;
+  before?: number;
+  /** Only changes with the status `ROUTINE`. */
+  isRoutine?: boolean;
+}
+
+export interface EntryPage<Kind extends EntryKind> extends EntryRange<Kind> {
+  limit: number;
+  /** How many to pass over first. */
+  offset?: number;
+  /** Default: newest first. */
+  oldestFirst?: boolean;
+}
+
+export interface Instance {
+  /** Its boot id. */
+  id: string;
+  /** Its `instanceId`. */
+  name: string;
+  startedAt: number;
+  handlers: string[];
+  hasOnFailure: boolean;
+}
+
+export const POLL_PAGE_SIZE = 1000;
+/** The most keys that `read` and `change` take. */
+export const KEYS_PER_READ = 200;
 
 export interface Fence {
   key: string;
@@ -155,52 +201,53 @@ export type PassFence = (send: (sql: string) => unknown) => Promise<void>;
  */
 export interface StoreConnection {
   /**
-   * Reads, decides and writes each of up to 200 distinct keys atomically, together with its records, and never
+   * Reads, decides and writes each of up to 200 distinct keys atomically, together with its entries, and never
    * waits for a row. May call `decide` again for a key, but not once it has settled. Statuses come in the order of
    * `targets`. A rejection leaves the outcome unknown; a write that lands after it lands only on an unchanged row.
    */
   change(targets: ChangeTarget[], decide: Decide, options?: ChangeOptions): Promise<ChangeStatus[]>;
-  /** In one round trip, a page of the rows whose `wakeAt` is at most `withinMs` ahead. */
-  poll(withinMs: number, next?: string, watchedKeys?: string[]): Promise<DueRows>;
-  /** The earliest `limit` of the handler's rows that `poll` leaves out. */
-  pollHandler(handler: string, withinMs: number, limit: number): Promise<RowsAt<DueKey>>;
-  /** The keys whose `controls` differ from `applied`. One round trip to a server. */
-  findEdited(): Promise<string[]>;
-  /** The rows with exactly these keys, up to 200. Only ours. One that cannot be read comes with its `damage`. */
-  read(keys: string | string[]): Promise<RowsAt<TaskRow>>;
-  /** As `read`, for all rows that pass the filter. */
-  scan(filter: ScanFilter, next?: string): Promise<Page<TaskRow>>;
-  /** As `read`, for up to `limit` rows whose keys come after `after`, in the store's order of keys. `next` is a key. */
-  list(filter: ListFilter, limit: number, after?: string): Promise<Page<TaskRow>>;
-  /** The counts of all pages add up. A handler without rows is left out. */
-  countStored(next?: string): Promise<{ handlers: StoredCounts[]; next?: string }>;
+  /** The rows with exactly these keys. Only ours. One that cannot be read comes with its `damage`. */
+  read(keys: string | string[], options?: { withoutInputs?: boolean }): Promise<RowsAt<TaskRow>>;
   /** Rejects if a claim could not be written now, with its record if `withHistory`. Leaves nothing behind. */
   checkWritable(withHistory: boolean): Promise<void>;
 
-  /** Newest first, by `sequence`, down to `fromSequence`. A record that cannot be read is left out. */
-  history<Entry extends HistoryEntry = StoredRecord>(
-    key: string,
-    limit: number,
-    beforeSequence?: number,
-    fromSequence?: number,
-  ): Promise<Entry[]>;
-  findRecord(id: string): Promise<StoredRecord | undefined>;
-  /** Writes them all or none, as a change would, but with no row. */
-  putRecords(records: HistoryEntry[]): Promise<void>;
-  /**
-   * Deletes up to `limit` of the key's records beyond its newest `keep`, and up to as many under its `partsKey` that are
-   * older than those. Says how many in all, but no more than `limit`.
-   */
-  trimHistory(key: string, keep: number, limit: number): Promise<number>;
-  /** Deletes up to `limit` records whose `finishedAt`, or else `startedAt`, is before `time`, and says how many. */
-  pruneHistory(time: number, limit: number): Promise<number>;
+  // These go by each row's `RowIndex` alone, so each costs what it finds, whatever else the store holds.
 
-  /** Marks an instance's ids live for `forMs`. False if any was not live until now. Usually one round trip. */
-  heartbeat(ids: string | string[], forMs: number): Promise<boolean>;
-  /** Forgets these ids, and any other that is no longer live. */
-  leave(ids?: string | string[]): Promise<void>;
-  /** The live ids. `now` is read no later than they are. */
-  liveInstances(): Promise<RowsAt<string>>;
+  /** All that an instance looks for each second, in one round trip. */
+  poll(request: PollRequest): Promise<Poll>;
+  /** The queue's earliest rows whose `wakeAt` is at most `withinMs` ahead. Without that, any rows of the queue. */
+  listQueue(queue: string, limit: number, withinMs?: number): Promise<RowsAt<DueKey>>;
+  /** How many `listQueue` could give. */
+  countQueue(queue: string, withinMs?: number): Promise<number>;
+  listKeys(filter: KeyFilter, limit: number, after?: string): Promise<KeyPage>;
+  /** For each of the texts, the least owner above it among the rows of this kind. */
+  nextOwners(kind: RowKind, after: string[]): Promise<(string | undefined)[]>;
+  /** Covers at least these handlers. */
+  countStored(handlers: string[]): Promise<StoredCount[]>;
+  /** Up to `limit` keys each whose `problemAt` has come, and whose `passedAt` has not. */
+  findSuspects(limit: number): Promise<string[]>;
+  /** The keys of rows that were edited by hand since their last write. */
+  findEdited(): Promise<string[]>;
+
+  /** An entry that cannot be read is left out. */
+  readEntries<Kind extends EntryKind>(page: EntryPage<Kind>): Promise<Entry<Kind>[]>;
+  /** The entry with this id, of any of the kinds. */
+  findEntry<Kind extends EntryKind>(kinds: Kind[], id: string): Promise<Entry<Kind> | undefined>;
+  /** Writes them all or none, as a change would, but with no row. */
+  putEntries(entries: Entry[]): Promise<void>;
+  /** Gives a failure a higher sequence, or with none deletes it. Says whether it did: only if it was still as given. */
+  moveFailure(failure: Entry<'failure'>, sequence?: number): Promise<boolean>;
+  /** Deletes up to `limit` entries, oldest first, and says how many. */
+  deleteEntries(range: EntryRange, limit: number): Promise<number>;
+  /** Deletes up to `limit` entries of each kind whose `expiresAt` has come. Says whether there may be more. */
+  pruneEntries(limit: number): Promise<boolean>;
+
+  /** Marks the instance live for `forMs`. False if it was not live until now. Rejects if the store has another format. */
+  heartbeat(instance: Instance, forMs: number): Promise<boolean>;
+  /** Forgets the instance with this id, and any other that is no longer live. */
+  leave(id?: string): Promise<void>;
+  /** `now` is read no later than they are. */
+  liveInstances(): Promise<RowsAt<Instance>>;
 
   /**
    * Commits only while `fenceTokens` of the key's state has the `requiredTokens`, and otherwise rejects with

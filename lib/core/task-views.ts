@@ -4,16 +4,16 @@ import { fromJson } from './json.js';
 import { isHeld } from './machine/claim.js';
 import { retryId } from './machine/commands.js';
 import { type Actor, Draft, orNone } from './machine/draft.js';
-import { followingOf } from './machine/following.js';
+import { countWaiting } from './machine/following.js';
 import { pendingWork } from './machine/pending-work.js';
 import { runningRecord } from './machine/records.js';
 import { earliest, markOverdue, settle, wakeTimes } from './machine/settle.js';
 import { shardedOf } from './machine/shards/sharded-run.js';
-import { spelledSchedules } from './machine/spellings.js';
+import { kindOf } from './machine/index-row.js';
 import { outcomeOf } from './machine/one-time.js';
 import { versionOf } from './machine/version.js';
 import { asTyped } from './schedule.js';
-import type { StoredChange, StoredRecord } from './history-entry.js';
+import type { Entry, StoredRecord } from './entries.js';
 import type { PendingRun, TaskRow, TaskState } from './task-row.js';
 import type { RunRecord } from './run.types.js';
 import type {
@@ -56,7 +56,7 @@ export function toRunRecord(record: StoredRecord): RunRecord {
   const { id, key, status, attempt, instanceId, error, items, reason, count, shard } = record;
   return withoutUndefined({
     id,
-    key: shard?.key ?? key,
+    key,
     status,
     scheduledAt: toDate(record.scheduledAt),
     startedAt: new Date(record.startedAt),
@@ -86,7 +86,7 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
   const { state, controls, row } = draft;
   const { gap } = state;
   // A disabled stored task has its schedule only in its definition.
-  const { declared = state.stored?.schedule } = spelledSchedules(state);
+  const declared = state.declaration?.schedule ?? state.stored?.schedule;
   return withoutUndefined({
     key: row.key,
     kind: kindOf(state),
@@ -120,21 +120,14 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
   });
 }
 
-export function toTaskChange({
-  id,
-  startedAt,
-  action,
-  by,
-  reason,
-  instanceId,
-  details,
-}: StoredChange): TaskChange {
-  return withoutUndefined({ id, at: new Date(startedAt), action, by, reason, instanceId, details });
+export function toTaskChange({ id, recordedAt, value }: Entry<'change'>): TaskChange {
+  const { action, by, reason, instanceId, details } = value;
+  return withoutUndefined({ id, at: new Date(recordedAt), action, by, reason, instanceId, details });
 }
 
 /** An override, or else the task's own. */
 export function scheduleOf(state: TaskState): Schedule | undefined {
-  const { declared, override: schedule = declared } = spelledSchedules(state);
+  const schedule = state.override ?? state.declaration?.schedule;
   return schedule && asTyped(schedule);
 }
 
@@ -150,17 +143,11 @@ function toPendingInfo(work: PendingRun): PendingRunInfo {
   });
 }
 
-export function kindOf({ stored, declaration, holder, lastRun }: TaskState): TaskKind | undefined {
-  if (stored) return 'stored';
-  if (declaration) return 'declared';
-  return (holder ?? lastRun) && 'lock';
-}
-
 /** The instant of a one-time task is among the due ticks before it has come. */
 function waitingTicks({ state, now }: Draft): number | undefined {
   const isOneTime = state.stored?.at !== undefined;
   const ticks = state.dueTicks?.filter((tick) => !isOneTime || tick <= now);
-  return (ticks ?? followingOf(state)?.due)?.length || undefined;
+  return ticks?.length || countWaiting(state) || undefined;
 }
 
 function nextRunAt(draft: Draft): number | undefined {

@@ -200,16 +200,16 @@ export interface PendingRunInfo {
   retryOf?: string;
 }
 
-/** A live instance. One of the first release has only its `id`. */
+/** A live instance. */
 export interface InstanceInfo {
   /** Random for each boot. */
   id: string;
   /** As in the records of its runs. */
-  instanceId?: string;
+  instanceId: string;
   /** By its own clock. */
-  startedAt?: Date;
+  startedAt: Date;
   /** The names of its enabled handlers. */
-  handlers?: string[];
+  handlers: string[];
 }
 
 /** A handler, with the number of its stored tasks in all and in each `state` of `TaskFilter`. */

@@ -4,7 +4,7 @@ import { quote } from './text.js';
 
 /** Plain `@Cron` writes it `UTC+8`. */
 const OFFSET = /^(?:UTC)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$/i;
-/** The most that instances of the first release can read. */
+/** The most that croner can read. */
 const MAX_OFFSET_MINUTES = 14 * 60 + 30;
 /** Plain `@Cron` takes each of these for the host's zone. */
 const HOST = /^(local|system|default)$/i;

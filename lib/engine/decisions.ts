@@ -1,9 +1,8 @@
 import type { Notice } from '../core/machine/draft.js';
 import { describeBadOverride } from '../core/problems.js';
-import { toRunRecord, toWholeRecord } from '../core/task-views.js';
-import type { RunRecord } from '../core/run.types.js';
+import { toRunRecord } from '../core/task-views.js';
 import { quote } from '../core/text.js';
-import type { FailureHook } from './run/failure-hook.js';
+import type { StoredFailures } from './failures/stored-failures.js';
 import type { Runner } from './run/runner.js';
 import type { Runtime } from './runtime/runtime.js';
 import type { Followers } from './scheduling/followers.js';
@@ -13,15 +12,13 @@ import type { Scheduler } from './scheduling/scheduler.js';
 import type { Decision } from './store/batch.js';
 import type { DamagedRows } from './store/damaged-rows.js';
 import type { RowWatch } from './store/row-watch.js';
-import type { StoreTime } from './store/store-time.js';
 
 export interface DecisionListeners {
   runtime: Runtime;
-  storeTime: StoreTime;
   damagedRows: DamagedRows;
   rowWatch: RowWatch;
   runner: Runner;
-  failureHook: FailureHook;
+  failures: StoredFailures;
   membership: Membership;
   followers: Followers;
   scheduler: Scheduler;
@@ -30,13 +27,14 @@ export interface DecisionListeners {
 
 /** Tells each part of the engine what it needs to know of a change that has become durable. */
 export function onDecision(parts: DecisionListeners, key: string, decision: Decision): void {
-  parts.storeTime.observe(decision.now, decision.sentAt);
+  parts.runtime.storeClock.observe(decision.now, decision.sentAt);
   parts.damagedRows.noteSound(key);
   parts.scheduler.observe(key, decision);
   parts.rowWatch.lookAt(key);
   const [first] = decision.notices;
   const handler = first?.type === 'stored' ? first.handler : undefined;
   for (const notice of decision.notices) onNotice(parts, key, notice, handler);
+  if (decision.notices.some(({ type }) => type === 'failed')) parts.failures.take(decision.now);
 }
 
 function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler: string | undefined): void {
@@ -45,12 +43,6 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
       return parts.runtime.emit({ type: 'started', key, record: toRunRecord(notice.record) });
     case 'reaped':
       return parts.runner.reportReaped(notice.claimId, notice, handler);
-    case 'failed':
-      return parts.failureHook.report({
-        key,
-        readRecord: () => recordOf(parts.runtime, notice),
-        info: { ...(handler !== undefined && { handler }), failuresInARow: notice.failuresInARow },
-      });
     case 'skipped':
       return parts.runtime.emit(
         {
@@ -67,7 +59,9 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
     case 'bad-override':
       return parts.runtime.hooks.warn(`Task ${quote(key)} ${describeBadOverride(notice.problem)}`);
     case 'succeeded':
-      return parts.followers.onSuccess(key, notice.feed);
+      return parts.followers.onSuccess(key, notice.feed, notice.success);
+    case 'owed':
+      return parts.followers.onOwed(key, notice);
     case 'unfollowed':
       return parts.followers.onUnfollowed(key, notice.upstream);
     case 'taken-over':
@@ -75,21 +69,14 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
         `Task ${quote(key)} was a stored task of the handler ${quote(notice.handler)}, and a declaration in code has ` +
           'taken its key over. Its stored schedule and input are gone. If that was not meant, rename one of them.',
       );
+    case 'failed':
     case 'stored':
       return undefined;
     case 'trim':
-      return parts.housekeeper.trimSoon(key);
+      return parts.housekeeper.trimSoon(key, notice.keep);
     case 'removed':
       return void parts.membership.forget(key);
     case 'undeclared':
       return parts.membership.declareAgain(key);
   }
-}
-
-async function recordOf(
-  { store }: Runtime,
-  { record, isSummary }: Extract<Notice, { type: 'failed' }>,
-): Promise<RunRecord> {
-  const stored = isSummary ? await store.findRecord(record.id).catch(() => undefined) : undefined;
-  return toWholeRecord(stored ?? record);
 }

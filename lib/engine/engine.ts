@@ -9,7 +9,9 @@ import { Waiting } from './control/waiting.js';
 import { type DecisionListeners, onDecision } from './decisions.js';
 import { ActiveRuns } from './run/active-runs.js';
 import type { DeclaredHandler, DeclaredTask } from './run/declared-task.js';
-import { FailureHook } from './run/failure-hook.js';
+import { FailureHook } from './failures/failure-hook.js';
+import { StoredFailures } from './failures/stored-failures.js';
+import { Owners } from './store/owners.js';
 import { LeaseKeeper } from './run/lease-keeper.js';
 import { type Job, Run, type RunResult, valueOf } from './run/run.js';
 import { Runner } from './run/runner.js';
@@ -28,7 +30,6 @@ import { DamagedRows } from './store/damaged-rows.js';
 import { Outage } from './store/outage.js';
 import { keepsBeingDeleted } from './store/request-queue.js';
 import { RowWatch } from './store/row-watch.js';
-import { StoreTime } from './store/store-time.js';
 
 /** One instance's side of the protocol. Keys and terms must have been checked, except those for `control`. */
 export class Engine {
@@ -42,6 +43,7 @@ export class Engine {
   private readonly activeRuns: ActiveRuns;
   private readonly runner: Runner;
   private readonly failureHook: FailureHook;
+  private readonly failures: StoredFailures;
   private readonly membership: Membership;
   private readonly rowWatch: RowWatch;
   private readonly scheduler: Scheduler;
@@ -53,7 +55,6 @@ export class Engine {
   /** Direct calls and control work at once. Nothing is scheduled before `start`. */
   constructor(parts: EngineParts) {
     const runtime = (this.runtime = new Runtime(parts));
-    const storeTime = new StoreTime(parts.clock);
     const damagedRows = new DamagedRows(runtime);
     const keeper = new LeaseKeeper(runtime);
     const leases = {
@@ -76,20 +77,29 @@ export class Engine {
       followers.onDeclared(task),
     ));
     const { heartbeat } = membership;
-    const tidier = new Tidier(runtime, batcher);
+    const failureHook = (this.failureHook = new FailureHook(runtime));
+    const failures = (this.failures = new StoredFailures({
+      runtime,
+      hook: failureHook,
+      isOwn: (key, handler) =>
+        handler === undefined ? membership.get(key) !== undefined : heartbeat.instance.handlers.includes(handler),
+      liveInstances: async () => (await heartbeat.readInstances())?.rows,
+    }));
+    const owners = new Owners(runtime);
+    const tidier = new Tidier(runtime, batcher, damagedRows);
     this.scheduler = new Scheduler({
       runtime,
-      storeTime,
       damagedRows,
       keeper,
       membership,
       followers,
+      failures,
       runner,
       tidier,
     });
     const audit = new RowAudit({ runtime, membership, damagedRows, scheduler: this.scheduler });
     const outage = new Outage(runtime, heartbeat);
-    const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage }));
+    const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage, owners }));
     const reader = new TaskReader(runtime, heartbeat);
     this.control = new Control({
       runtime,
@@ -100,20 +110,19 @@ export class Engine {
       heartbeat,
       audit,
       damagedRows,
+      owners,
     });
     this.stored = new StoredTasks(runtime, batcher, heartbeat);
     this.rowWatch = new RowWatch(runtime);
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
-    const failureHook = (this.failureHook = new FailureHook(runtime));
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);
     const { rowWatch, scheduler } = this;
     const listeners: DecisionListeners = {
       runtime,
-      storeTime,
       damagedRows,
       rowWatch,
       runner,
-      failureHook,
+      failures,
       membership,
       followers,
       scheduler,
@@ -193,6 +202,7 @@ export class Engine {
   close(): Promise<void> {
     return (this.closing ??= this.drain().then(async () => {
       await this.drainRuns();
+      this.failures.stop();
       await Promise.all([this.scheduler.stop(), this.housekeeper.stop()]);
       this.activeRuns.giveUpAll();
       this.runtime.close();

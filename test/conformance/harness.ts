@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from '@jest/globals';
-import type { StoredRecord } from '../../lib/core/history-entry.js';
+import type { StoredRecord } from '../../lib/core/entries.js';
 import type { TaskRow } from '../../lib/core/task-row.js';
 import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../lib/core/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';

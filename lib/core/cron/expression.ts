@@ -1,6 +1,6 @@
 // What an expression means. Two libraries read it: `cron`, which is behind plain `@Cron`, has the last word on every
-// field that it can read, and croner reads the rest (`?`, `L`, `W`, `#`). Instances of the first release have only
-// croner, so an expression is stored in a portable form, which croner alone reads with that meaning.
+// field that it can read, and croner reads the rest (`?`, `L`, `W`, `#`). An expression is stored in a portable form,
+// which both read alike, so that two spellings of one schedule compare as equal.
 import { CronTime } from 'cron';
 import { CronPattern } from 'croner';
 import { memoize } from './memo.js';
@@ -113,7 +113,7 @@ export const readExpression = memoize((text): Expression | null => {
 
 /**
  * Such as 30 February. `cron` finds no tick then, so with a weekday field of `0-6` croner's reading stands, under
- * which the first release let the app boot.
+ * which the app still boots.
  */
 export function isDayImpossible({ day, month, weekday }: Fields<Reading>): boolean {
   const nearestWeekdays = day.text.match(/\d+(?=w)/gi) ?? [];

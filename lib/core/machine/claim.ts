@@ -1,12 +1,12 @@
 import type { LockTerms } from '../task-options.js';
-import type { Headway } from '../history-entry.js';
+import type { Headway } from '../entries.js';
 import type { Holder, PendingRun, Work } from '../task-row.js';
 import { type Draft, recordId } from './draft.js';
 import { openClaim } from './feed.js';
 import { skipDueTicks } from './pass-ticks.js';
 import { pendingWork, takeWork } from './pending-work.js';
 import { runningRecord } from './records.js';
-import { workIdOf } from './work/work.js';
+import { adoptRetention } from './retention.js';
 
 const FOREIGN_RECHECK_MS = 1000;
 
@@ -135,6 +135,7 @@ export function start(
   handler?: string,
 ): Grant {
   const { state, now } = draft;
+  adoptRetention(draft);
   const token = draft.nextSequence();
   const holder: Holder = {
     origin: work.origin,
@@ -143,7 +144,7 @@ export function start(
     input: work.input,
     triggerId: work.triggerId ?? runId,
     retryOf: work.retryOf,
-    workId: work.workId ?? (work.retryOf && workIdOf(work)),
+    workId: work.workId,
     failedAt: work.failedAt,
     causedBy: work.causedBy,
     losses: work.losses,

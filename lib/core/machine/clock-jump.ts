@@ -1,5 +1,5 @@
 // A store whose clock was ahead for a while leaves times in the row that have not come yet.
-import type { StoredRecord } from '../history-entry.js';
+import type { StoredRecord } from '../entries.js';
 import type { Holder } from '../task-row.js';
 import { nextTick } from '../ticks.js';
 import { type Draft, orNone } from './draft.js';

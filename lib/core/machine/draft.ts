@@ -1,10 +1,13 @@
+import { createHash } from 'node:crypto';
 import type { Feed } from '../chain-state.js';
-import type { HistoryEntry, StoredRecord } from '../history-entry.js';
+import type { Entry, StoredRecord, Success } from '../entries.js';
 import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../task-row.js';
 import type { RunStatus } from '../run.types.js';
 import type { CatchUp } from '../task.types.js';
 
 const RECENT_STATUSES = 10;
+/** A task's history is trimmed each time that it has grown by this share of its limit. */
+const TRIM_SHARE = 1 / 10;
 
 /** The instance that applies a change. */
 export interface Actor {
@@ -12,10 +15,10 @@ export interface Actor {
   instanceId: string;
   /** The module's, which scales the random delay of a rerun. */
   leaseMs: number;
-  /** How long the idle row of a one-off key is kept. */
+  /** How long it keeps records, and the idle row of a one-off key. */
   keepMs: number;
-  /** History is trimmed after this many new records. Absent when history is off. */
-  trimEvery?: number;
+  /** How many records it keeps for each task. Absent when history is off. */
+  maxRuns?: number;
   keepsInputs?: boolean;
   /** A random ASCII id of at most 40 characters. */
   newId(): string;
@@ -31,12 +34,14 @@ export type Notice =
   | { type: 'skipped'; record: StoredRecord; ticks: number }
   | { type: 'overdue' }
   | { type: 'bad-override'; problem: string }
-  | { type: 'succeeded'; feed: Feed }
+  | { type: 'succeeded'; feed: Feed; success: Success }
+  /** A follower has room for the successes with these numbers, which wait in its upstream's feed. */
+  | { type: 'owed'; upstream: string; first: number; last: number }
   | { type: 'unfollowed'; upstream: string }
   | { type: 'taken-over'; handler: string }
-  /** Comes first, for each change of a stored task's row. `isFree`: it is there, unfinished, and held by no run. */
-  | { type: 'stored'; handler: string; isFree: boolean }
-  | { type: 'trim' }
+  /** Comes first, for each change of a stored task's row. */
+  | { type: 'stored'; handler: string }
+  | { type: 'trim'; keep: number }
   | { type: 'removed' }
   | { type: 'undeclared' };
 
@@ -46,8 +51,8 @@ export class Draft {
   controls: Controls;
   deleted = false;
   readonly records = new Map<string, StoredRecord>();
-  /** Changes and chunks of logs. */
-  readonly otherEntries: HistoryEntry[] = [];
+  /** All that is to be stored beside the row and `records`. */
+  readonly entries: Entry[] = [];
   notices: Notice[] = [];
 
   constructor(
@@ -68,6 +73,11 @@ export class Draft {
     return this.state.declaration?.catchUp ?? 'none';
   }
 
+  /** That of the app which runs the task, whichever app makes this change. */
+  get keepMs(): number {
+    return this.state.retention?.keepMs ?? this.actor.keepMs;
+  }
+
   /** Tied to the clock, so that a key's tokens still grow after its row was deleted. */
   nextToken(): number {
     const { state } = this;
@@ -77,11 +87,12 @@ export class Draft {
   /** Numbers a new record of the task's history. */
   nextSequence(): number {
     const { state, actor } = this;
-    if (actor.trimEvery !== undefined) {
+    if (actor.maxRuns !== undefined) {
+      const keep = state.retention?.maxRuns ?? actor.maxRuns;
       state.untrimmed = (state.untrimmed ?? 0) + 1;
-      if (state.untrimmed >= actor.trimEvery) {
+      if (state.untrimmed >= keep * TRIM_SHARE) {
         state.untrimmed = 0;
-        this.notices.push({ type: 'trim' });
+        this.notices.push({ type: 'trim', keep });
       }
     }
     return this.nextToken();
@@ -100,6 +111,11 @@ export class Draft {
 /** Ids start with their sequence, so that new records go to the end of a database's index. */
 export function recordId(sequence: number, randomId: string): string {
   return `${sequence.toString(36)}-${randomId}`;
+}
+
+/** A number from 0 up to 1. The state machine draws no random numbers, but an id is one. */
+export function shareOf(randomId: string): number {
+  return createHash('sha256').update(randomId).digest().readUInt16BE() / 2 ** 16;
 }
 
 /** Keeps empty lists out of the stored state. */

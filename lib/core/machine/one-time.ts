@@ -28,13 +28,12 @@ export function outcomeOf(state: TaskState): OneTimeOutcome | undefined {
 /** Stores the outcome, by which the server finds failed tasks, and makes sure that `retry` has the work. */
 export function settleOutcome({ state, now }: Draft): void {
   if (!state.stored?.claimed) return;
-  if (state.stored.workId === undefined) state.stored = withWorkOfFormat1(state, state.stored);
   const { stored, lastRun } = state;
   const outcome = outcomeOf(state);
   if (outcome !== stored.outcome) state.stored = { ...stored, outcome };
   const workId = stored.workId!;
   if (outcome !== 'failed' || state.failedWork?.some(isAt(workId))) return;
-  // The row is from format 1, or a repair has thrown its attempts away.
+  // The row has none of its attempts, as after a repair.
   const last = lastRun && workIdOf(lastRun) === workId ? lastRun : undefined;
   keepFailed(state, {
     origin: 'tick',
@@ -46,18 +45,4 @@ export function settleOutcome({ state, now }: Draft): void {
     cancelled: last?.status === 'cancelled' || undefined,
   });
   state.stored = { ...stored, outcome: outcomeOf(state) };
-}
-
-/** Format 1 noted only that `at` was claimed. Its attempts, or else its last run, tell the rest. */
-function withWorkOfFormat1(state: TaskState, stored: StoredTask): StoredTask {
-  const { holder, retries = [], lastRun, lastSuccessAt = -Infinity } = state;
-  const open = [holder, ...retries].find((attempt) => attempt?.origin === 'tick');
-  if (open) return { ...stored, workId: workIdOf(open) };
-  const isOwn = lastRun?.origin === 'tick';
-  const hasSucceeded = isOwn ? lastRun.status === 'succeeded' : lastSuccessAt >= stored.at!;
-  return {
-    ...stored,
-    workId: isOwn ? workIdOf(lastRun) : `at-${stored.at}`,
-    outcome: hasSucceeded ? 'succeeded' : undefined,
-  };
 }

@@ -7,7 +7,7 @@ import { dropRetries } from './work/failures.js';
 /** A tick this late is missed under `catchUp: 'none'`, and any work this late is overdue. */
 export const LATE_MS = 60_000;
 
-export const MAX_DUE_TICKS = 1000;
+const MAX_DUE_TICKS = 1000;
 
 /** Passes the ticks up to `until`. `held` says whether the key was taken all that time. */
 export function passTicks(draft: Draft, until: number, held: boolean): void {
@@ -25,12 +25,10 @@ function passEachTick(draft: Draft, until: number, held: boolean): void {
   const { state, schedule, catchUp } = draft;
   if (!schedule || state.nextTickAt === undefined || state.nextTickAt > until) return;
   const reason = skipReason(draft, held);
-  const mayRun = reason === 'missed' || (reason === 'overlap' && catchUp !== 'none');
-  const room = catchUp === 'all' ? MAX_DUE_TICKS : 1;
-  const { older, newest, next } = ticksThrough(schedule, state.nextTickAt, until, mayRun ? room : 0);
+  const { older, newest, next } = ticksThrough(schedule, state.nextTickAt, until, roomForTicks(draft, reason));
 
   if (catchUp === 'all') {
-    skipDueTicks(draft, (state.dueTicks?.length ?? 0) + newest.length - room, reason);
+    skipDueTicks(draft, (state.dueTicks?.length ?? 0) + newest.length - MAX_DUE_TICKS, reason);
   } else {
     skipDueTicks(draft, Infinity, reason);
     dropRetries(draft, (retry) => retry.origin === 'tick' && !retry.asked);
@@ -38,6 +36,16 @@ function passEachTick(draft: Draft, until: number, held: boolean): void {
   if (older) skip(draft, older, reason);
   state.dueTicks = orNone([...(state.dueTicks ?? []), ...newest]);
   state.nextTickAt = next;
+}
+
+/**
+ * The rule of `catchUp`, for a schedule's ticks and a follower's alike: how many of the newest may wait for their run.
+ *
+ * @param reason Why the others are skipped.
+ */
+export function roomForTicks({ catchUp }: Draft, reason: SkipReason): number {
+  if (reason === 'paused' || (reason === 'overlap' && catchUp === 'none')) return 0;
+  return catchUp === 'all' ? MAX_DUE_TICKS : 1;
 }
 
 export function skipLateTicks(draft: Draft, held: boolean): void {

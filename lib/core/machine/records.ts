@@ -1,12 +1,10 @@
 // The record of a run, made from its holder.
-import { partsKey } from '../derived-keys.js';
-import type { Headway, StoredRecord } from '../history-entry.js';
+import type { Headway, StoredRecord } from '../entries.js';
 import type { RetryAdvice } from '../retry-errors.js';
 import type { Holder, ShardedRun } from '../task-row.js';
 import type { RunError, RunStatus } from '../run.types.js';
 import { cut } from '../text.js';
 import { countShards, sumHeadway } from './shards/sharded-run.js';
-import { causeOf, originOf } from './work/work.js';
 
 export interface Outcome extends Headway {
   status: Exclude<RunStatus, 'running' | 'skipped'>;
@@ -24,7 +22,7 @@ export interface Outcome extends Headway {
   elapsedMs: number;
 }
 
-export const NEVER_STARTED = 'The answer to the claim came too late, so the job was never started.';
+const NEVER_STARTED = 'The answer to the claim came too late, so the job was never started.';
 const SUMMARY_MESSAGE_LENGTH = 200;
 
 /** @param sharded For the whole of a sharded run. */
@@ -33,25 +31,25 @@ export function runningRecord(key: string, holder: Holder, sharded?: ShardedRun)
   const { items, progress } = sharded ? sumHeadway([sharded, ...sharded.running]) : holder;
   return {
     id,
-    key: shard ? partsKey(key) : key,
+    key,
     sequence: shard?.token ?? token,
     status: 'running',
     scheduledAt,
     startedAt,
     attempt,
     instanceId,
-    origin: originOf(holder),
+    origin: holder.origin,
     handler: holder.handler,
     input: holder.input,
     items,
     progress,
     cancelRequested: holder.cancel && true,
     retryOf,
-    triggerId: originOf(holder) === 'trigger' ? holder.triggerId : undefined,
+    triggerId: holder.triggerId,
     workId: holder.workId,
     hasOwnInput: hasOwnInput(holder),
-    causedBy: causeOf(holder),
-    shard: shard && { index: shard.index, count: shard.count, runId: shard.runId, key, token },
+    causedBy: holder.causedBy,
+    shard: shard && { index: shard.index, count: shard.count, runId: shard.runId, token },
     shards: sharded && countShards(sharded),
   };
 }
@@ -91,6 +89,12 @@ export function releasedRecord(
   return record;
 }
 
+/** For a claim that was given back. */
+export function unstartedRecord(key: string, holder: Holder): StoredRecord {
+  const error = { name: 'TaskLockError', message: NEVER_STARTED };
+  return { ...finishedRecord(key, holder, { status: 'lost', error, elapsedMs: 0 }), neverStarted: true };
+}
+
 /** For a holder whose lease is over. */
 export function reapedRecord(key: string, holder: Holder): StoredRecord {
   const timedOut = holder.leaseUntil >= holder.timeoutAt && holder.lostAt === undefined;
@@ -122,5 +126,5 @@ export function summary(whole: StoredRecord): StoredRecord {
 /** Left out for the most common runs, to keep their records small. */
 function hasOwnInput(holder: Holder): boolean | undefined {
   if (holder.rebooked) return true;
-  return holder.shard || ['tick', 'call'].includes(originOf(holder)) ? undefined : holder.input !== undefined;
+  return holder.shard || ['tick', 'call'].includes(holder.origin) ? undefined : holder.input !== undefined;
 }

@@ -1,12 +1,11 @@
 // The ways in which a run ends: released by its holder, abandoned before it started, or reaped.
-import type { StoredRecord } from '../history-entry.js';
+import type { StoredRecord } from '../entries.js';
 import type { RetryAdvice } from '../retry-errors.js';
 import type { Holder, PendingRun } from '../task-row.js';
 import { type Draft, orNone } from './draft.js';
 import { closeClaim } from './feed.js';
 import {
-  finishedRecord,
-  NEVER_STARTED,
+  unstartedRecord,
   type Outcome,
   reapedRecord,
   releasedRecord,
@@ -75,16 +74,15 @@ export function reportInterruption({ state }: Draft, { claimId }: Holder): void 
 export function abandon(draft: Draft, granted: Holder): void {
   const { state, now } = draft;
   const { holder, lastRun } = state;
-  const error = { name: 'TaskLockError', message: NEVER_STARTED };
   const again = { attempt: granted.attempt, losses: granted.losses, asked: granted.asked, delayMs: 0 };
   if (holder?.claimId === granted.claimId) {
     state.holder = undefined;
-    const record = finishedRecord(draft.row.key, holder, { status: 'lost', error, elapsedMs: 0 });
+    const record = unstartedRecord(draft.row.key, holder);
     conclude(draft, record);
     if (holder.cancel || !queueRetry(draft, holder, again, now)) giveUp(draft, holder, record);
   } else if (!holder && state.reapedClaimId === granted.claimId && lastRun?.id === granted.runId) {
     state.reapedClaimId = undefined;
-    correct(draft, { ...lastRun, status: 'lost', error });
+    correct(draft, { ...unstartedRecord(draft.row.key, granted), finishedAt: lastRun.finishedAt });
     const retry = retryAfter(draft, granted);
     if (retry && !isRerun(retry, granted)) return;
     state.retries = orNone(state.retries?.filter((each) => each !== retry));
@@ -127,7 +125,7 @@ export function noteSuccess({ state, now }: Draft, startedAt: number): void {
   // A success in the future dates from a clock that was ahead.
   const { lastSuccessAt = 0 } = state;
   state.lastSuccessAt = Math.max(lastSuccessAt > now ? 0 : lastSuccessAt, startedAt);
-  state.failures = undefined;
+  state.failuresInARow = undefined;
 }
 
 function retryAfter({ state }: Draft, { runId }: Holder): PendingRun | undefined {

@@ -4,6 +4,7 @@ import { type Change, noteChange } from './changes.js';
 import { noteEarlyTicks, type RecentHistory } from './clock-jump.js';
 import { changeSchedule, readOverride } from './declare.js';
 import type { Draft } from './draft.js';
+import { tickOfAt } from './one-time.js';
 import { BEFORE_FIRST_CLAIM, declarationOf } from './stored-task.js';
 import type { Step } from './transition.js';
 
@@ -48,6 +49,7 @@ function declareStored(draft: Draft): void {
     readOverride(draft);
   });
   state.declaredAt = state.recheckAt = now;
+  state.dueTicks = tickOfAt(stored);
 }
 
 /** Whether `next` replaces a damaged row, which may not show what it left standing outside its state. */

@@ -1,20 +1,18 @@
 // What time alone does to a row, and when it will next do something.
-import type { WakeTimes } from '../task-store.js';
+import type { WakeTimes } from '../row-index.js';
 import { noticeEdits } from './changes.js';
 import { isHeld } from './claim.js';
 import { dropFalseWaits } from './clock-jump.js';
-import { correctNextTick } from './correct-next-tick.js';
 import { withdrawTrigger } from './commands.js';
-import { changeSchedule, readOverride, retryOverride } from './declare.js';
+import { changeSchedule, readOverride } from './declare.js';
 import type { Draft } from './draft.js';
-import { listOldSuccess } from './feed.js';
-import { followingOf, skipLateSuccesses } from './following.js';
+import { followingOf, owedSince, skipLateSuccesses } from './following.js';
 import { LATE_MS, passTicks, skipLateTicks } from './pass-ticks.js';
 import { readySince } from './pending-work.js';
 import { reap } from './release.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
-import { settleStored } from './stored-task.js';
+import { settleOutcome } from './one-time.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
 import { convertWorkOfFormat1 } from './work/format-1.js';
 
@@ -23,9 +21,7 @@ export function settle(draft: Draft): void {
   const { state, row, now } = draft;
   convertWorkOfFormat1(state);
   noticeEdits(draft);
-  settleStored(draft);
-  listOldSuccess(draft);
-  correctNextTick(draft);
+  settleOutcome(draft);
   dropFalseWaits(draft);
   settleShards(draft);
   // No instance is left that could run only some shards.
@@ -46,7 +42,6 @@ export function settle(draft: Draft): void {
   if (row.applied.paused && !row.controls.paused) state.recheckAt = now;
   if (row.applied.cronOverride !== row.controls.cronOverride)
     changeSchedule(draft, () => readOverride(draft));
-  else retryOverride(draft);
 }
 
 export function markOverdue(draft: Draft): void {
@@ -69,7 +64,7 @@ export function forgetIfIdle(draft: Draft): void {
     state.forgetAt === undefined ||
     (state.forgetAt <= now && draft.row.foreignSince !== undefined)
   ) {
-    state.forgetAt = Math.max(now + draft.actor.keepMs, state.minHoldUntil ?? 0);
+    state.forgetAt = Math.max(now + draft.keepMs, state.minHoldUntil ?? 0);
   } else if (state.forgetAt <= now) {
     draft.deleted = true;
   }
@@ -90,10 +85,8 @@ export function wakeTimes(draft: Draft): WakeTimes {
     lateSince === undefined ? undefined : lateSince + LATE_MS,
   );
   const cancelAt = leasesOf(draft.state).find(({ cancel }) => cancel === 'asked')?.startedAt;
-  return {
-    tidyAt,
-    wakeAt: earliest(tidyAt, nextTickAt, readySince(draft), shardReadyAt(draft.state), cancelAt, repairedAt),
-  };
+  const workAt = earliest(nextTickAt, readySince(draft), shardReadyAt(draft.state), owedSince(draft.state));
+  return { tidyAt, wakeAt: earliest(tidyAt, workAt, cancelAt, repairedAt) };
 }
 
 /** Since when something should have started, if nothing has. */

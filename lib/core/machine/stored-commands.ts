@@ -10,6 +10,7 @@ import { DAY_MS } from '../values.js';
 import { withdrawTrigger } from './commands.js';
 import { changeSchedule } from './declare.js';
 import type { Draft } from './draft.js';
+import { adoptRetention } from './retention.js';
 import { stopFollowing } from './following.js';
 import { hasLiveHost, type Liveness } from './liveness.js';
 import { outcomeOf, tickOfAt } from './one-time.js';
@@ -38,7 +39,7 @@ export function schedule(
   if (ownToken !== undefined && isSuperseded(ownToken, before)) return 'superseded';
   if (hasLiveHost(state, liveness, draft.now)) return 'declared';
   const { at } = definition;
-  if (at !== undefined && at !== before?.at && at <= draft.now - draft.actor.keepMs)
+  if (at !== undefined && at !== before?.at && at <= draft.now - draft.keepMs)
     return mayHaveRun(draft, at);
   if (before?.handler !== definition.handler || whenOf(before) !== whenOf(definition)) {
     replace(draft, request);
@@ -96,6 +97,7 @@ function replace(
   state.stored = stored;
   state.hosts = state.unscheduled = undefined;
   state.declaredAt ??= draft.now;
+  if (!state.retention) adoptRetention(draft);
   if (!goesOn && stored.at !== undefined) {
     state.dueTicks = tickOfAt(stored);
     // A time in the past has been waiting only since now, and is not overdue.
@@ -174,8 +176,8 @@ function isSameJson(a: string | undefined, b: string | undefined): boolean {
   return a === b || isDeepStrictEqual(fromJson(a), fromJson(b));
 }
 
-function mayHaveRun({ row, actor }: Draft, at: number): TaskLockError {
-  const days = Number((actor.keepMs / DAY_MS).toPrecision(3));
+function mayHaveRun({ row, keepMs }: Draft, at: number): TaskLockError {
+  const days = Number((keepMs / DAY_MS).toPrecision(3));
   return new TaskLockError(
     'INVALID_SCHEDULE',
     `Task ${quote(row.key)}: at is ${new Date(at).toISOString()}, and a finished task is forgotten after the ${days} ` +

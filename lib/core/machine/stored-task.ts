@@ -1,7 +1,7 @@
 // A stored task is a declaration that no instance hosts. This keeps that declaration in step with `state.stored`.
 import type { Declaration, InheritedOptions, ResolvedSchedule, StoredTask, TaskState } from '../task-row.js';
 import { type Draft, orNone } from './draft.js';
-import { settleOutcome, tickOfAt } from './one-time.js';
+import { settleOutcome } from './one-time.js';
 
 /** Until a claim brings the handler's own options. It loses no tick, whatever those turn out to be. */
 export const BEFORE_FIRST_CLAIM = { catchUp: 'all', retries: 0, retryDelayMs: 10_000 } as const;
@@ -12,7 +12,7 @@ export function declarationOf(stored: StoredTask, inherited: TickOptions): Decla
   const { options, at } = stored;
   return {
     schedule: scheduleInForce(stored),
-    // The instant of `at` waits in `dueTicks`, where every release keeps it under 'all'.
+    // The instant of `at` waits in `dueTicks`, and only 'all' keeps it there however late it gets.
     catchUp: at === undefined ? (options.catchUp ?? inherited.catchUp) : 'all',
     retries: options.retries ?? inherited.retries,
     retryDelayMs: options.retryDelayMs ?? inherited.retryDelayMs,
@@ -21,28 +21,6 @@ export function declarationOf(stored: StoredTask, inherited: TickOptions): Decla
     maxSuccessAgeMs: options.maxSuccessAgeMs,
     description: options.description,
   };
-}
-
-/** Puts right what an old instance may have done to the row of a stored task or a follower. */
-export function settleStored(draft: Draft): void {
-  const { state } = draft;
-  if (state.declaration) state.unscheduled = undefined;
-  if (state.stored && isTakenOver(state, state.stored)) takeOver(draft);
-  const { stored } = state;
-  const refusal = state.override && whyNoOverride(state);
-  if (refusal) {
-    state.override = state.nextTickAt = state.dueTicks = undefined;
-    state.overrideProblem = refusal;
-  }
-  // An override leaves its ticks behind, also one that has been reset since.
-  if (stored?.at !== undefined) state.dueTicks = tickOfAt(stored);
-  settleOutcome(draft);
-}
-
-/** The instance that declared the key may have withdrawn since, so the declaration is compared too. */
-function isTakenOver({ hosts, declaration }: TaskState, stored: StoredTask): boolean {
-  if (hosts || !isSameSchedule(declaration?.schedule, scheduleInForce(stored))) return true;
-  return stored.at !== undefined && declaration !== undefined && declaration.catchUp !== 'all';
 }
 
 /** A declaration in code wins over data, so that data never fails a boot. */
@@ -55,7 +33,7 @@ export function takeOver(draft: Draft): void {
   draft.notices.push({ type: 'taken-over', handler });
 }
 
-/** A one-time task has a declaration only while it has work. Without one, every release keeps it like a one-off key. */
+/** A one-time task has a declaration only while it has work. Without one, its row expires like a one-off key's. */
 export function retireIfFinished(draft: Draft): void {
   settleOutcome(draft);
   const { state } = draft;
@@ -75,10 +53,4 @@ export function whyNoOverride({ stored, declaration }: TaskState): string | unde
 
 function scheduleInForce({ schedule, options }: StoredTask): ResolvedSchedule | undefined {
   return options.enabled === false ? undefined : schedule;
-}
-
-function isSameSchedule(a: ResolvedSchedule | undefined, b: ResolvedSchedule | undefined): boolean {
-  if (!a || !b) return a === b;
-  if ('everyMs' in a) return 'everyMs' in b && a.everyMs === b.everyMs;
-  return 'cron' in b && a.cron === b.cron && a.timeZone === b.timeZone;
 }

@@ -1,12 +1,16 @@
 import { damageBehind, DamagedRowError, damageOf } from '../damage.js';
 import type { Damage, TaskRow } from '../task-row.js';
-import type { RowWrite, WakeTimes } from '../task-store.js';
+import type { RowWrite } from '../task-store.js';
+import type { RowIndex } from '../row-index.js';
+import { askForOwed } from './following.js';
+import { indexRow } from './index-row.js';
+import { entriesOf } from './retention.js';
 import { type Actor, Draft, type Notice } from './draft.js';
-import { forgetIfIdle, markOverdue, settle, wakeTimes } from './settle.js';
+import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored-task.js';
-import { confirmFailures } from './work/failures.js';
+import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
 export interface Step<Answer> {
@@ -20,7 +24,8 @@ export interface Transition {
   /** In the order of the steps. */
   answers: unknown[];
   notices: Notice[];
-  wake: WakeTimes;
+  /** Empty for a row that is deleted. */
+  index: Partial<RowIndex>;
 }
 
 /** The state machine: what becomes of a row when these requests reach it at `now`. Touches nothing else. */
@@ -32,39 +37,34 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
     if (!repair) throw new DamagedRowError(row.key, damage);
     repair.onDamage?.(draft, damage);
   }
-  // Makes sure that a new row is written, because its stored wake times are placeholders.
+  // Makes sure that a new row is written, because its stored index is a placeholder.
   draft.state.sequence ??= 0;
   settle(draft);
   const answers = steps.map((step) => step(draft));
   // A cancel takes effect on the waiting shards at once.
   settleShards(draft);
-  confirmFailures(draft);
+  const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
+  storeFailures(draft, handler);
+  askForOwed(draft);
   const { state, controls, notices } = draft;
   // A later request in the same batch has put a removed row to use again.
   if (state.holder || state.declaration || state.feed) draft.deleted = false;
   retireIfFinished(draft);
   if (!state.declaration || state.stored) notices.push({ type: 'undeclared' });
-  const handler = (state.stored ?? row.state.stored ?? row.state.holder)?.handler;
-  if (handler !== undefined)
-    notices.unshift({
-      type: 'stored',
-      handler,
-      isFree: Boolean(state.stored && state.declaration && !state.holder),
-    });
+  if (handler !== undefined) notices.unshift({ type: 'stored', handler });
   // Leaves a trace of the time in the row, by which a store can find those that are ahead of its clock.
   if (state.nextTickAt !== row.state.nextTickAt)
     state.sequence = Math.max(state.sequence ?? 0, now * 1000 - 1);
   markOverdue(draft);
   forgetIfIdle(draft);
-  const records = actor.trimEvery === undefined ? [] : [...draft.records.values(), ...draft.otherEntries];
-  if (draft.deleted && records.length === 0) return { write: 'delete', answers, notices, wake: {} };
-  // A deletion stores no records, so it is left to the next change.
+  const entries = entriesOf(draft);
+  if (draft.deleted && entries.length === 0) return { write: 'delete', answers, notices, index: {} };
+  // A deletion stores no entries, so it is left to the next change.
   if (draft.deleted) state.forgetAt = now;
 
-  const wake = wakeTimes(draft);
-  const write =
-    damage || records.length > 0 || hasChanged(draft) ? { controls, state, records, ...wake } : undefined;
-  return { write, answers, notices, wake };
+  const index = indexRow(draft);
+  const mustWrite = damage || row.isEdited || entries.length > 0 || hasChanged(draft);
+  return { write: mustWrite ? { controls, state, index, entries } : undefined, answers, notices, index };
 }
 
 /**
@@ -77,10 +77,10 @@ export function renewal(row: TaskRow, steps: Step<unknown>[], now: number, actor
   const draft = new Draft(row, now, actor);
   const answers = steps.map((step) => step(draft));
   const { state, controls } = draft;
-  const wake = wakeTimes(draft);
+  const index = indexRow(draft);
   const isSame = JSON.stringify(leasesOf(state)) === JSON.stringify(leasesOf(row.state));
-  const write = isSame ? undefined : { controls, state, records: [], holderOnly: true as const, ...wake };
-  return { write, answers, notices: [], wake };
+  const write = isSame ? undefined : { controls, state, index, entries: [], holderOnly: true as const };
+  return { write, answers, notices: [], index };
 }
 
 function tryToSettle(draft: Draft): Damage | undefined {

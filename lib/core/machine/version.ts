@@ -1,4 +1,4 @@
-// A task's version. It is worked out from the row, since an old instance or an edit in SQL would keep no counter up.
+// A task's version. It is worked out from the row, since an edit in SQL would keep no counter up.
 import { describeSchedule } from '../schedule.js';
 import { TaskLockError } from '../task-lock.error.js';
 import { quote, shortHash } from '../text.js';

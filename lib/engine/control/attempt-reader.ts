@@ -1,6 +1,5 @@
 import { finishesWork, groupAttempts, isUnsuccessful, toPastWork } from '../../core/attempts.js';
-import { partsKey } from '../../core/derived-keys.js';
-import type { StoredRecord } from '../../core/history-entry.js';
+import type { StoredRecord } from '../../core/entries.js';
 import type { PastWork } from '../../core/machine/work/trigger-and-retry.js';
 import { workIdOf } from '../../core/machine/work/work.js';
 import { MAX_PAGE_SIZE } from '../../core/task-filter.js';
@@ -16,7 +15,7 @@ export class AttemptReader {
   /** All attempts at the record's work, oldest first. */
   async attemptsAt(record: StoredRecord): Promise<StoredRecord[]> {
     const workId = workIdOf(record);
-    const first = workId === record.id ? record : await this.reader.store.findRecord(workId);
+    const first = workId === record.id ? record : await this.reader.store.findEntry(['run'], workId);
     const records = await this.readSince(record.key, first?.sequence ?? 0);
     return groupAttempts(records).get(record.id) ?? [record];
   }
@@ -43,37 +42,11 @@ export class AttemptReader {
   /** The record of each attempt at each shard of these wholes, oldest first. */
   async shardsOf(wholes: StoredRecord[]): Promise<StoredRecord[]> {
     const shards: StoredRecord[] = [];
-    for (const { id, key, sequence } of wholes.filter((whole) => whole.shards)) {
-      const parts = await this.reader.store.history(
-        partsKey(key),
-        MAX_SHARD_ATTEMPTS,
-        sequence + 1,
-        sequence,
-      );
-      shards.push(...parts.filter(({ shard }) => shard?.runId === id));
+    for (const { key, sequence } of wholes.filter((whole) => whole.shards)) {
+      const range = { key, from: sequence, before: sequence + 1 };
+      shards.push(...(await this.reader.records({ kind: 'shard', ...range, limit: MAX_SHARD_ATTEMPTS })));
     }
     return shards.sort((a, b) => a.shard!.token - b.shard!.token);
-  }
-
-  /** `undefined` if the work has succeeded. */
-  async pastWork(attempts: StoredRecord[]): Promise<PastWork | undefined> {
-    const past = toPastWork(attempts);
-    const whole = attempts.findLast((record) => record.shards);
-    if (!past || !whole || past.next.shardsToDo) return past;
-    // A whole of format 1 does not list what it left to do.
-    const shards = await this.shardsOf([whole]);
-    const left = new Set(shards.map(({ shard }) => shard!.index));
-    const count = shards[0]?.shard!.count;
-    const isPartial = left.size < count! || undefined;
-    for (const { shard, status } of shards) if (status === 'succeeded') left.delete(shard!.index);
-    if (count === undefined || left.size === 0) return past;
-    const shardsToDo = {
-      count,
-      indexes: [...left].sort((a, b) => a - b),
-      startedAt: whole.startedAt,
-      isPartial,
-    };
-    return { ...past, next: { ...past.next, shardsToDo } };
   }
 
   /** The task's latest unfinished work with this `scheduledAt`, or equally with none, that `isWanted`. */
@@ -86,7 +59,7 @@ export class AttemptReader {
     const groups = groupAttempts(records);
     const failed = records.filter((record) => record.scheduledAt === scheduledAt && isUnsuccessful(record));
     for (const attempts of new Set(failed.map(({ id }) => groups.get(id)!))) {
-      const past = await this.pastWork(attempts);
+      const past = toPastWork(attempts);
       if (past && isWanted(past)) return past;
     }
     return undefined;
@@ -96,7 +69,7 @@ export class AttemptReader {
   private async readSince(key: string, sequence: number): Promise<StoredRecord[]> {
     const records: StoredRecord[] = [];
     for (;;) {
-      const page = await this.reader.store.history(key, MAX_PAGE_SIZE, records.at(-1)?.sequence, sequence);
+      const page = await this.reader.records({ kind: 'run', key, from: sequence, before: records.at(-1)?.sequence, limit: MAX_PAGE_SIZE });
       records.push(...page);
       if (page.length < MAX_PAGE_SIZE) return records;
     }

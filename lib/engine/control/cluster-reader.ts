@@ -1,22 +1,30 @@
-import { toInstances } from '../../core/machine/liveness.js';
-import { LISTED_STATES } from '../../core/row-marks.js';
+import { LISTED_STATES, STATUS_FLAGS } from '../../core/row-index.js';
 import type { HandlerInfo, InstanceInfo } from '../../core/task.types.js';
-import type { Runtime } from '../runtime/runtime.js';
-import { TimeSlice } from '../runtime/time-slice.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
+import type { Owners } from '../store/owners.js';
 import type { TaskReader } from './task-reader.js';
 
 /** Reads who is live, and what each handler has to do. */
 export class ClusterReader {
   constructor(
-    private readonly runtime: Runtime,
     private readonly reader: TaskReader,
     private readonly heartbeat: Heartbeat,
+    private readonly owners: Owners,
   ) {}
 
+  /** By name, and then oldest first. */
   async instances(): Promise<InstanceInfo[]> {
     const { rows } = await this.reader.store.liveInstances();
-    return toInstances([...new Set([...rows, ...this.heartbeat.unsentIds])]);
+    const { instance, isUnsent } = this.heartbeat;
+    if (isUnsent && !rows.some(({ id }) => id === instance.id)) rows.push(instance);
+    return rows
+      .sort((a, b) => compare(a.name, b.name) || a.startedAt - b.startedAt || compare(a.id, b.id))
+      .map(({ id, name, startedAt, handlers }) => ({
+        id,
+        instanceId: name,
+        startedAt: new Date(startedAt),
+        handlers: handlers.toSorted(),
+      }));
   }
 
   async handlers(): Promise<HandlerInfo[]> {
@@ -26,17 +34,15 @@ export class ClusterReader {
         handlers.set(name, { name, instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0 });
       return handlers.get(name)!;
     };
-    for (const name of (await this.instances()).flatMap((it) => it.handlers ?? [])) named(name).instances++;
-
-    const slice = new TimeSlice(this.runtime.clock);
-    let next: string | undefined;
-    do {
-      if (slice.isOver) await slice.next();
-      const page = await this.reader.store.countStored(next);
-      for (const counts of page.handlers)
-        for (const field of ['tasks', ...LISTED_STATES] as const) named(counts.name)[field] += counts[field];
-      ({ next } = page);
-    } while (next !== undefined);
+    for (const name of (await this.instances()).flatMap((it) => it.handlers)) named(name).instances++;
+    for (const { handler, status, tasks } of await this.reader.store.countStored(await this.owners.list('stored'))) {
+      if (status === undefined) named(handler).tasks += tasks;
+      else for (const state of LISTED_STATES) if (status & STATUS_FLAGS[state]) named(handler)[state] += tasks;
+    }
     return [...handlers.keys()].sort().map(named);
   }
+}
+
+function compare(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
 }

@@ -5,7 +5,6 @@ import {
   readRunOptions,
   readVersionedOptions,
 } from '../../core/command-options.js';
-import { damageOf } from '../../core/damage.js';
 import type { Change } from '../../core/machine/changes.js';
 import { isHeld } from '../../core/machine/claim.js';
 import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/clock-jump.js';
@@ -33,6 +32,7 @@ import { readInteger, readKey } from '../../core/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Housekeeper } from '../scheduling/housekeeper.js';
 import type { Batcher } from '../store/batcher.js';
+import { readFeed, readNewest } from '../store/feeds.js';
 import { AttemptReader } from './attempt-reader.js';
 import { ClusterReader } from './cluster-reader.js';
 import { checkHealth, type HealthParts } from './health.js';
@@ -58,11 +58,12 @@ export class Control {
     this.attempts = new AttemptReader(parts.reader);
     this.records = new RecordReader(parts.reader, this.attempts);
     this.retries = new Retries({ ...parts, records: this.records, attempts: this.attempts });
-    this.cluster = new ClusterReader(parts.runtime, parts.reader, parts.heartbeat);
+    this.cluster = new ClusterReader(parts.reader, parts.heartbeat, parts.owners);
   }
 
   async list(filter?: unknown): Promise<TaskInfo[]> {
-    return filter === undefined ? this.reader.list() : this.reader.page(readFilter(filter));
+    if (filter !== undefined) return this.reader.page(readFilter(filter));
+    return (await this.reader.page({})).sort((a, b) => (a.key < b.key ? -1 : 1));
   }
 
   async get(key: string): Promise<TaskInfo | undefined> {
@@ -100,12 +101,12 @@ export class Control {
     const found = await this.reader.read(readKey(key));
     // A follower first takes its upstream's successes so far, so that each falls on the right side of the pause.
     const follows = upstreamOf(found?.draft.row);
-    const [upstream] = follows === undefined ? [] : (await this.reader.store.read(follows)).rows;
-    const feed = upstream && !damageOf(upstream) && upstream.state.feed;
+    const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
+    const page = feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following?.cursor));
     // A resume also takes up a schedule that a clock left ahead. The history knows which of its ticks have run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
     await sendCommand(this.parts, key, change, (draft) => {
-      if (feed) takeSuccesses(draft, upstream.key, feed, isHeld(draft));
+      if (page) takeSuccesses(draft, follows!, feed, page, isHeld(draft));
       if (history) rewind(draft, history);
       return commands.setPaused(draft, paused);
     });
@@ -154,7 +155,7 @@ export class Control {
   async remove(key: string, options?: CommandOptions): Promise<void> {
     const change: Change = { action: 'remove', ...readCommandOptions(options) };
     const { draft } = await this.requireKnown(readKey(key));
-    const live = new Set((await this.reader.store.liveInstances()).rows);
+    const live = new Set((await this.reader.store.liveInstances()).rows.map(({ id }) => id));
     live.delete(this.runtime.actor.bootId);
     const others = draft.state.hosts?.filter(({ bootId }) => live.has(bootId)).length ?? 0;
     const step = once(this.runtime.random.newId(), {
@@ -172,7 +173,7 @@ export class Control {
           'every instance, and then remove it. To stop it for now, pause it.',
       );
     }
-    await this.parts.housekeeper.trim(key, 0);
+    await this.parts.housekeeper.deleteRuns(key);
   }
 
   async repair(key: string, options?: CommandOptions): Promise<boolean> {
@@ -205,7 +206,7 @@ export class Control {
   }
 
   private async recentHistory(key: string): Promise<RecentHistory> {
-    const records = await this.reader.store.history(key, MAX_PAGE_SIZE);
+    const records = await this.reader.records({ kind: 'run', key, limit: MAX_PAGE_SIZE });
     const limit = Math.min(this.runtime.settings.maxRecordsPerTask ?? 0, MAX_PAGE_SIZE);
     return { records, isWhole: records.length > 0 && records.length < limit };
   }

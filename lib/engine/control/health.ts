@@ -11,15 +11,14 @@ import type { Heartbeat } from '../scheduling/heartbeat.js';
 import type { RowAudit } from '../scheduling/row-audit.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
 import type { Outage } from '../store/outage.js';
-import type { Reading, TaskReader } from './task-reader.js';
+import { findSuspects, type SuspectParts, type Suspects } from './suspects.js';
+import type { Reading } from './task-reader.js';
 
 const MAX_PROBLEMS_PER_CODE = 100;
 const LOCK_TRIES = 4;
 const MAX_LOCK_PAUSE_MS = 100;
 
-export interface HealthParts {
-  runtime: Runtime;
-  reader: TaskReader;
+export interface HealthParts extends SuspectParts {
   outage: Outage;
   heartbeat: Heartbeat;
   audit: RowAudit;
@@ -37,11 +36,9 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
     const { lastingError } = outage;
     if (lastingError) report.add({ code: 'STORE_UNAVAILABLE', message: lastingError.message });
     const onRow = (reading: Reading): void => report.addRow(reading);
-    const suspects = liveness && {
-      liveBootIds: [...liveness.bootIds],
-      liveHandlers: [...(liveness.handlers ?? [])],
-    };
-    await reader.scan({ suspects: suspects ?? {} }, liveness, onRow);
+    const suspects = await findSuspects(parts, liveness);
+    await reader.visitKeys([...suspects.keys].sort(), liveness, onRow);
+    report.addTotals(suspects.totals);
     // The server cannot see every kind of damage. An instance that has the task can.
     await audit.recheckDamaged();
     const audited = await audit.round();
@@ -76,7 +73,7 @@ async function findLocked(
   }
   if (locked.length === 0) return [];
   // A row whose backlog is being worked off is busy most of the time too, but it changes.
-  const { rows } = await store.read(locked);
+  const { rows } = await store.read(locked, { withoutInputs: true });
   return rows.filter(({ key, state }) => isDeepStrictEqual(state, states.get(key))).map(({ key }) => key);
 }
 
@@ -131,6 +128,13 @@ class Report {
       if (!fence.isEnding || this.isLeftAlone(reading))
         this.add({ code: 'OVERDUE', key, message: fence.message });
       for (const problem of reading.problems) if (problem.code !== 'OVERDUE') this.add(problem);
+    }
+  }
+
+  addTotals(totals: Suspects['totals']): void {
+    for (const { code, handler, tasks } of totals) {
+      const shared = this.shared.get(`${code} ${handler}`);
+      if (shared) shared.tasks = Math.max(shared.tasks, tasks);
     }
   }
 

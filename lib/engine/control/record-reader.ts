@@ -1,12 +1,10 @@
 import { finishesWork, isUnsuccessful } from '../../core/attempts.js';
-import { changesKey, partsKey } from '../../core/derived-keys.js';
 import { LOG_CHUNKS, toRunLog } from '../../core/log-lines.js';
-import { CHANGE_ID_END } from '../../core/machine/changes.js';
 import { hasHistory, unknownTask } from '../../core/machine/commands.js';
 import { runningRecord } from '../../core/machine/records.js';
 import { leasesOf, shardedOf } from '../../core/machine/shards/sharded-run.js';
 import { MAX_PAGE_SIZE } from '../../core/task-filter.js';
-import type { HistoryEntry, LogChunk, StoredChange, StoredRecord } from '../../core/history-entry.js';
+import { changesKey, type Entry, type StoredRecord } from '../../core/entries.js';
 import { toTaskChange, toWholeRecord } from '../../core/task-views.js';
 import type { RunLog, RunRecord } from '../../core/run.types.js';
 import type { TaskChange } from '../../core/task.types.js';
@@ -15,7 +13,7 @@ import type { AttemptReader } from './attempt-reader.js';
 import type { TaskReader } from './task-reader.js';
 
 const DEFAULT_PAGE_SIZE = 50;
-const RECORD_ID = /^[\w-]{1,64}$/;
+const ENTRY_ID = /^[\w~-]{1,64}$/;
 
 export interface PageRequest {
   limit?: number;
@@ -31,16 +29,14 @@ export class RecordReader {
   ) {}
 
   async history(key: string, page: PageRequest = {}): Promise<RunRecord[]> {
-    const records = await this.readPage<StoredRecord>(readKey(key), page, '');
+    const records = (await this.readPage('run', readKey(key), page)).map(({ value }) => value);
     if (records.length === 0 && !(await this.reader.read(key, hasHistory))) throw unknownTask(key);
     return this.toViews(records, await this.attempts.madeGood(records, page.before === undefined));
   }
 
   /** Also of a task that has been removed. */
   async changes(key: string, page: PageRequest = {}): Promise<TaskChange[]> {
-    return (await this.readPage<StoredChange>(changesKey(readKey(key)), page, CHANGE_ID_END)).map(
-      toTaskChange,
-    );
+    return (await this.readPage('change', changesKey(readKey(key)), page)).map(toTaskChange);
   }
 
   async getRun(id: string): Promise<RunRecord | undefined> {
@@ -80,42 +76,29 @@ export class RecordReader {
     const lastSeen = readInteger('after', after, 0);
     const record = await this.findRun(id);
     if (!record || record.shards) return toRunLog([], lastSeen);
-    const { key, token } = record.shard ?? { key: record.key, token: record.sequence };
-    const parts = await this.reader.store.history<LogChunk>(partsKey(key), LOG_CHUNKS, token + 1, token);
-    return toRunLog(
-      parts.filter(({ status }) => status === 'log'),
-      lastSeen,
-    );
+    const token = record.shard?.token ?? record.sequence;
+    const range = { key: record.key, from: token, before: token + 1 };
+    const chunks = await this.reader.store.readEntries({ kind: 'log', ...range, limit: LOG_CHUNKS });
+    return toRunLog(chunks.map(({ value }) => value), lastSeen);
   }
 
-  private async readPage<Entry extends HistoryEntry>(
-    name: string,
-    page: unknown,
-    idEnd: string,
-  ): Promise<Entry[]> {
+  private async readPage<Kind extends 'run' | 'change'>(kind: Kind, key: string, page: unknown): Promise<Entry<Kind>[]> {
     const { store } = this.reader;
     const { limit = DEFAULT_PAGE_SIZE, before } = readFields('the page', page, ['limit', 'before']);
     const size = readInteger('limit', limit, 1, MAX_PAGE_SIZE);
-    if (before === undefined) return store.history<Entry>(name, size);
-    const refusal = invalidOption(
-      'before',
-      before,
-      `the id of a ${idEnd ? 'change' : 'record'} of this task`,
-    );
-    const isId =
-      typeof before === 'string' &&
-      before.endsWith(idEnd) &&
-      RECORD_ID.test(before.slice(0, before.length - idEnd.length));
-    if (!isId) throw refusal;
-    const last = await store.findRecord(before);
-    if (last && last.key !== name) throw refusal;
-    // Records are pruned oldest first, so nothing is left behind one that is gone.
-    return last ? store.history<Entry>(name, size, last.sequence) : [];
+    if (before === undefined) return store.readEntries({ kind, key, limit: size });
+    const refusal = invalidOption('before', before, `the id of a ${kind === 'run' ? 'record' : kind} of this task`);
+    if (typeof before !== 'string' || !ENTRY_ID.test(before)) throw refusal;
+    const last = await store.findEntry(['run', 'shard', 'change'], before);
+    if (last && (last.kind !== kind || last.key !== key)) throw refusal;
+    // Records expire oldest first, so nothing is left behind one that is gone.
+    return last ? store.readEntries({ kind, key, before: last.sequence, limit: size }) : [];
   }
 
+  /** A run's record, or a shard's. */
   async findRun(id: string): Promise<StoredRecord | undefined> {
     if (typeof id !== 'string') throw invalidOption('id', id, 'the id of a run');
-    return RECORD_ID.test(id) ? this.reader.store.findRecord(id) : undefined;
+    return ENTRY_ID.test(id) ? (await this.reader.store.findEntry(['run', 'shard'], id))?.value : undefined;
   }
 
   private async toViews(records: StoredRecord[], madeGood: Map<string, string>): Promise<RunRecord[]> {
@@ -128,7 +111,7 @@ export class RecordReader {
   /** The news of a run under way is in its task's row, because renewals write no history. */
   private async withNews(records: StoredRecord[]): Promise<RunRecord[]> {
     const running = records.find(({ status }) => status === 'running');
-    const reading = running && (await this.reader.read(running.shard?.key ?? running.key));
+    const reading = running && (await this.reader.read(running.key));
     if (!reading) return records.map(toWholeRecord);
     // Not as settled, or a dead holder's progress would vanish until its end is recorded.
     const { key, state } = reading.draft.row;

@@ -1,3 +1,4 @@
+import { toPastWork } from '../../core/attempts.js';
 import { COMMAND_FIELDS, readAuthor, readRunOptions } from '../../core/command-options.js';
 import { type PastWork, retry } from '../../core/machine/work/trigger-and-retry.js';
 import { readHandlerName } from '../../core/stored-options.js';
@@ -90,7 +91,7 @@ export class Retries {
       );
     if (record.origin === 'call')
       throw cannotRetry(key, record.id, 'was a direct call, which only its caller can repeat');
-    const found = await attempts.pastWork(await attempts.attemptsAt(record));
+    const found = toPastWork(await attempts.attemptsAt(record));
     return found !== undefined && this.send(key, runId, author, found);
   }
 }

@@ -5,10 +5,10 @@ import { isKnown } from '../../core/machine/commands.js';
 import { Draft } from '../../core/machine/draft.js';
 import type { Liveness } from '../../core/machine/liveness.js';
 import { problemsOf } from '../../core/problems.js';
-import { marksOfFilter } from '../../core/row-marks.js';
-import { passes } from '../../core/task-filter.js';
+import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/task-filter.js';
 import type { TaskRow, TaskState } from '../../core/task-row.js';
-import { KEYS_PER_READ, type RowsAt, SCAN_PAGE_SIZE, type ScanFilter } from '../../core/task-store.js';
+import { type EntryPage, type KeyFilter, KEYS_PER_READ, type RowsAt } from '../../core/task-store.js';
+import type { StoredRecord } from '../../core/entries.js';
 import { settledDraft, toTaskInfo } from '../../core/task-views.js';
 import type { HealthProblem, TaskFilter, TaskInfo } from '../../core/task.types.js';
 import { fitsInKey } from '../../core/values.js';
@@ -34,35 +34,34 @@ export class TaskReader {
     return this.runtime.store;
   }
 
-  async list(): Promise<TaskInfo[]> {
-    const tasks = new Map<string, TaskInfo>();
-    await this.scan({}, await this.liveness(), ({ draft, problems }) =>
-      tasks.set(draft.row.key, toTaskInfo(draft, problems)),
-    );
-    return [...tasks.keys()].sort().map((key) => tasks.get(key)!);
-  }
-
   /** In the store's order of keys. The store leaves out nearly all that does not pass, and we the rest. */
   async page(filter: TaskFilter): Promise<TaskInfo[]> {
     const { search, limit = Infinity } = filter;
     const liveness = await this.liveness();
     if (search !== undefined && !fitsInKey(search)) return [];
-    const wanted = { marks: marksOfFilter(filter), search };
-    const slice = new TimeSlice(this.runtime.clock);
     const tasks: TaskInfo[] = [];
     const onRow = ({ draft, problems }: Reading): void => {
       const task = toTaskInfo(draft, problems);
       if (passes(task, filter)) tasks.push(task);
     };
-    let { after } = filter;
-    let size = limit;
-    do {
-      const page = await this.store.list(wanted, Math.min(size, SCAN_PAGE_SIZE), after);
-      await this.visit(page, liveness, onRow, slice);
-      after = page.next;
-      size *= 2;
-    } while (after !== undefined && tasks.length < limit);
+    for await (const keys of this.keys(toKeyFilter(filter), limit, filter.after)) {
+      await this.visitKeys(keys, liveness, onRow);
+      if (tasks.length >= limit) break;
+    }
     return tasks.slice(0, limit);
+  }
+
+  /** In pages that start at `firstSize` and double, for a caller that may need only a few. */
+  async *keys(filter: KeyFilter, firstSize = Infinity, after?: string): AsyncGenerator<string[]> {
+    for (let size = firstSize; ; size *= 2) {
+      const page = await this.store.listKeys(filter, Math.min(size, MAX_PAGE_SIZE), after);
+      yield page.keys;
+      if ((after = page.next) === undefined) return;
+    }
+  }
+
+  async records(page: EntryPage<'run' | 'shard'>): Promise<StoredRecord[]> {
+    return (await this.store.readEntries(page)).map(({ value }) => value);
   }
 
   /** With what lists leave out. */
@@ -85,11 +84,7 @@ export class TaskReader {
   /** Leaves out the keys that the store does not know. */
   async get(keys: string[]): Promise<TaskInfo[]> {
     const tasks: TaskInfo[] = [];
-    const liveness = await this.liveness();
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ) {
-      const page = await this.store.read(keys.slice(from, from + KEYS_PER_READ));
-      await this.visit(page, liveness, ({ draft, problems }) => tasks.push(toTaskInfo(draft, problems)));
-    }
+    await this.visitKeys(keys, await this.liveness(), ({ draft, problems }) => tasks.push(toTaskInfo(draft, problems)));
     return tasks;
   }
 
@@ -104,18 +99,15 @@ export class TaskReader {
     return this.heartbeat.readSettledLiveness();
   }
 
-  async scan(
-    filter: ScanFilter,
-    liveness: Liveness | undefined,
-    onRow: (reading: Reading) => void,
-  ): Promise<void> {
+  /** In the order of `keys`, and without their inputs. */
+  async visitKeys(keys: string[], liveness: Liveness | undefined, onRow: (reading: Reading) => void): Promise<void> {
     const slice = new TimeSlice(this.runtime.clock);
-    let next: string | undefined;
-    do {
-      const page = await this.store.scan(filter, next);
-      await this.visit(page, liveness, onRow, slice);
-      ({ next } = page);
-    } while (next !== undefined);
+    for (let from = 0; from < keys.length; from += KEYS_PER_READ) {
+      const some = keys.slice(from, from + KEYS_PER_READ);
+      const { now, rows } = await this.store.read(some, { withoutInputs: true });
+      const byKey = new Map(rows.map((row) => [row.key, row]));
+      await this.visit({ now, rows: some.flatMap((key) => byKey.get(key) ?? []) }, liveness, onRow, slice);
+    }
   }
 
   async visit(
@@ -151,7 +143,7 @@ export class TaskReader {
   private async readRows(keys: string[]): Promise<TaskRow[]> {
     const rows: TaskRow[] = [];
     for (let from = 0; from < keys.length; from += KEYS_PER_READ)
-      rows.push(...(await this.store.read(keys.slice(from, from + KEYS_PER_READ))).rows);
+      rows.push(...(await this.store.read(keys.slice(from, from + KEYS_PER_READ), { withoutInputs: true })).rows);
     return rows;
   }
 

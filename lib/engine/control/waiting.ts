@@ -3,7 +3,7 @@ import { claimCall } from '../../core/machine/claim.js';
 import { hasHistory } from '../../core/machine/commands.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
-import type { StoredRecord } from '../../core/history-entry.js';
+import type { StoredRecord } from '../../core/entries.js';
 import type { TaskRow } from '../../core/task-row.js';
 import { settledDraft, toWholeRecord } from '../../core/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
@@ -87,7 +87,7 @@ export class Waiting {
   }
 
   private async findAnswer({ state: { lastRun } }: TaskRow, id: string): Promise<StoredRecord | undefined> {
-    const first = await this.runtime.store.findRecord(id);
+    const first = await this.control.records.findRun(id);
     const attempts = first ? await this.control.attempts.attemptsAt(first) : [];
     // An instance with history off leaves only this.
     const isUnrecorded =

@@ -2,7 +2,6 @@ import type { CancelTimer } from '../../core/clock.js';
 import { fromJson } from '../../core/json.js';
 import { type Grant, renew } from '../../core/machine/claim.js';
 import { renewShard } from '../../core/machine/shards/claim-shard.js';
-import { causeOf } from '../../core/machine/work/work.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
 import type { Holder } from '../../core/task-row.js';
@@ -38,8 +37,6 @@ export class Lease implements RunGuard {
   /** When the store last confirmed the lease. A store error from before then did not cause its loss. */
   private acceptedAt = -Infinity;
   private lastAskedAt: number;
-  /** The store's time less the monotonic clock's. */
-  private readonly offsetMs: number;
   private armed?: Promise<Fence>;
 
   constructor(
@@ -52,14 +49,13 @@ export class Lease implements RunGuard {
     this.holder = holder;
     this.input = input;
     this.lastAskedAt = sentAt;
-    this.offsetMs = now - runtime.clock.monotonic();
     const facts = {
       key,
       id: holder.runId,
       attempt: holder.attempt,
       scheduledAt: toDate(holder.scheduledAt),
       input: fromJson(input),
-      causedBy: causeOf(holder),
+      causedBy: holder.causedBy,
       shard: holder.shard && { index: holder.shard.index, count: holder.shard.count },
       lastSuccessAt: toDate(lastSuccessAt),
       fencingToken: holder.token,
@@ -82,7 +78,7 @@ export class Lease implements RunGuard {
 
   /** An estimate, which is never ahead. */
   storeTime(): number {
-    return Math.floor(this.runtime.clock.monotonic() + this.offsetMs);
+    return Math.floor(this.runtime.storeClock.now());
   }
 
   check(): void {

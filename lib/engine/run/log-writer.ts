@@ -1,4 +1,4 @@
-import type { LogChunk } from '../../core/history-entry.js';
+import type { Entry } from '../../core/entries.js';
 import type { Holder } from '../../core/task-row.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { OpenLog } from './open-log.js';
@@ -17,12 +17,13 @@ export class LogWriter {
 
   /** `undefined` when history is off. */
   open(key: string, holder: Holder, now: () => number): OpenLog | undefined {
-    if (this.runtime.actor.trimEvery === undefined) return undefined;
-    return new OpenLog(key, holder, now, (log) => this.writeSoon(log));
+    const { maxRuns, keepMs } = this.runtime.actor;
+    if (maxRuns === undefined) return undefined;
+    return new OpenLog(key, holder, now, keepMs, (log) => this.writeSoon(log));
   }
 
   /** Gives what is left for the run's release to write. No earlier write can then land on top of it. */
-  async close(log: OpenLog): Promise<LogChunk[]> {
+  async close(log: OpenLog): Promise<Entry[]> {
     this.closed.add(log);
     this.unwritten.delete(log);
     await log.writing;
@@ -49,10 +50,10 @@ export class LogWriter {
       if (this.closed.has(log)) continue;
       const part = log.take();
       parts.set(log, part);
-      for (const { lines } of part.chunks) length += lines.length;
+      for (const { value } of part.chunks) length += value.lines.length;
     }
     if (parts.size === 0) return true;
-    const writing = this.runtime.store.putRecords([...parts.values()].flatMap(({ chunks }) => chunks)).then(
+    const writing = this.runtime.store.putEntries([...parts.values()].flatMap(({ chunks }) => chunks)).then(
       () => {
         for (const [log, { confirm }] of parts) {
           confirm();

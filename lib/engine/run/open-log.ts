@@ -1,6 +1,5 @@
-import { partsKey } from '../../core/derived-keys.js';
 import { LogLines } from '../../core/log-lines.js';
-import type { LogChunk } from '../../core/history-entry.js';
+import type { Entry } from '../../core/entries.js';
 import type { Holder } from '../../core/task-row.js';
 import type { RunLogLevel } from '../../core/run.types.js';
 import { DAY_MS } from '../../core/values.js';
@@ -18,6 +17,7 @@ export class OpenLog {
     private readonly holder: Holder,
     /** The store's time. */
     private readonly now: () => number,
+    private readonly keepMs: number,
     private readonly onLine: (log: OpenLog) => void,
   ) {}
 
@@ -32,20 +32,22 @@ export class OpenLog {
   }
 
   /** The chunks that the store may lack, and what to call once it has them. */
-  take(): { chunks: LogChunk[]; confirm: () => void } {
+  take(): { chunks: Entry<'log'>[]; confirm: () => void } {
     const { claimId, token, timeoutAt } = this.holder;
     const taken = [...this.unwritten];
-    const key = partsKey(this.key);
-    // Pruning goes by this, and must not take the first lines of a long run before its record.
-    const startedAt = Math.max(this.now(), Math.min(timeoutAt, this.now() + DAY_MS));
+    const recordedAt = this.now();
+    // The first lines of a long run must not expire long before its record.
+    const expiresAt = Math.max(recordedAt, Math.min(timeoutAt, recordedAt + DAY_MS)) + this.keepMs;
     return {
       chunks: taken.map(([chunk]) => ({
+        kind: 'log',
         id: `${claimId}~${chunk}`,
-        key,
+        key: this.key,
         sequence: token,
         status: 'log',
-        startedAt,
-        lines: this.lines.textOf(chunk),
+        recordedAt,
+        expiresAt,
+        value: { lines: this.lines.textOf(chunk) },
       })),
       confirm: () => {
         for (const [chunk, changes] of taken)

@@ -11,7 +11,7 @@ import {
 import { abandonShard, releaseShard } from '../../core/machine/shards/end-shard.js';
 import { OneTaskError, type TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/task-options.js';
-import type { LogChunk } from '../../core/history-entry.js';
+import type { Entry } from '../../core/entries.js';
 import type { Holder } from '../../core/task-row.js';
 import { toRunRecord } from '../../core/task-views.js';
 import { quote } from '../../core/text.js';
@@ -166,14 +166,14 @@ export class Runner {
     key: string,
     holder: Holder,
     outcome: Outcome,
-    lastLines: LogChunk[],
+    lastLines: Entry[],
   ): Promise<Ending> {
     const hasSucceeded = outcome.status === 'succeeded';
     const request: Request<Ending> = {
       key,
       step: (draft) => {
         // In the same commit, so that a record which shows its end has all its lines.
-        draft.otherEntries.push(...lastLines);
+        draft.entries.push(...lastLines);
         return (holder.shard ? releaseShard : release)(draft, holder, outcome);
       },
       // The delay before a retry must count from the store's own time.

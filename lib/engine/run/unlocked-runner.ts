@@ -1,6 +1,6 @@
 import { recordId } from '../../core/machine/draft.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { StoredRecord } from '../../core/history-entry.js';
+import type { StoredRecord } from '../../core/entries.js';
 import { toDate, toRunRecord } from '../../core/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
@@ -8,7 +8,7 @@ import { nextTick, ticksThrough } from '../../core/ticks.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import type { ActiveRuns } from './active-runs.js';
 import type { DeclaredTask } from './declared-task.js';
-import type { FailureHook } from './failure-hook.js';
+import type { FailureHook } from '../failures/failure-hook.js';
 import { timedOut } from './lease.js';
 import { perform } from './perform.js';
 import { type Job, Run, type RunGuard, type RunResult } from './run.js';
@@ -105,6 +105,6 @@ export class UnlockedRunner {
     if (status === 'succeeded' || origin === 'call') return;
     const failuresInARow = (this.failuresInARow.get(key) ?? 0) + 1;
     this.failuresInARow.set(key, failuresInARow);
-    this.failureHook.report({ key, readRecord: async () => record, info: { failuresInARow } });
+    void this.failureHook.call(record, { failuresInARow });
   }
 }

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { CancelTimer, Clock, TimerKind } from '../../core/clock.js';
 import type { Actor } from '../../core/machine/draft.js';
 import { isTaskLockError, OneTaskError, TaskLockError } from '../../core/task-lock.error.js';
+import { StoreClock } from '../../core/store-clock.js';
 import type { StoreConnection } from '../../core/task-store.js';
 import type { FailureInfo, RunRecord } from '../../core/run.types.js';
 import type { TaskEvent } from '../../core/task.types.js';
@@ -50,6 +51,8 @@ export class Runtime {
   readonly hooks: EngineHooks;
   readonly random: Random;
   readonly actor: Actor;
+  /** Timers go by it, so that they fire on the store's ticks. */
+  readonly storeClock: StoreClock;
   /** The store's failures since it was last known to work. */
   failures?: { count: number; firstAt: number; lastAt: number; lastError: TaskLockError };
   private readonly root = new AsyncResource('TaskLockEngine');
@@ -63,13 +66,13 @@ export class Runtime {
     this.hooks = hooks;
     this.random = random;
     const { instanceId, keepMs, maxRecordsPerTask, keepsInputs } = settings;
-    const trimEvery = maxRecordsPerTask && Math.ceil(maxRecordsPerTask / 10);
+    this.storeClock = new StoreClock(() => clock.monotonic());
     this.actor = {
       bootId: random.newId(),
       instanceId,
       leaseMs: settings.leaseMs,
       keepMs,
-      trimEvery,
+      maxRuns: maxRecordsPerTask,
       keepsInputs,
       newId: () => random.newId(),
     };

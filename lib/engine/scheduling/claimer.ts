@@ -4,7 +4,6 @@ import { claimShard } from '../../core/machine/shards/claim-shard.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Attempt, Runner } from '../run/runner.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { StoreTime } from '../store/store-time.js';
 import type { BusyRows } from './busy-rows.js';
 import type { Membership } from './membership.js';
 import { placementDelayMs } from './placement.js';
@@ -47,7 +46,6 @@ export class Claimer {
   constructor(
     private readonly parts: {
       runtime: Runtime;
-      storeTime: StoreTime;
       membership: Membership;
       runner: Runner;
       busyRows: BusyRows;
@@ -96,9 +94,9 @@ export class Claimer {
   }
 
   private enqueue(key: string, time: number, claim?: Claim): void {
-    const { runtime, storeTime } = this.parts;
+    const { runtime } = this.parts;
     // On our own clock, so that a jump of the store's cannot make the wait long.
-    const dueAt = runtime.clock.monotonic() - Math.max(0, storeTime.now() - time || 0);
+    const dueAt = runtime.clock.monotonic() - Math.max(0, runtime.storeClock.now() - time || 0);
     if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, { dueAt, claim });
   }
 

@@ -1,25 +1,31 @@
-import { damageOf } from '../../core/damage.js';
+import type { Success } from '../../core/entries.js';
+import type { Notice } from '../../core/machine/draft.js';
 import { isHeld } from '../../core/machine/claim.js';
-import { hasUnlistedSuccess, subscribe, unsubscribe } from '../../core/machine/feed.js';
-import { takeSuccesses } from '../../core/machine/following.js';
+import { subscribe, unsubscribe } from '../../core/machine/feed.js';
+import { loadOwed, takeSuccesses } from '../../core/machine/following.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import type { Feed } from '../../core/chain-state.js';
-import type { DueRows } from '../../core/task-store.js';
 import { quote, toRunError } from '../../core/text.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
+import { readFeed, readNewest, readOldest, trimFeed } from '../store/feeds.js';
 
 const RETRY_MS = 5000;
+const TRIM_EVERY_MS = 5000;
+/** A follower's row may have room for only one, and whatever else is read is read again. */
+const OWED_PER_READ = 10;
 
 interface Upstream {
   key: string;
   /** By the key of each follower: the number of the last success that we know it to have taken. */
   taken: Map<string, number>;
-  /** What the poll said of its row when all its followers were last brought up to date. */
-  version?: string;
+  /** The feed's last number as the poll gave it, when all its followers were last brought up to date. */
+  version?: number;
   isCatchingUp?: boolean;
   retryAt?: number;
+  /** When to delete the successes that have been taken, if any have. */
+  trimAt?: number;
 }
 
 export interface FollowerParts {
@@ -32,6 +38,8 @@ export interface FollowerParts {
 /** Carries successes from the rows of upstreams to those of this instance's followers. */
 export class Followers {
   private readonly upstreams = new Map<string, Upstream>();
+  /** The followers whose owed successes are being brought. */
+  private readonly loading = new Set<string>();
   private stopped = false;
 
   constructor(private readonly parts: FollowerParts) {}
@@ -59,22 +67,36 @@ export class Followers {
     await this.guarded(upstream, async () => this.handOver(upstream, await this.subscribe(upstream)));
   }
 
-  onPoll(watched: DueRows['watched'] = []): void {
+  onPoll(versions: ReadonlyMap<string, number>): void {
     const now = this.parts.runtime.clock.monotonic();
-    const versions = new Map(watched.map(({ key, version }) => [key, version]));
     for (const upstream of this.upstreams.values()) {
       const version = versions.get(upstream.key);
       // A missing feed is news each time, since it may have come and gone between two polls.
       const hasNews = version === undefined || version !== upstream.version;
       if (hasNews && !upstream.isCatchingUp && now >= (upstream.retryAt ?? now))
         void this.catchUp(upstream, version);
+      if (now >= (upstream.trimAt ?? Infinity)) void this.trim(upstream);
     }
   }
 
   /** For a success that this instance has recorded, which need not wait for a poll. */
-  onSuccess(key: string, feed: Feed): void {
+  onSuccess(key: string, feed: Feed, success: Success): void {
     const upstream = this.upstreams.get(key);
-    if (upstream) void this.guarded(upstream, () => this.handOver(upstream, feed, true));
+    if (upstream) void this.guarded(upstream, () => this.handOver(upstream, feed, success));
+  }
+
+  /** If this fails, the follower's row stays due, and its next change asks again. */
+  onOwed(key: string, { upstream: upstreamKey, first, last }: Extract<Notice, { type: 'owed' }>): void {
+    const { runtime, batcher } = this.parts;
+    const upstream = this.upstreams.get(upstreamKey);
+    if (!upstream?.taken.has(key) || this.loading.has(key)) return;
+    this.loading.add(key);
+    void this.guarded(upstream, async () => {
+      const reading = readOldest(runtime.store, upstreamKey, first, last, OWED_PER_READ);
+      const page = await this.reported(reading).finally(() => this.loading.delete(key));
+      await batcher.submit({ key, step: (draft) => loadOwed(draft, upstreamKey, page) });
+      this.trimSoon(upstream);
+    });
   }
 
   /** If this fails, the upstream goes on keeping a feed that nobody reads. */
@@ -82,22 +104,16 @@ export class Followers {
     this.parts.batcher.submit({ key: upstream, step: (draft) => unsubscribe(draft, key) }).catch(() => {});
   }
 
-  private async catchUp(upstream: Upstream, version: string | undefined): Promise<void> {
+  private async catchUp(upstream: Upstream, version: number | undefined): Promise<void> {
     const { runtime } = this.parts;
     upstream.isCatchingUp = true;
     // Before the work, so that a follower which is declared meanwhile can clear it.
     upstream.version = version;
     await this.guarded(upstream, async () => {
       // A plain read, so that followers do not lock the row against the upstream's own claims.
-      const { rows } = await runtime.store.read(upstream.key).catch((error: unknown) => {
-        throw runtime.reportStoreError(error);
-      });
-      const state = rows[0] && !damageOf(rows[0]) ? rows[0].state : {};
-      const isListed = this.followersOf(upstream).every((key) => state.feed?.followers.includes(key));
-      await this.handOver(
-        upstream,
-        isListed && !hasUnlistedSuccess(state) ? state.feed : await this.subscribe(upstream),
-      );
+      const feed = await this.reported(readFeed(runtime.store, upstream.key));
+      const isListed = this.followersOf(upstream).every((key) => feed?.followers.includes(key));
+      await this.handOver(upstream, isListed ? feed : await this.subscribe(upstream));
     });
     upstream.isCatchingUp = false;
   }
@@ -115,22 +131,48 @@ export class Followers {
     return undefined;
   }
 
-  private async handOver(upstream: Upstream, feed: Feed | undefined, claimAtOnce = false): Promise<void> {
+  /** @param own The feed's last success, if this instance has just recorded it. */
+  private async handOver(upstream: Upstream, feed: Feed | undefined, own?: Success): Promise<void> {
     if (!feed || this.stopped) return;
     const behind = this.followersOf(upstream).filter((key) => upstream.taken.get(key) !== feed.last);
+    if (behind.length === 0) return;
+    const after = Math.min(...behind.map((key) => upstream.taken.get(key)!));
+    const page =
+      own?.number === after + 1
+        ? { first: own.number, last: own.number, successes: [own] }
+        : await this.reported(readNewest(this.parts.runtime.store, upstream.key, feed, after));
     const results = await Promise.allSettled(
       behind.map(async (key) => {
         const reply = this.parts.batcher.submit({
           key,
-          step: (draft) => takeSuccesses(draft, upstream.key, feed, isHeld(draft)),
+          step: (draft) => takeSuccesses(draft, upstream.key, feed, page, isHeld(draft)),
         });
         // The claim then goes in the same commit.
-        if (claimAtOnce) this.parts.claimNow(key);
+        if (own) this.parts.claimNow(key);
         if (typeof (await reply) === 'object') upstream.taken.set(key, feed.last);
       }),
     );
     // One follower's trouble is logged under its own key, and must not slow down the others.
     if (results.some(({ status }) => status === 'rejected')) upstream.version = undefined;
+    this.trimSoon(upstream);
+  }
+
+  private trimSoon(upstream: Upstream): void {
+    upstream.trimAt ??= this.parts.runtime.clock.monotonic() + TRIM_EVERY_MS;
+  }
+
+  /** If this fails, the next success brings another try, and what is left expires. */
+  private async trim(upstream: Upstream): Promise<void> {
+    upstream.trimAt = undefined;
+    const hasMore = await this.reported(trimFeed(this.parts.runtime.store, upstream.key)).catch(() => false);
+    if (hasMore) upstream.trimAt = 0;
+  }
+
+  /** The batcher reports the failures of changes, but not those of reads. */
+  private reported<T>(reading: Promise<T>): Promise<T> {
+    return reading.catch((error: unknown) => {
+      throw this.parts.runtime.reportStoreError(error);
+    });
   }
 
   private async guarded(upstream: Upstream, work: () => Promise<void>): Promise<void> {

@@ -3,7 +3,6 @@ import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Decision } from '../store/batch.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
-import type { StoreTime } from '../store/store-time.js';
 import type { Claimer } from './claimer.js';
 import { WakeTimer } from './wake-timer.js';
 
@@ -17,7 +16,6 @@ const MAX_OPEN_CLAIMS = 100;
 
 export interface QueueParts {
   runtime: Runtime;
-  storeTime: StoreTime;
   damagedRows: DamagedRows;
   claimer: Claimer;
 }
@@ -44,7 +42,7 @@ export class HandlerQueue {
     private readonly handler: DeclaredHandler,
     private readonly parts: QueueParts,
   ) {
-    this.upcoming = new WakeTimer(parts.runtime, parts.storeTime, (due) => {
+    this.upcoming = new WakeTimer(parts.runtime, (due) => {
       for (const { key, time } of due) this.due.set(key, time);
       this.advance();
     });
@@ -133,7 +131,7 @@ export class HandlerQueue {
     try {
       // Damaged rows and reruns that wait their turn stay due, and must not fill the page.
       const limit = PAGE_SIZE + damagedRows.keys().length + claimer.reruns.waiting;
-      const { now, rows } = await runtime.store.pollHandler(this.handler.name, this.horizonMs, limit);
+      const { now, rows } = await runtime.store.listQueue(this.handler.name, limit, this.horizonMs);
       const page = rows.filter(({ key }) => !newer.has(key) && !this.openClaims.has(key));
       const cameSince = [...this.due].filter(([key]) => !before.has(key) || newer.has(key));
       this.due = new Map([

@@ -1,21 +1,20 @@
-import { LATE_MS } from '../../core/machine/pass-ticks.js';
-import type { DueRows } from '../../core/task-store.js';
+import { ANY_INSTANCE, EXPIRED } from '../../core/row-index.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Decision } from '../store/batch.js';
 import { HandlerQueue, type QueueParts } from './handler-queue.js';
-import type { Tidier } from './tidier.js';
-
-const ROWS_TO_MARK = 10;
 
 /** Passes news of stored tasks to the queue of their handler, if this instance has it. */
 export class Handlers {
   private readonly queues = new Map<string, HandlerQueue>();
-  private readonly lastMarked = new Map<string, { at: number; wakeAt: number }>();
 
-  constructor(private readonly parts: QueueParts & { tidier: Tidier }) {}
+  constructor(private readonly parts: QueueParts) {}
 
   get isEmpty(): boolean {
     return this.queues.size === 0;
+  }
+
+  get names(): string[] {
+    return [...this.queues.keys()];
   }
 
   add(handler: DeclaredHandler): void {
@@ -32,25 +31,15 @@ export class Handlers {
 
   /** Says whether the row now waits for a handler, and so for nobody else. */
   observe(key: string, decision: Decision): boolean {
+    const { queue = ANY_INSTANCE, wakeAt } = decision.index;
     const [notice] = decision.notices;
-    if (notice?.type !== 'stored') return false;
-    this.queues.get(notice.handler)?.observe(key, notice.isFree ? decision.wake.wakeAt : undefined, decision);
-    return notice.isFree;
+    if (notice?.type === 'stored')
+      this.queues.get(notice.handler)?.observe(key, queue === notice.handler ? wakeAt : undefined, decision);
+    return queue !== ANY_INSTANCE && queue !== EXPIRED;
   }
 
-  async onPoll({ handlers = [], now }: DueRows): Promise<void> {
-    for (const { handler } of handlers) this.queues.get(handler)?.onPoll();
-    for (const { handler, wakeAt } of handlers)
-      if (wakeAt <= now - LATE_MS) await this.markBacklog(handler, wakeAt);
-  }
-
-  /** A backlog's rows are settled when they are claimed. A few are settled sooner, so that it is reported as overdue. */
-  private async markBacklog(handler: string, wakeAt: number): Promise<void> {
-    const { runtime, tidier } = this.parts;
-    const now = runtime.clock.monotonic();
-    const last = this.lastMarked.get(handler);
-    if (last && (last.wakeAt === wakeAt || now < last.at + LATE_MS)) return;
-    this.lastMarked.set(handler, { at: now, wakeAt });
-    for (const { key } of (await runtime.store.pollHandler(handler, 0, ROWS_TO_MARK)).rows) tidier.tidy(key);
+  /** @param due Has the handlers with a task that is due or nearly so. */
+  onPoll(due: ReadonlyMap<string, number>): void {
+    for (const handler of due.keys()) this.queues.get(handler)?.onPoll();
   }
 }

@@ -1,4 +1,5 @@
-import { handlerId, labelIds, type Liveness, toLiveness } from '../../core/machine/liveness.js';
+import { type Liveness, toLiveness } from '../../core/machine/liveness.js';
+import type { Instance, RowsAt } from '../../core/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { probeOf } from '../runtime/test-probe.js';
@@ -13,10 +14,9 @@ const SURE_SHARE = 0.9;
 
 /** Shows the others that this instance is live, and knows when their own silence proves nothing. */
 export class Heartbeat {
+  readonly instance: Instance;
   private readonly loop: Loop;
   private readonly liveMs: number;
-  /** Its boot id, those with its name and start, and one for each of its handlers. */
-  private readonly ids: string[];
   private beating?: Promise<void>;
   private isBeating = false;
   private hasMissedBeat = false;
@@ -31,19 +31,20 @@ export class Heartbeat {
     private readonly onBeat: (wasLive: boolean) => void,
   ) {
     const { bootId, instanceId } = runtime.actor;
-    this.ids = [bootId, ...labelIds(bootId, instanceId, Math.floor(runtime.clock.now()))];
+    const [startedAt, hasOnFailure] = [Math.floor(runtime.clock.now()), runtime.hooks.onFailure !== undefined];
+    this.instance = { id: bootId, name: instanceId, startedAt, handlers: [], hasOnFailure };
     this.liveMs = Math.max(runtime.settings.leaseMs, MIN_LIVE_MS);
     this.loop = new Loop(runtime, Math.min(this.liveMs / BEATS_PER_LEASE, MAX_BEAT_MS), () => this.beat());
   }
 
   /** An instance without tasks takes a while to its first beat, and should see itself meanwhile. */
-  get unsentIds(): string[] {
-    return this.isBeating || this.hasLeft ? [] : this.ids;
+  get isUnsent(): boolean {
+    return !this.isBeating && !this.hasLeft;
   }
 
-  /** Call it before the first beat, which would otherwise take the new id for a lapse. */
+  /** Call it before the first beat, since later ones only extend the instance's time. */
   addHandler(name: string): void {
-    this.ids.push(handlerId(this.runtime.actor.bootId, name));
+    this.instance.handlers.push(name);
   }
 
   /** Also for an instance without tasks, which has no other way to learn that the store takes no writes. */
@@ -69,7 +70,7 @@ export class Heartbeat {
     await this.beating?.catch(() => {});
     if (!this.isBeating) return;
     this.isBeating = false;
-    await this.runtime.store.leave(this.ids);
+    await this.runtime.store.leave(this.instance.id);
   }
 
   /** What kept us from writing may have silenced the others too. */
@@ -77,14 +78,17 @@ export class Heartbeat {
     this.outageAt = this.time();
   }
 
-  /** The live instances, for taking a declaration over. `undefined` after a lapse of our own, which others may share. */
+  /** The live instances. `undefined` after a lapse of our own, which others may share. */
+  async readInstances(): Promise<RowsAt<Instance> | undefined> {
+    const live = await this.runtime.store.liveInstances();
+    const isListed = live.rows.some(({ id }) => id === this.instance.id);
+    return (this.isBeating && !isListed) || this.time() < this.lapsedAt + this.liveMs ? undefined : live;
+  }
+
+  /** The same, for taking a declaration over. */
   async readLiveness(): Promise<Liveness | undefined> {
-    const { store, actor } = this.runtime;
-    const { now, rows } = await store.liveInstances();
-    const liveness = toLiveness(now, rows);
-    const hasLapsed =
-      (this.isBeating && !liveness.bootIds.has(actor.bootId)) || this.time() < this.lapsedAt + this.liveMs;
-    return hasLapsed ? undefined : liveness;
+    const live = await this.readInstances();
+    return live && toLiveness(live);
   }
 
   /** The same for saying that a task has no instance, which must also wait for a beat of the slowest. */
@@ -105,7 +109,7 @@ export class Heartbeat {
     const sentAt = time();
     try {
       // The store tells of a lapse only once, and that reply can be lost, so we also count.
-      const wasLive = (await store.heartbeat(this.ids, this.liveMs)) && time() < this.surelyLiveUntil;
+      const wasLive = (await store.heartbeat(this.instance, this.liveMs)) && time() < this.surelyLiveUntil;
       this.surelyLiveUntil = sentAt + this.liveMs * SURE_SHARE;
       const hasLapsed = this.isBeating && !wasLive;
       if (hasLapsed) this.lapsedAt = this.time();

@@ -1,10 +1,13 @@
+import { changesKey } from '../../core/entries.js';
+import type { EntryRange } from '../../core/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Outage } from '../store/outage.js';
+import type { Owners } from '../store/owners.js';
 import type { RowAudit } from './row-audit.js';
 import type { Tidier } from './tidier.js';
 
-const DELETE_BATCH = 500;
+const DELETE_BATCH = 1000;
 /** Edits in SQL are promised to take effect within ten seconds. */
 const FIND_EDITS_EVERY_MS = 8000;
 const AUDIT_EVERY_MS = 15_000;
@@ -14,15 +17,16 @@ const HOUR_MS = 3_600_000;
 /** The slow chores: looking for what was done to the store by hand, and deleting what is old in bounded batches. */
 export class Housekeeper {
   private readonly chores: Loop[];
-  private readonly sweeping: Loop;
-  private readonly pruning: Loop;
-  private readonly keysToTrim = new Set<string>();
+  /** These start at once, or instances that keep crashing would never get to them. */
+  private readonly deletions: Loop[];
+  /** By key, how many of its runs to keep. */
+  private readonly toTrim = new Map<string, number>();
   private trimming?: Promise<void>;
   private stopped = false;
 
   constructor(
     private readonly runtime: Runtime,
-    { tidier, audit, outage }: { tidier: Tidier; audit: RowAudit; outage: Outage },
+    { tidier, audit, outage, owners }: { tidier: Tidier; audit: RowAudit; outage: Outage; owners: Owners },
   ) {
     const { store, settings } = runtime;
     this.chores = [
@@ -30,58 +34,66 @@ export class Housekeeper {
         (await store.findEdited()).forEach((key) => tidier.tidy(key)),
       ),
       new Loop(runtime, AUDIT_EVERY_MS, () => audit.round()),
+      new Loop(runtime, SWEEP_EVERY_MS, async () => tidier.markBacklogs(await owners.list('stored'))),
       new Loop(runtime, settings.pollMs, () => outage.review()),
     ];
-    // Instances that were killed never left.
-    this.sweeping = new Loop(runtime, SWEEP_EVERY_MS, () => store.leave());
-    this.pruning = new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), () =>
-      this.prune(),
-    );
+    this.deletions = [
+      // Instances that were killed never left.
+      new Loop(runtime, SWEEP_EVERY_MS, () => store.leave()),
+      new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), () =>
+        this.inBatches(() => store.pruneEntries(DELETE_BATCH)),
+      ),
+    ];
   }
 
   start(): void {
     for (const chore of this.chores) chore.start();
-    // At once, or instances that keep crashing would never get to it.
-    this.sweeping.start(0);
-    // With history off, the records may be another instance's, which knows how long to keep them.
-    if (this.runtime.settings.maxRecordsPerTask !== undefined) this.pruning.start(0);
+    for (const chore of this.deletions) chore.start(0);
   }
 
   async stop(): Promise<void> {
     this.stopped = true;
-    const loops = [...this.chores, this.sweeping, this.pruning];
-    await Promise.all([...loops.map((loop) => loop.stop()), this.trimming]);
+    await Promise.all([...[...this.chores, ...this.deletions].map((loop) => loop.stop()), this.trimming]);
   }
 
-  trimSoon(key: string): void {
-    this.keysToTrim.add(key);
+  trimSoon(key: string, keep: number): void {
+    this.toTrim.set(key, keep);
     this.trimming ??= this.trimQueued().finally(() => (this.trimming = undefined));
   }
 
-  /** Deletes all but the key's newest `keep` records. */
-  async trim(key: string, keep: number): Promise<void> {
-    await this.inBatches(() => this.runtime.store.trimHistory(key, keep, DELETE_BATCH));
+  /** Deletes the key's runs with their shards and logs: all, or those before this sequence. */
+  async deleteRuns(key: string, before?: number): Promise<void> {
+    // The runs go last, so that they still show what is left to delete if this stops halfway.
+    for (const kind of ['log', 'shard', 'run'] as const) await this.deleteAll({ kind, key, before });
   }
 
   private async trimQueued(): Promise<void> {
-    for (const key of this.keysToTrim) {
+    for (const [key, keep] of this.toTrim) {
       if (this.stopped) return;
-      this.keysToTrim.delete(key);
-      await this.trim(key, this.runtime.settings.maxRecordsPerTask ?? Infinity).catch((error: unknown) => {
-        this.runtime.reportStoreError(error);
-      });
+      this.toTrim.delete(key);
+      await this.trim(key, keep).catch((error: unknown) => this.runtime.reportStoreError(error));
     }
   }
 
-  private async prune(): Promise<void> {
-    const { store, settings } = this.runtime;
-    // Read afresh: a wrong time here would delete history that should be kept.
-    const { now } = await store.liveInstances();
-    await this.inBatches(() => store.pruneHistory(now - settings.keepMs, DELETE_BATCH));
+  private async trim(key: string, keep: number): Promise<void> {
+    const firstKept = async (range: EntryRange): Promise<number | undefined> => {
+      const [last, surplus] = await this.runtime.store.readEntries({ ...range, offset: keep - 1, limit: 2 });
+      return surplus && last!.sequence;
+    };
+    const firstRun = await firstKept({ kind: 'run', key });
+    if (firstRun !== undefined) await this.deleteRuns(key, firstRun);
+    const changes = { kind: 'change', key: changesKey(key), isRoutine: true } as const;
+    const firstChange = await firstKept(changes);
+    if (firstChange !== undefined) await this.deleteAll({ ...changes, before: firstChange });
   }
 
-  private async inBatches(deleteSome: () => Promise<number>): Promise<void> {
-    while ((await deleteSome()) === DELETE_BATCH && !this.stopped) {
+  private deleteAll(range: EntryRange): Promise<void> {
+    return this.inBatches(async () => (await this.runtime.store.deleteEntries(range, DELETE_BATCH)) === DELETE_BATCH);
+  }
+
+  /** @param deleteSome Says whether there may be more. */
+  private async inBatches(deleteSome: () => Promise<boolean>): Promise<void> {
+    while ((await deleteSome()) && !this.stopped) {
       // An embedded store answers without ever yielding, which would starve the renewals.
       await new Promise((resolve) => setImmediate(resolve));
     }

@@ -48,7 +48,7 @@ export class RowAudit {
 
   private async check(keys: string[]): Promise<RowsAt<TaskRow>> {
     const { runtime, membership, damagedRows } = this.parts;
-    const read = await runtime.store.read(keys);
+    const read = await runtime.store.read(keys, { withoutInputs: !keys.some((key) => damagedRows.errorOf(key)) });
     const rows = new Map(read.rows.map((row) => [row.key, row]));
     const slice = new TimeSlice(runtime.clock);
     for (const key of keys) {

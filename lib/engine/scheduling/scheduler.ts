@@ -1,4 +1,6 @@
-import type { WakeTimes } from '../../core/task-store.js';
+import { EXPIRED, type WakeTimes } from '../../core/row-index.js';
+import { type Poll, POLL_PAGE_SIZE } from '../../core/task-store.js';
+import type { StoredFailures } from '../failures/stored-failures.js';
 import type { LeaseKeeper } from '../run/lease-keeper.js';
 import type { Runner } from '../run/runner.js';
 import { Loop } from '../runtime/loop.js';
@@ -6,7 +8,6 @@ import type { Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { Decision } from '../store/batch.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
-import type { StoreTime } from '../store/store-time.js';
 import { BusyRows } from './busy-rows.js';
 import { Claimer } from './claimer.js';
 import type { Followers } from './followers.js';
@@ -18,11 +19,11 @@ import { WakeTimer } from './wake-timer.js';
 
 export interface SchedulerParts {
   runtime: Runtime;
-  storeTime: StoreTime;
   damagedRows: DamagedRows;
   keeper: LeaseKeeper;
   membership: Membership;
   followers: Followers;
+  failures: StoredFailures;
   runner: Runner;
   tidier: Tidier;
 }
@@ -38,11 +39,11 @@ export class Scheduler {
   private claiming = true;
 
   constructor(private readonly parts: SchedulerParts) {
-    const { runtime, storeTime } = parts;
-    this.wakeTimer = new WakeTimer(runtime, storeTime, (due) => this.attend(due));
+    const { runtime } = parts;
+    this.wakeTimer = new WakeTimer(runtime, (due) => this.attend(due));
     this.busyRows = new BusyRows(runtime);
     this.claimer = new Claimer({ ...parts, busyRows: this.busyRows }, (key, afterMs) =>
-      this.wakeTimer.note(key, storeTime.now() + afterMs),
+      this.wakeTimer.note(key, runtime.storeClock.now() + afterMs),
     );
     this.handlers = new Handlers({ ...parts, claimer: this.claimer });
     this.polling = new Loop(runtime, runtime.settings.pollMs, () => this.poll());
@@ -60,6 +61,7 @@ export class Scheduler {
     this.claiming = false;
     this.handlers.stop();
     this.parts.followers.stop();
+    this.parts.tidier.stopDeleting();
     this.claimer.stop();
   }
 
@@ -70,8 +72,8 @@ export class Scheduler {
 
   /** Every change that this instance makes tells it when the row is next due, without waiting for a poll. */
   observe(key: string, decision: Decision): void {
-    const { wake, write, now } = decision;
-    const time = this.handlers.observe(key, decision) ? undefined : this.wakeTimeOf(key, wake);
+    const { index, write, now } = decision;
+    const time = this.handlers.observe(key, decision) ? undefined : this.wakeTimeOf(key, index);
     // Asking again at once could get the same answer for ever, so that is left to the poll.
     if (!write && time !== undefined && time <= now) return;
     this.wakeTimer.forget(key);
@@ -92,36 +94,44 @@ export class Scheduler {
   }
 
   private async poll(): Promise<void> {
-    const { runtime, storeTime, membership, tidier, damagedRows, followers } = this.parts;
-    const slice = new TimeSlice(runtime.clock);
-    let next: string | undefined;
-    do {
-      const sentAt = runtime.clock.monotonic();
-      const page = await runtime.store.poll(2 * runtime.settings.pollMs, next, followers.watchedKeys());
-      storeTime.observe(page.now, sentAt);
-      if (next === undefined) this.claimer.noteRoundTrip(runtime.clock.monotonic() - sentAt);
+    const { runtime, membership, followers, failures } = this.parts;
+    const { clock, settings, store, storeClock } = runtime;
+    const slice = new TimeSlice(clock);
+    const withinMs = 2 * settings.pollMs;
+    const queues = this.claiming ? [EXPIRED, ...this.handlers.names] : [];
+    const news = { queues, upstreams: followers.watchedKeys(), failures: failures.isWanted && this.claiming };
+    for (let offset = 0; ; offset += POLL_PAGE_SIZE) {
+      const sentAt = clock.monotonic();
+      const page = await store.poll(offset === 0 ? { withinMs, ...news } : { withinMs, offset });
+      storeClock.observe(page.now, sentAt);
+      if (offset === 0) this.claimer.noteRoundTrip(clock.monotonic() - sentAt);
       for (const row of page.rows) {
         this.busyRows.notePolled(row, page.now);
         const time = this.wakeTimeOf(row.key, row);
         if (time !== undefined) this.wakeTimer.note(row.key, time);
       }
-      if (page.expired && this.claiming)
-        tidier.deleteExpired(page.expired.filter((key) => !damagedRows.isResting(key)));
       this.wakeTimer.realign();
-      if (next === undefined) followers.onPoll(page.watched);
-      if (this.claiming) await this.handlers.onPoll(page);
-      next = this.claiming ? page.next : undefined;
-      if (next !== undefined && slice.isOver) await slice.next();
-    } while (next !== undefined);
+      if (offset === 0) this.passOn(page);
+      if (page.rows.length < POLL_PAGE_SIZE || !this.claiming) break;
+      if (slice.isOver) await slice.next();
+    }
     membership.review();
   }
 
+  private passOn({ now, queues, feeds, firstFailure = Infinity }: Poll): void {
+    const { tidier, followers, failures } = this.parts;
+    if ((queues.get(EXPIRED) ?? Infinity) <= now) tidier.deleteExpired();
+    followers.onPoll(feeds);
+    this.handlers.onPoll(queues);
+    if (firstFailure < (now + 1) * 1000) failures.take(now);
+  }
+
   private wakeTimeOf(key: string, { wakeAt, tidyAt }: WakeTimes): number | undefined {
-    const { membership, keeper, runtime, storeTime } = this.parts;
+    const { membership, keeper, runtime } = this.parts;
     if (keeper.has(key) || (this.claiming && membership.get(key) && !this.claimer.isWaiting(key)))
       return wakeAt;
     // Others' rows are left to the poll until they are near, so that one-off keys cannot fill the wake timer.
-    return tidyAt !== undefined && tidyAt <= storeTime.now() + 2 * runtime.settings.pollMs
+    return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + 2 * runtime.settings.pollMs
       ? tidyAt
       : undefined;
   }

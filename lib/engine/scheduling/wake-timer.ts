@@ -1,6 +1,5 @@
 import type { CancelTimer } from '../../core/clock.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { StoreTime } from '../store/store-time.js';
 import { type Due, TimeQueue } from './time-queue.js';
 
 /** Any more wait for the next turn of the event loop. */
@@ -15,7 +14,6 @@ export class WakeTimer {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly storeTime: StoreTime,
     private readonly onDue: (due: Due[]) => void,
   ) {}
 
@@ -52,12 +50,12 @@ export class WakeTimer {
     this.cancelTimer?.();
     this.armedFor = time;
     if (!this.running || time === Infinity) return;
-    this.cancelTimer = this.runtime.setTimer(Math.max(0, time - this.storeTime.now()), () => this.fire());
+    this.cancelTimer = this.runtime.setTimer(Math.max(0, time - this.runtime.storeClock.now()), () => this.fire());
   }
 
   private fire(): void {
     // Rounded up, so that no timer is set for a fraction of a millisecond that a manual clock cannot cross.
-    const now = this.storeTime.now() + 0.001;
+    const now = this.runtime.storeClock.now() + 0.001;
     const due: Due[] = [];
     for (let first; (first = this.times.first()) && first.time <= now && due.length < KEYS_PER_TURN;) {
       due.push(first);

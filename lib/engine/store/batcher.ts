@@ -47,7 +47,7 @@ export class Batcher {
       newBatch: (requests) => new Batch(runtime, requests, { renewal: true, lockMs: this.lockMs() }),
       onDecision(key, decision) {
         // A row that is due stays due after a renewal. To report that would only bring on the next one.
-        if ((decision.wake.wakeAt ?? Infinity) > decision.now) onDecision(key, decision);
+        if ((decision.index.wakeAt ?? Infinity) > decision.now) onDecision(key, decision);
       },
       onKeyFree: (key) => this.others.hurry(key),
       onFailure: (error) => this.others.refuseOverdue(error),

@@ -55,6 +55,7 @@ async function openEngine(
   checkCronLibraries();
   const hooks = { ...(await reporter.createHooks()), onFailure };
   const warn = (message: string): void => hooks.warn(message);
-  const store = await reporter.connect(taskStore, { deadlineMs: settings.deadlineMs, clock, warn });
+  const upgrade = { keepMs: settings.keepMs, waitMs: settings.leaseMs, log: (message: string) => reporter.log.info(message) };
+  const store = await reporter.connect(taskStore, { deadlineMs: settings.deadlineMs, clock, warn, upgrade });
   return new Engine({ store, settings, clock, hooks });
 }

@@ -7,28 +7,8 @@ import type { Api } from './tracing.js';
 /** Every SDK looks for this key. `@opentelemetry/core` has a function that sets it, but is no peer of ours. */
 const SUPPRESS_TRACING = 'OpenTelemetry SDK Context Key SUPPRESS_TRACING';
 
-/** The calls that run none of the app's code. One that does, such as `transaction`, must leave that code its spans. */
-const OWN_CALLS: ReadonlySet<PropertyKey> = new Set<keyof StoreConnection>([
-  'change',
-  'poll',
-  'pollHandler',
-  'findEdited',
-  'read',
-  'scan',
-  'list',
-  'countStored',
-  'checkWritable',
-  'history',
-  'findRecord',
-  'putRecords',
-  'trimHistory',
-  'pruneHistory',
-  'heartbeat',
-  'leave',
-  'liveInstances',
-  'freeFences',
-  'close',
-]);
+/** These run the app's own code, which must keep its spans. */
+const APP_CALLS: ReadonlySet<PropertyKey> = new Set<keyof StoreConnection>(['transaction', 'fenced']);
 
 function suppressed({ context, createContextKey }: Api): Context {
   return context.active().setValue(createContextKey(SUPPRESS_TRACING), true);
@@ -57,7 +37,7 @@ export async function connectUntraced(
     get(_, name): unknown {
       const member: unknown = Reflect.get(store, name);
       if (typeof member !== 'function') return member;
-      if (!OWN_CALLS.has(name)) return member.bind(store);
+      if (APP_CALLS.has(name)) return member.bind(store);
       return (...args: unknown[]): unknown => untraced(() => member.apply(store, args));
     },
   });

@@ -2,7 +2,7 @@ import type { Clock } from '../../core/clock.js';
 import { partsKey } from '../../core/derived-keys.js';
 import { orNone } from '../../core/machine/draft.js';
 import { IS_STORED, LISTED_STATES, type Marks, matches, STATE_MARKS } from '../../core/row-marks.js';
-import type { HistoryEntry, StoredRecord } from '../../core/history-entry.js';
+import type { HistoryEntry, StoredRecord } from '../../core/entries.js';
 import { newRow, type TaskRow } from '../../core/task-row.js';
 import {
   type ChangeStatus,

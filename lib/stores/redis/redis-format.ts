@@ -1,7 +1,7 @@
 // What is stored in Redis. The set of keys is fixed, however many tasks there are: every script can name all of
 // them, as Redis Cluster asks, and a task's key is only ever a field or a member.
 import { isObject, parseObject } from '../../core/damage.js';
-import type { HistoryEntry } from '../../core/history-entry.js';
+import type { HistoryEntry } from '../../core/entries.js';
 import { type Controls, newRow, type TaskRow } from '../../core/task-row.js';
 import type { RowWrite } from '../../core/task-store.js';
 

@@ -2,7 +2,7 @@ import { parseObject } from '../../core/damage.js';
 import { partsKey } from '../../core/derived-keys.js';
 import { PROBLEM_MARKS } from '../../core/problems.js';
 import { awaitsHandler, IS_STORED, searchPieces, STATE_MARKS } from '../../core/row-marks.js';
-import type { HistoryEntry, StoredRecord } from '../../core/history-entry.js';
+import type { HistoryEntry, StoredRecord } from '../../core/entries.js';
 import type { TaskRow } from '../../core/task-row.js';
 import {
   type ChangeStatus,

@@ -1,5 +1,5 @@
 // The checks read the ledger and the stored history. They call no code of the library.
-import type { StoredRecord } from '../../../lib/core/history-entry.js';
+import type { StoredRecord } from '../../../lib/core/entries.js';
 import type { TaskRow } from '../../../lib/core/task-row.js';
 import {
   type JobEntry,

@@ -1,6 +1,6 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
 import type { LockTerms } from '../../../lib/core/task-options.js';
-import type { StoredRecord } from '../../../lib/core/history-entry.js';
+import type { StoredRecord } from '../../../lib/core/entries.js';
 import type { Declaration, Holder, Host, ResolvedSchedule, TaskState } from '../../../lib/core/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
 import type { Call, TriggerCall } from './commands.js';

@@ -1,5 +1,5 @@
 import type { LockTerms } from '../../task-options.js';
-import type { Headway } from '../../history-entry.js';
+import type { Headway } from '../../entries.js';
 import type { Holder, PendingRun, ShardedRun, ShardRetry } from '../../task-row.js';
 import {
   claimPending,
@@ -75,7 +75,7 @@ export function newAttempt(
   const whole = state.holder!;
   const token = draft.nextToken();
   return {
-    origin: whole.trueOrigin!,
+    origin: whole.origin,
     attempt: retry?.attempt ?? whole.attempt,
     scheduledAt: whole.scheduledAt,
     triggerId: whole.triggerId,
@@ -102,7 +102,7 @@ function startWhole(draft: Draft, terms: LockTerms, work: PendingRun, count: num
     work,
     work.runId,
   );
-  state.holder = { ...holder, origin: 'call', trueOrigin: work.origin, lostAt: undefined };
+  state.holder = { ...holder, lostAt: undefined };
   const fresh = work.chosen?.indexes ?? Array.from({ length: count }, (_, index) => index);
   state.sharded = {
     runId: holder.runId,

@@ -1,12 +1,12 @@
 // The ways in which an attempt at a shard ends: released, abandoned before it started, or reaped.
-import type { StoredRecord } from '../../history-entry.js';
+import type { StoredRecord } from '../../entries.js';
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, ShardedRun } from '../../task-row.js';
 import type { Draft } from '../draft.js';
 import { passTicks } from '../pass-ticks.js';
 import {
   finishedRecord,
-  NEVER_STARTED,
+  unstartedRecord,
   type Outcome,
   reapedRecord,
   releasedRecord,
@@ -35,8 +35,7 @@ export function releaseShard(draft: Draft, granted: Holder, outcome: Outcome): E
 export function abandonShard(draft: Draft, granted: Holder): void {
   const shard = runningShard(draft, granted) ?? undoReap(draft, granted);
   if (!shard) return;
-  const error = { name: 'TaskLockError', message: NEVER_STARTED };
-  const record = finishedRecord(draft.row.key, shard, { status: 'lost', error, elapsedMs: 0 });
+  const record = unstartedRecord(draft.row.key, shard);
   draft.record(record);
   endAttempt(draft, shard, record, draft.now, 'unstarted');
   moveOn(draft, draft.now);
@@ -45,16 +44,15 @@ export function abandonShard(draft: Draft, granted: Holder): void {
 /** Reaps the shards whose lease is over, and gives up on those that wait in a run that is cancelled or out of time. */
 export function settleShards(draft: Draft): void {
   const { state, now } = draft;
-  if (!state.sharded) return;
-  const whole = shardedOf(state) && state.holder;
-  if (!whole) return closeLeftovers(draft);
-  const before = state.sharded;
+  const before = shardedOf(state);
+  if (!before) return;
+  const whole = state.holder!;
   const expired = before.running.filter(({ leaseUntil }) => leaseUntil <= now);
   for (const shard of expired.sort((a, b) => a.leaseUntil - b.leaseUntil))
     reapShard(draft, shard, whole.cancel);
   if (whole.cancel) dropWaiting(draft, 'cancelled', Math.min(now, whole.timeoutAt));
   else if (whole.timeoutAt <= now) dropWaiting(draft, 'timed-out', whole.timeoutAt);
-  if (state.sharded !== before) moveOn(draft, state.sharded.movedAt);
+  if (state.sharded !== before) moveOn(draft, state.sharded!.movedAt);
 }
 
 function runningShard({ state }: Draft, { claimId }: Holder): Holder | undefined {
@@ -184,23 +182,6 @@ function moveOn(draft: Draft, endedAt: number): void {
     return draft.record(runningRecord(row.key, state.holder!, sharded));
   passTicks(draft, endedAt - 1, true);
   endWhole(draft, sharded, endedAt);
-}
-
-/** An old instance has ended the whole at its timeout, and knew nothing of the shards. */
-function closeLeftovers(draft: Draft): void {
-  const { state } = draft;
-  const { fresh, retries, running } = state.sharded!;
-  const waiting = [...retries.map(({ index }) => index), ...fresh];
-  if (waiting.length + running.length > 0) {
-    for (const shard of running) reapShard(draft, shard, undefined);
-    const failed = [
-      ...state.sharded!.failed,
-      ...waiting.map((index) => ({ index, status: 'timed-out' as const })),
-    ];
-    const sharded: ShardedRun = (state.sharded = { ...state.sharded!, fresh: [], retries: [], failed });
-    correctWhole(draft, sharded);
-  }
-  if (state.lastRun?.id !== state.sharded?.runId) state.sharded = undefined;
 }
 
 function hasRetry({ state }: Draft, runId: string): boolean {

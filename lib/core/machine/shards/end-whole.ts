@@ -1,4 +1,4 @@
-import type { ShardsToDo, StoredRecord } from '../../history-entry.js';
+import type { ShardsToDo, StoredRecord } from '../../entries.js';
 import type { ShardedRun, ShardFailure } from '../../task-row.js';
 import type { RunError } from '../../run.types.js';
 import type { Draft } from '../draft.js';

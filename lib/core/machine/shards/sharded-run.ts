@@ -1,6 +1,6 @@
-// A sharded run has no coordinator. Its whole holds the key until its timeout with no renewal, which old instances
-// respect, and each shard has a lease of its own in the same row. Whoever settles the last shard ends the whole.
-import type { Headway } from '../../history-entry.js';
+// A sharded run has no coordinator. Its whole holds the key until its timeout with no renewal,
+// and each shard has a lease of its own in the same row. Whoever settles the last shard ends the whole.
+import type { Headway } from '../../entries.js';
 import type { Holder, ShardedRun, TaskState } from '../../task-row.js';
 import type { ShardCounts } from '../../run.types.js';
 

@@ -1,5 +1,5 @@
 // What the end of one attempt means for its work: the work is done, or is tried again, or has failed for good.
-import type { StoredRecord } from '../../history-entry.js';
+import type { StoredRecord } from '../../entries.js';
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, PendingRun, TaskState } from '../../task-row.js';
 import { withdrawTrigger } from '../commands.js';
@@ -7,7 +7,7 @@ import { type Draft, orNone } from '../draft.js';
 import { nextSuccess } from '../following.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from './failures.js';
 import { type NextAttempt, nextAttempt } from './next-attempt.js';
-import { isAt, isMadeGood, noteMadeGood, originOf, workAfter, workIdOf } from './work.js';
+import { isAt, isMadeGood, noteMadeGood, workAfter, workIdOf } from './work.js';
 
 /**
  * The work has succeeded, so no other attempt at it may start.
@@ -41,7 +41,7 @@ export function retryOrGiveUp(
 }
 
 export function giveUp(draft: Draft, holder: Holder, record: StoredRecord): void {
-  if (originOf(holder) === 'call') return;
+  if (holder.origin === 'call') return;
   keepForRetry(draft, holder, record.status === 'cancelled');
   noteFailure(draft, record);
 }

@@ -1,17 +1,15 @@
-// Work has failed for good once no attempt at it is left. The row then keeps it for `retry`, and the instance whose
-// commit made it so calls `onFailure`.
-import type { StoredRecord } from '../../history-entry.js';
+// Work has failed for good once no attempt at it is left. The row then keeps it for `retry`, and the same commit
+// stores the call of `onFailure`, so that it is made whichever instance dies.
+import { ALL_TASKS, type StoredRecord } from '../../entries.js';
 import type { FailedWork, PendingRun, TaskState } from '../../task-row.js';
-import { type Draft, type Notice, orNone } from '../draft.js';
+import { type Draft, type Notice, orNone, recordId, shareOf } from '../draft.js';
 import { isAt, isMadeGood, workIdOf } from './work.js';
 
 /** Call it for an attempt that has ended and gets no retry. */
 export function noteFailure(draft: Draft, record: StoredRecord, isSummary?: boolean): void {
   const { state } = draft;
   if (!isFailure(record) || !isGivenUp(state, workIdOf(record))) return;
-  const { failures, lastSuccessAt: successAt } = state;
-  const count = (failures && failures.successAt === successAt ? failures.count : 0) + 1;
-  state.failures = { count, successAt };
+  const count = (state.failuresInARow = (state.failuresInARow ?? 0) + 1);
   // As the history has it, which is without its input unless inputs are kept.
   const kept = draft.records.get(record.id) ?? record;
   draft.notices.push({ type: 'failed', record: kept, failuresInARow: count, isSummary });
@@ -31,10 +29,10 @@ export function forgetFailed(state: TaskState, isForgotten: (work: FailedWork) =
 }
 
 /** An input must not stay for longer than its run's record. A one-time task's own work stays as long as the task. */
-export function forgetOldFailures({ state, now, actor }: Draft): void {
+export function forgetOldFailures({ state, now, keepMs }: Draft): void {
   forgetFailed(
     state,
-    ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + actor.keepMs <= now,
+    ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + keepMs <= now,
   );
 }
 
@@ -59,10 +57,26 @@ export function dropRetries(draft: Draft, isDropped: (retry: PendingRun) => bool
   }
 }
 
-/** A run that was reaped may have reported in the same change how it really ended, or that it never started. */
-export function confirmFailures(draft: Draft): void {
-  const { state, records } = draft;
+/** Call it once all steps have been applied. */
+export function storeFailures(draft: Draft, handler: string | undefined): void {
+  const { now, actor, keepMs } = draft;
   if (!draft.notices.some(({ type }) => type === 'failed')) return;
+  confirmFailures(draft);
+  for (const notice of draft.notices) {
+    if (notice.type !== 'failed') continue;
+    const { record, isSummary, failuresInARow } = notice;
+    const id = recordId(draft.nextToken(), actor.newId());
+    // Within the present millisecond. It is spread over that, so that a page of failures ends between two sequences.
+    const sequence = now * 1000 + Math.floor(shareOf(id) * 1000);
+    const value = { record, isSummary, info: { handler, failuresInARow } };
+    const times = { sequence, recordedAt: now, expiresAt: now + keepMs };
+    draft.entries.push({ kind: 'failure', id, key: ALL_TASKS, status: 'failure', ...times, value });
+  }
+}
+
+/** A run that was reaped may have reported in the same change how it really ended, or that it never started. */
+function confirmFailures(draft: Draft): void {
+  const { state, records } = draft;
   draft.notices = draft.notices.flatMap((notice): Notice[] => {
     if (notice.type !== 'failed') return [notice];
     const record = records.get(notice.record.id) ?? notice.record;

@@ -1,11 +1,10 @@
 // Whether and when work is tried again by itself. Runs and shards have the same rule.
-import { createHash } from 'node:crypto';
 import type { RunStatus } from '../../run.types.js';
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, TaskState } from '../../task-row.js';
 import type { WhenLost } from '../../task.types.js';
 import { DAY_MS } from '../../values.js';
-import type { Draft } from '../draft.js';
+import { type Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
@@ -69,8 +68,6 @@ function rerun({ actor }: Draft, holder: Holder, status: RunStatus): NextAttempt
   if (status === 'interrupted') return { attempt, delayMs: 0, losses: before };
   const losses = (before ?? 0) + 1;
   if (losses >= MAX_LOSSES) return undefined;
-  // The state machine draws no random numbers, but a claim's id is one.
-  const share = createHash('sha256').update(claimId).digest().readUInt16BE() / 2 ** 16;
-  const delayMs = losses < SUSPECT_LOSSES ? 0 : Math.ceil(share * SUSPECT_DELAY * actor.leaseMs);
+  const delayMs = losses < SUSPECT_LOSSES ? 0 : Math.ceil(shareOf(claimId) * SUSPECT_DELAY * actor.leaseMs);
   return { attempt, delayMs, losses };
 }

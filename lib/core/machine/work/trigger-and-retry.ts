@@ -6,7 +6,7 @@ import { type CommandResult, notDeclared } from '../commands.js';
 import { type Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
 import { forgetFailed } from './failures.js';
-import { causeOf, isAt, isMadeGood, workAfter, workIdOf } from './work.js';
+import { isAt, isMadeGood, workAfter, workIdOf } from './work.js';
 
 const MAX_PENDING_RETRIES = 10;
 
@@ -68,7 +68,7 @@ export function retry(draft: Draft, runId: string | undefined, past?: PastWork):
   const work = known ?? past?.next;
   if (!work) {
     const { lastRun } = state;
-    // Format 1 kept no failed work in the row.
+    // The row forgets failed work after a while, and the history may still have it.
     const lookUp = runId ?? (lastRun?.status !== 'succeeded' && lastRun?.origin !== 'call' && lastRun?.id);
     return typeof lookUp === 'string' ? { lookUp } : false;
   }
@@ -101,7 +101,7 @@ function joinFailedWork(state: TaskState, pending: PendingRun, past?: PastWork):
   const work = workId && all.findLast(isAt(workId));
   if (!work) return pending;
   const { scheduledAt, input, rebooked, shardsToDo, failedAt } = work;
-  const inherited = { scheduledAt, rebooked, shardsToDo, failedAt, causedBy: causeOf(work) };
+  const inherited = { scheduledAt, rebooked, shardsToDo, failedAt, causedBy: work.causedBy };
   return { ...pending, ...inherited, workId, input: pending.input ?? input };
 }
 

@@ -1,23 +1,12 @@
 // Work is one tick, trigger, followed success or one-time task, through all its attempts. It goes by the run id of its
 // first attempt. A row can have several attempts at one piece of work: a holder, a retry, and a trigger that has joined.
-import type { StoredRecord } from '../../history-entry.js';
+import type { StoredRecord } from '../../entries.js';
 import type { Holder, TaskState, Work } from '../../task-row.js';
 
 const MAX_MADE_GOOD = 8;
 
-/** The middle two serve attempts that format 1 stored, which have no `workId`. */
 export function workIdOf(attempt: (Work & { runId?: string }) | StoredRecord): string {
-  const ownId = 'id' in attempt ? attempt.id : attempt.runId;
-  const triggerId = originOf(attempt) === 'trigger' ? attempt.triggerId : undefined;
-  return attempt.workId ?? triggerId ?? attempt.retryOf ?? ownId ?? '';
-}
-
-export function originOf<Origin>(work: { origin?: Origin; trueOrigin?: Origin }): Origin {
-  return (work.trueOrigin ?? work.origin)!;
-}
-
-export function causeOf(work: Work & Pick<Holder, 'trueOrigin'>): string | undefined {
-  return originOf(work) === 'follow' ? work.triggerId : work.causedBy;
+  return attempt.workId ?? ('id' in attempt ? attempt.id : attempt.runId) ?? '';
 }
 
 /** Tells the attempts at one piece of work from all others. */
@@ -34,8 +23,7 @@ export function isOpen({ holder, trigger, retries = [] }: TaskState, workId: str
 export function workAfter(holder: Holder, failedAt: number): Work & { workId: string; failedAt: number } {
   const { scheduledAt, input, triggerId, causedBy, rebooked, shardsToDo, attempt, runId } = holder;
   return {
-    // The first field, because stores find the rows with a retry by the text that it makes. See `row-marks.ts`.
-    origin: originOf(holder),
+    origin: holder.origin,
     attempt: attempt + 1,
     scheduledAt,
     input,

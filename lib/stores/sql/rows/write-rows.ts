@@ -1,5 +1,5 @@
 import { isRepair } from '../../../core/machine/repair.js';
-import type { HistoryEntry } from '../../../core/history-entry.js';
+import type { HistoryEntry } from '../../../core/entries.js';
 import type { TaskRow, TaskState } from '../../../core/task-row.js';
 import type { RowWrite } from '../../../core/task-store.js';
 import { type Assignments, RECORD_CHANGES, type RecordColumns, settings } from '../dialects/dialect.js';

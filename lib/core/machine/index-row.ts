@@ -1,0 +1,52 @@
+import { problemAt } from '../problems.js';
+import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row-index.js';
+import type { RunStatus } from '../run.types.js';
+import type { TaskState } from '../task-row.js';
+import type { OneTimeOutcome, TaskKind } from '../task.types.js';
+import { isKnown } from './commands.js';
+import type { Draft } from './draft.js';
+import { wakeTimes } from './settle.js';
+
+const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost', 'interrupted'];
+
+/** Does not depend on `now`, so a row that has not changed keeps its stored index. */
+export function indexRow(draft: Draft): RowIndex {
+  const { state, schedule } = draft;
+  const { wakeAt, tidyAt } = wakeTimes(draft);
+  return {
+    kind: (isKnown(state) && kindOf(state)) || 'hidden',
+    owner: state.stored?.handler ?? state.hosts?.at(-1)?.bootId ?? '',
+    status: statusOf(draft),
+    queue: state.forgetAt === undefined ? (awaitedHandler(state) ?? ANY_INSTANCE) : EXPIRED,
+    wakeAt,
+    tidyAt,
+    problemAt: problemAt(draft),
+    passedAt: schedule && Math.floor((state.sequence ?? 0) / 1000),
+    feedAt: state.feed?.last,
+  };
+}
+
+export function kindOf({ stored, declaration, holder, lastRun }: TaskState): TaskKind | undefined {
+  if (stored) return 'stored';
+  if (declaration) return 'declared';
+  return (holder ?? lastRun) && 'lock';
+}
+
+export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?: RunStatus): boolean {
+  return !paused && (outcome === 'failed' || (lastStatus !== undefined && FAILED_STATUSES.includes(lastStatus)));
+}
+
+/** A stored task that is unfinished and free matters only to the instances that have its handler. */
+function awaitedHandler({ stored, declaration, holder }: TaskState): string | undefined {
+  return declaration && !holder ? stored?.handler : undefined;
+}
+
+function statusOf({ state, controls: { paused } }: Draft): number {
+  const { holder, trigger, retries, stored, lastRun } = state;
+  return (
+    (holder ? STATUS_FLAGS.running : 0) +
+    ((trigger ?? retries) ? STATUS_FLAGS.pending : 0) +
+    (isFailed(paused, stored?.outcome, lastRun?.status) ? STATUS_FLAGS.failed : 0) +
+    (paused ? STATUS_FLAGS.paused : 0)
+  );
+}

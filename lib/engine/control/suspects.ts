@@ -1,0 +1,67 @@
+// Which rows `health()` has to read. Each kind comes from an index, so healthy tasks cost nothing however many they are.
+import type { Liveness } from '../../core/machine/liveness.js';
+import { LATE_MS } from '../../core/machine/pass-ticks.js';
+import { ANY_INSTANCE, statusesWith } from '../../core/row-index.js';
+import type { KeyFilter } from '../../core/task-store.js';
+import type { HealthProblem } from '../../core/task.types.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Owners } from '../store/owners.js';
+import type { TaskReader } from './task-reader.js';
+
+/** The most keys that are read for one cause. */
+const MAX_SUSPECTS = 20_000;
+/** A handler's tasks share one problem, so beyond this many they are counted and not read. */
+const MAX_PER_HANDLER = 1000;
+/** Of a backlog that is not yet overdue. A locked row stays at its head while the others pass. */
+const HEAD_OF_BACKLOG = 100;
+
+export interface Suspects {
+  keys: Set<string>;
+  /** How many tasks of a handler have a problem, where not all of them are among `keys`. */
+  totals: { code: HealthProblem['code']; handler: string; tasks: number }[];
+}
+
+export interface SuspectParts {
+  runtime: Runtime;
+  reader: TaskReader;
+  owners: Owners;
+}
+
+export async function findSuspects(parts: SuspectParts, liveness: Liveness | undefined): Promise<Suspects> {
+  const { reader, owners } = parts;
+  const { store } = reader;
+  const suspects: Suspects = { keys: new Set(), totals: [] };
+  const add = (keys: string[]): void => keys.forEach((key) => suspects.keys.add(key));
+  const addAll = async (filter: KeyFilter): Promise<void> => {
+    for await (const keys of reader.keys(filter)) add(keys);
+  };
+  add(await store.findSuspects(MAX_SUSPECTS));
+  add(await store.findEdited());
+  add((await store.listQueue(ANY_INSTANCE, MAX_SUSPECTS, 0)).rows.map(({ key }) => key));
+  // A task without a schedule has no `passedAt` to show that its run started while the clock was ahead.
+  await addAll({ statuses: statusesWith('running') });
+  for (const owner of liveness ? await owners.list('declared') : [])
+    if (!liveness!.bootIds.has(owner)) await addAll({ kind: 'declared', owner });
+  await addBacklogs(parts, liveness, suspects);
+  return suspects;
+}
+
+async function addBacklogs({ runtime, owners }: SuspectParts, liveness: Liveness | undefined, suspects: Suspects): Promise<void> {
+  const { store, settings } = runtime;
+  const add = async (handler: string, limit: number, withinMs?: number, code?: HealthProblem['code']): Promise<void> => {
+    const { rows } = await store.listQueue(handler, limit, withinMs);
+    for (const { key } of rows) suspects.keys.add(key);
+    if (code && rows.length === limit) suspects.totals.push({ code, handler, tasks: await store.countQueue(handler, withinMs) });
+  };
+  const handlers = await owners.list('stored');
+  if (handlers.length === 0) return;
+  // No instance keeps a row for longer than a deadline, so what has been due for less than two is not worth a look.
+  const waitedMs = 2 * settings.deadlineMs;
+  const { now, queues } = await store.poll({ withinMs: -waitedMs, queues: handlers });
+  for (const handler of handlers) {
+    const dueSince = queues.get(handler);
+    if (liveness && !liveness.handlers?.has(handler)) await add(handler, MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
+    else if (dueSince !== undefined) await add(handler, HEAD_OF_BACKLOG, -waitedMs);
+    if (dueSince !== undefined && dueSince <= now - LATE_MS) await add(handler, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
+  }
+}

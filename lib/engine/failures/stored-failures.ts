@@ -1,0 +1,136 @@
+// Each failure for good is an entry in the store, whose sequence says from when it may be taken. An instance with
+// `onFailure` takes one by moving that time a lease ahead, and deletes it after the call. If the instance dies in
+// between, the time comes, and another takes it.
+import { ALL_TASKS, type Entry } from '../../core/entries.js';
+import type { Instance } from '../../core/task-store.js';
+import { toWholeRecord } from '../../core/task-views.js';
+import { Loop } from '../runtime/loop.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { FailureHook } from './failure-hook.js';
+
+const CALLS_AT_ONCE = 10;
+const PAGE_SIZE = 100;
+/** As for a heartbeat, a very short lease would make a live caller look dead. */
+const MIN_LEASE_MS = 1000;
+const RENEWALS_PER_LEASE = 3;
+
+type Failure = Entry<'failure'>;
+
+export interface StoredFailureParts {
+  runtime: Runtime;
+  hook: FailureHook;
+  /** Whether this instance has the task, or the handler. */
+  isOwn(key: string, handler: string | undefined): boolean;
+  /** `undefined` while their silence proves nothing. */
+  liveInstances(): Promise<Instance[] | undefined>;
+}
+
+/** Takes the failures that wait in the store, and has `onFailure` called for each. */
+export class StoredFailures {
+  /** The latest time that the store has named. An estimate could still be before a failure that was just stored. */
+  private dueUntil?: number;
+  private readonly calls = new Set<Promise<void>>();
+  private isTaking = false;
+  private stopped = false;
+
+  constructor(private readonly parts: StoredFailureParts) {}
+
+  /** Whether the poll has to look for failures. */
+  get isWanted(): boolean {
+    return this.parts.runtime.hooks.onFailure !== undefined && !this.stopped;
+  }
+
+  /** Some failure may be taken at the store's time `now`. */
+  take(now: number): void {
+    const { runtime, hook } = this.parts;
+    if (!this.isWanted) return;
+    this.dueUntil = now;
+    if (this.isTaking) return;
+    this.isTaking = true;
+    void hook.track(runtime.detached(() => this.takeAll()));
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private async takeAll(): Promise<void> {
+    const { runtime } = this.parts;
+    const { calls } = this;
+    try {
+      for (let now; (now = this.dueUntil) !== undefined; ) {
+        this.dueUntil = undefined;
+        for await (const failure of this.findOurs(now)) {
+          if (calls.size >= CALLS_AT_ONCE) await Promise.race(calls);
+          if (runtime.closed) return;
+          const call: Promise<void> = this.deliver(failure).finally(() => calls.delete(call));
+          calls.add(call);
+        }
+      }
+    } catch (error) {
+      runtime.reportStoreError(error);
+    } finally {
+      this.isTaking = false;
+      // Shutdown waits for this promise, and so for the calls that it has started.
+      await Promise.all(calls);
+    }
+  }
+
+  private async *findOurs(now: number): AsyncGenerator<Failure> {
+    const { store } = this.parts.runtime;
+    const range = { kind: 'failure', key: ALL_TASKS, before: (now + 1) * 1000, oldestFirst: true } as const;
+    for (let from = 0; ; ) {
+      const page = await store.readEntries({ ...range, from, limit: PAGE_SIZE });
+      const isOwn = ({ value }: Failure): boolean => this.parts.isOwn(value.record.key, value.info.handler);
+      yield* page.filter(isOwn);
+      yield* await this.unclaimed(page.filter((failure) => !isOwn(failure)));
+      if (page.length < PAGE_SIZE) return;
+      from = page.at(-1)!.sequence + 1;
+    }
+  }
+
+  /** Apps on one store hear of their own tasks. So these are ours only if no live instance has both task and hook. */
+  private async unclaimed(failures: Failure[]): Promise<Failure[]> {
+    if (failures.length === 0) return [];
+    const { store, actor } = this.parts.runtime;
+    const others = (await this.parts.liveInstances())?.filter((it) => it.hasOnFailure && it.id !== actor.bootId);
+    if (!others) return [];
+    if (others.length === 0) return failures;
+    const { rows } = await store.read([...new Set(failures.map(({ value }) => value.record.key))], { withoutInputs: true });
+    // A damaged row may hold anything.
+    const hosts = new Map(rows.map(({ key, state }) => [key, Array.isArray(state.hosts) ? state.hosts : []]));
+    const hasTask = ({ id, handlers }: Instance, { value: { record, info } }: Failure): boolean =>
+      info.handler === undefined
+        ? (hosts.get(record.key)?.some((host) => host?.bootId === id) ?? false)
+        : handlers.includes(info.handler);
+    return failures.filter((failure) => !others.some((instance) => hasTask(instance, failure)));
+  }
+
+  /** Never rejects. */
+  private async deliver(failure: Failure): Promise<void> {
+    const { runtime, hook } = this.parts;
+    const { store, settings, storeClock } = runtime;
+    const leaseMs = Math.max(settings.leaseMs, MIN_LEASE_MS);
+    let held = failure;
+    const extend = async (): Promise<boolean> => {
+      // The last three digits stay, because they tell apart the failures of one millisecond.
+      const until = Math.floor(Math.max(storeClock.now() + leaseMs, held.sequence / 1000 + 1));
+      const sequence = until * 1000 + (held.sequence % 1000);
+      const hasMoved = await store.moveFailure(held, sequence);
+      if (hasMoved) held = { ...held, sequence };
+      return hasMoved;
+    };
+    const renewing = new Loop(runtime, leaseMs / RENEWALS_PER_LEASE, extend);
+    try {
+      const { record, isSummary, info } = failure.value;
+      const whole = isSummary ? await store.findEntry(['run'], record.id) : undefined;
+      if (!(await extend())) return;
+      renewing.start();
+      await hook.call(toWholeRecord(whole?.value ?? record), info);
+      await renewing.stop();
+      if (!runtime.closed) await store.moveFailure(held);
+    } catch (error) {
+      runtime.reportStoreError(error);
+    }
+  }
+}
