@@ -1,6 +1,6 @@
 export { TaskLockError, type TaskLockErrorCode } from './core/task-lock.error.js';
 export { NonRetryableError, RetryAfterError } from './core/retry-errors.js';
-export type { TaskStore } from './core/task-store.js';
+export type { TaskStore } from './core/store/task-store.js';
 export type {
   FailureInfo,
   ItemCounts,

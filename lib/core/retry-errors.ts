@@ -1,6 +1,6 @@
 // The errors by which a job says when to try its work again.
 import { TaskLockError } from './task-lock.error.js';
-import { readDuration } from './values.js';
+import { readDuration } from './options/values.js';
 
 /** Not to try again, or after how many milliseconds. */
 export type RetryAdvice = 'never' | number;

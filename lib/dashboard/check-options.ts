@@ -1,7 +1,7 @@
 import type { CanActivate } from '@nestjs/common';
 import { TaskLockError } from '../core/task-lock.error.js';
 import { quote } from '../core/text.js';
-import { inContext, readBoolean } from '../core/values.js';
+import { inContext, readBoolean } from '../core/options/values.js';
 import type { DashboardSettings, FactoryOptions, TaskLockDashboardOptions } from './dashboard.options.js';
 
 const OPTION_NAMES = ['path', 'guards', 'imports', 'basicAuth', 'unprotected', 'readOnly', 'editStoredTasks'];

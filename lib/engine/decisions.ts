@@ -1,6 +1,6 @@
 import type { Notice } from '../core/machine/draft.js';
-import { describeBadOverride } from '../core/problems.js';
-import { toRunRecord } from '../core/task-views.js';
+import { describeBadOverride } from '../core/views/problems.js';
+import { toRunRecord } from '../core/views/task-views.js';
 import { quote } from '../core/text.js';
 import type { StoredFailures } from './failures/stored-failures.js';
 import type { Runner } from './run/runner.js';

@@ -1,7 +1,7 @@
-import { claimCall } from '../core/machine/claim.js';
-import type { CallTerms, LockTerms } from '../core/task-options.js';
+import { claimCall } from '../core/machine/leases/claim.js';
+import type { CallTerms, LockTerms } from '../core/options/task-options.js';
 import type { ExclusiveResult } from '../core/task.types.js';
-import { invalidOption } from '../core/values.js';
+import { invalidOption } from '../core/options/values.js';
 import { Control } from './control/control.js';
 import { StoredTasks } from './control/stored-tasks.js';
 import { TaskReader } from './control/task-reader.js';
@@ -82,7 +82,9 @@ export class Engine {
       runtime,
       hook: failureHook,
       isOwn: (key, handler) =>
-        handler === undefined ? membership.get(key) !== undefined : heartbeat.instance.handlers.includes(handler),
+        handler === undefined
+          ? membership.get(key) !== undefined
+          : heartbeat.instance.handlers.includes(handler),
       liveInstances: async () => (await heartbeat.readInstances())?.rows,
     }));
     const owners = new Owners(runtime);

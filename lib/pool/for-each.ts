@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import type { ItemCounts } from '../core/run.types.js';
-import { invalidOption } from '../core/values.js';
+import { invalidOption } from '../core/options/values.js';
 import { frames } from '../engine/run/run-context.js';
 import type { ItemSource } from './item-source.js';
 import { ItemTally } from './item-tally.js';

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { types } from 'node:util';
-import { invalidOption } from '../core/values.js';
+import { invalidOption } from '../core/options/values.js';
 
 export type Items<T> = Iterable<T> | AsyncIterable<T>;
 

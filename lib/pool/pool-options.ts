@@ -9,7 +9,7 @@ import {
   readDuration,
   readFields,
   readInteger,
-} from '../core/values.js';
+} from '../core/options/values.js';
 
 export interface PoolOptions {
   /** How much work runs at once. Default: 5. */

@@ -1,7 +1,7 @@
 // What `run` and `forEach` have in common for each piece of work.
 import { TaskLockError } from '../core/task-lock.error.js';
 import type { ItemCounts } from '../core/run.types.js';
-import { invalidOption } from '../core/values.js';
+import { invalidOption } from '../core/options/values.js';
 import { isObservable } from '../engine/run/run.js';
 import type { Origin } from './semaphore.js';
 

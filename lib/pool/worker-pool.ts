@@ -1,7 +1,7 @@
 import { TaskLockError } from '../core/task-lock.error.js';
 import type { ItemCounts } from '../core/run.types.js';
 import { quote } from '../core/text.js';
-import { invalidOption, readFields, readInteger } from '../core/values.js';
+import { invalidOption, readFields, readInteger } from '../core/options/values.js';
 import { frames } from '../engine/run/run-context.js';
 import { ForEach } from './for-each.js';
 import { type Items, ItemSource } from './item-source.js';

@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
-import { fenceTokens, refuseFence, requiredTokens } from '../core/fences.js';
-import type { TaskState } from '../core/task-row.js';
-import type { ChangeStatus, ChangeTarget, Decide, Fence, PassFence } from '../core/task-store.js';
+import { fenceTokens, refuseFence, requiredTokens } from '../core/row/fences.js';
+import type { TaskState } from '../core/row/task-row.js';
+import type { ChangeStatus, ChangeTarget, Decide, Fence, PassFence } from '../core/store/task-store.js';
 import { MemoryConnection } from '../stores/memory/memory.connection.js';
 import { type OpenTransaction, transact } from './test-transactions.js';
 

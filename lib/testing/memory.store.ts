@@ -1,6 +1,6 @@
 import type { Clock } from '../core/clock.js';
-import type { StoreConnection, StoreSettings, TaskStore } from '../core/task-store.js';
-import { invalidOption, readFields } from '../core/values.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../core/store/task-store.js';
+import { invalidOption, readFields } from '../core/options/values.js';
 import type { TaskRun } from '../engine/run/task-run.js';
 import { FencedMemoryConnection } from './fenced-memory.connection.js';
 import { ManualClock } from './manual-clock.js';

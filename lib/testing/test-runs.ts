@@ -1,9 +1,9 @@
 // Runs with no app, store or lock, for `withRun` and `withoutLock`.
 import { randomUUID } from 'node:crypto';
-import { fromJson, MAX_INPUT_KIB, toJson } from '../core/json.js';
+import { fromJson, MAX_INPUT_KIB, toJson } from '../core/options/json.js';
 import { isTaskLockError, TaskLockError } from '../core/task-lock.error.js';
 import { quote } from '../core/text.js';
-import { invalidOption, readFields } from '../core/values.js';
+import { invalidOption, readFields } from '../core/options/values.js';
 import { requireFence } from '../engine/run/fence-calls.js';
 import { type Job, Run, valueOf } from '../engine/run/run.js';
 import type { TaskRun } from '../engine/run/task-run.js';

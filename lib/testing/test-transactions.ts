@@ -2,7 +2,7 @@
 // checks the run where the SQL store would pass its fence.
 import type { EntityManager } from 'typeorm';
 import { TaskLockError } from '../core/task-lock.error.js';
-import { invalidOption } from '../core/values.js';
+import { invalidOption } from '../core/options/values.js';
 import type { TaskRun } from '../engine/run/task-run.js';
 
 export type OpenTransaction = TaskRun['transaction'];

@@ -1,5 +1,5 @@
-import { isObject } from '../core/damage.js';
-import { invalidOption } from '../core/values.js';
+import { isObject } from '../core/row/damage.js';
+import { invalidOption } from '../core/options/values.js';
 import { type Job, Run } from '../engine/run/run.js';
 import type { TaskRun } from '../engine/run/task-run.js';
 import { handlerMethodsOf } from '../nest/decorators/task-handler.decorator.js';

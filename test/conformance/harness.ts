@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from '@jest/globals';
-import type { StoredRecord } from '../../lib/core/entries.js';
-import type { TaskRow } from '../../lib/core/task-row.js';
-import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../lib/core/task-store.js';
+import type { StoredRecord } from '../../lib/core/row/entries.js';
+import type { TaskRow } from '../../lib/core/row/task-row.js';
+import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 
 /** An empty place to keep tasks, such as a new database or a new prefix. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from '@jest/globals';
 import { partsKey } from '../../lib/core/derived-keys.js';
-import type { StoredRecord } from '../../lib/core/entries.js';
+import type { StoredRecord } from '../../lib/core/row/entries.js';
 import { type Harness, newKey, range, record } from './harness.js';
 
 export function historyRules(harness: Harness) {

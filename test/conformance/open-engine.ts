@@ -1,7 +1,7 @@
 import type { Clock } from '../../lib/core/clock.js';
-import { resolveHandler } from '../../lib/core/stored-options.js';
-import { resolveTaskOptions } from '../../lib/core/task-options.js';
-import type { TaskStore } from '../../lib/core/task-store.js';
+import { resolveHandler } from '../../lib/core/options/stored-options.js';
+import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
+import type { TaskStore } from '../../lib/core/store/task-store.js';
 import type { TaskEvent, TaskOptions } from '../../lib/core/task.types.js';
 import { Engine } from '../../lib/engine/engine.js';
 import type { Job } from '../../lib/engine/run/run.js';

@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from '@jest/globals';
-import type { Decide, StoreConnection } from '../../lib/core/task-store.js';
+import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
 import { changeUntilDone, creating, type Harness, newKey, range, record, write } from './harness.js';
 
 export function raceRules(harness: Harness) {

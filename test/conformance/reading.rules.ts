@@ -1,6 +1,11 @@
 import { expect, it } from '@jest/globals';
-import type { TaskState } from '../../lib/core/task-row.js';
-import { KEYS_PER_READ, POLL_PAGE_SIZE, type RowWrite, SCAN_PAGE_SIZE } from '../../lib/core/task-store.js';
+import type { TaskState } from '../../lib/core/row/task-row.js';
+import {
+  KEYS_PER_READ,
+  POLL_PAGE_SIZE,
+  type RowWrite,
+  SCAN_PAGE_SIZE,
+} from '../../lib/core/store/task-store.js';
 import { NEVER_STARTED } from '../../lib/core/machine/records.js';
 import { readAll } from '../support/read-all.js';
 import { creating, type Harness, newKey, range, record, write } from './harness.js';

@@ -1,7 +1,7 @@
 // A store may decide a release on the row that it remembers. The decision that stands must be one on the true row.
 import { expect, it } from '@jest/globals';
-import type { Controls, Holder, TaskRow, TaskState } from '../../lib/core/task-row.js';
-import type { Decide, StoreConnection } from '../../lib/core/task-store.js';
+import type { Controls, Holder, TaskRow, TaskState } from '../../lib/core/row/task-row.js';
+import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
 import { changeUntilDone, creating, type Harness, newKey, range, record, write } from './harness.js';
 
 const HOUR = 3_600_000;

@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
-import type { Holder, TaskRow } from '../../lib/core/task-row.js';
-import type { Decide } from '../../lib/core/task-store.js';
+import type { Holder, TaskRow } from '../../lib/core/row/task-row.js';
+import type { Decide } from '../../lib/core/store/task-store.js';
 import { blockFor } from '../support/slices.js';
 import { waitFor } from '../support/wait.js';
 import { changeUntilDone, type Harness, newKey, range, record, write } from './harness.js';

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { newRow, type TaskRow, type TaskState } from '../../lib/core/task-row.js';
+import { newRow, type TaskRow, type TaskState } from '../../lib/core/row/task-row.js';
 import { readAll } from '../support/read-all.js';
 import { waitFor } from '../support/wait.js';
 import { creating, type Harness, newKey, range, record, write } from './harness.js';

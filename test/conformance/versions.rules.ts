@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
-import type { StoreConnection, TaskStore } from '../../lib/core/task-store.js';
+import type { StoreConnection, TaskStore } from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { range, type StoreFixture } from './harness.js';
 import { type OpenEngine, openEngine } from './open-engine.js';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { cancel, remove, setOverride } from '../../lib/core/machine/commands.js';
+import { cancel, remove, setOverride } from '../../lib/core/machine/commands/commands.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { Row } from './row.js';
 

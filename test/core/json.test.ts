@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import { TaskHandler } from 'nestjs-task-lock';
-import { toJson } from '../../lib/core/json.js';
+import { toJson } from '../../lib/core/options/json.js';
 import { boot, jobs, refusal } from '../nest/app.js';
 
 class Order {

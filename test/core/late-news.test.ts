@@ -1,10 +1,10 @@
 // What a run or a command may still change after an attempt has been taken for lost, or has failed for good.
 import { describe, expect, test } from '@jest/globals';
-import { cancel, cancelRun, retryId } from '../../lib/core/machine/commands.js';
-import { abandon } from '../../lib/core/machine/release.js';
+import { cancel, cancelRun, retryId } from '../../lib/core/machine/commands/commands.js';
+import { abandon } from '../../lib/core/machine/leases/release.js';
 import { releaseShard } from '../../lib/core/machine/shards/end-shard.js';
-import { schedule, unschedule } from '../../lib/core/machine/stored-commands.js';
-import { claimPending } from '../../lib/core/machine/claim.js';
+import { schedule, unschedule } from '../../lib/core/machine/stored/stored-commands.js';
+import { claimPending } from '../../lib/core/machine/leases/claim.js';
 import { retry } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { ShardedRow } from '../shards/row.js';
 import { MINUTE, Row } from './row.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { cancel, setPaused } from '../../lib/core/machine/commands.js';
+import { cancel, setPaused } from '../../lib/core/machine/commands/commands.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { MINUTE, Row } from './row.js';
 

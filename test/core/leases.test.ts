@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { renew } from '../../lib/core/machine/claim.js';
-import { remove, setPaused } from '../../lib/core/machine/commands.js';
-import { abandon, reportTimeout } from '../../lib/core/machine/release.js';
-import { fenceTokens } from '../../lib/core/fences.js';
+import { renew } from '../../lib/core/machine/leases/claim.js';
+import { remove, setPaused } from '../../lib/core/machine/commands/commands.js';
+import { abandon, reportTimeout } from '../../lib/core/machine/leases/release.js';
+import { fenceTokens } from '../../lib/core/row/fences.js';
 import { MINUTE, Row } from './row.js';
 
 const renewal =

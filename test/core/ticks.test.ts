@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { upcomingTicks } from '../../lib/core/schedule.js';
-import { nextTick, ticksThrough } from '../../lib/core/ticks.js';
+import { upcomingTicks } from '../../lib/core/schedule/schedule.js';
+import { nextTick, ticksThrough } from '../../lib/core/schedule/ticks.js';
 
 const HOUR = 3_600_000;
 const DST_DAYS = [

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
-import { resolveSchedule, upcomingTicks } from '../../lib/core/schedule.js';
-import { resolveTaskOptions } from '../../lib/core/task-options.js';
+import { resolveSchedule, upcomingTicks } from '../../lib/core/schedule/schedule.js';
+import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { toRunError } from '../../lib/core/text.js';
-import { readTrigger } from '../../lib/core/trigger-request.js';
-import { readKey } from '../../lib/core/values.js';
+import { readTrigger } from '../../lib/core/options/trigger-request.js';
+import { readKey } from '../../lib/core/options/values.js';
 
 const ticksOf = (schedule) => upcomingTicks(resolveSchedule(schedule, 'UTC'), Date.parse('2026-05-01'), 9);
 const refusal = (code, text) => expect.objectContaining({ code, message: expect.stringContaining(text) });

@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { of } from 'rxjs';
-import { resolveLockOptions } from '../../lib/core/task-options.js';
+import { resolveLockOptions } from '../../lib/core/options/task-options.js';
 import { currentRun, tryCurrentRun } from '../../lib/engine/run/run-context.js';
 import { aborted, LEASE, never, outcomeOf, Rig, storeDown } from './rig.js';
 

@@ -1,6 +1,6 @@
 // Engines over one memory store, on a clock that the test moves, with a hook on every call to the store.
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
-import { resolveLockOptions, resolveTaskOptions } from '../../lib/core/task-options.js';
+import { resolveLockOptions, resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { Engine } from '../../lib/engine/engine.js';
 import { resolveEngineSettings } from '../../lib/engine/runtime/settings.js';
 import { MemoryConnection } from '../../lib/stores/memory/memory.connection.js';

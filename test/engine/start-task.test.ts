@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { beforeEach, expect, test } from '@jest/globals';
-import { resolveLockOptions } from '../../lib/core/task-options.js';
+import { resolveLockOptions } from '../../lib/core/options/task-options.js';
 import { bundle } from '../support/bundle.mjs';
 import { waitFor } from '../support/wait.js';
 import { LEASE, Rig } from './rig.js';

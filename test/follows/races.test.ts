@@ -1,8 +1,8 @@
 // Orders of requests that engines seldom produce, played on the rows of an upstream and its follower.
 import { expect, test } from '@jest/globals';
-import { remove } from '../../lib/core/machine/commands.js';
-import { subscribe, unsubscribe } from '../../lib/core/machine/feed.js';
-import { takeSuccesses } from '../../lib/core/machine/following.js';
+import { remove } from '../../lib/core/machine/commands/commands.js';
+import { subscribe, unsubscribe } from '../../lib/core/machine/chains/feed.js';
+import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
 import { MINUTE } from '../core/row.js';
 import { chain, DataRow } from '../stored/data-row.js';
 

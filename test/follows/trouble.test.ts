@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { unsubscribe } from '../../lib/core/machine/feed.js';
+import { unsubscribe } from '../../lib/core/machine/chains/feed.js';
 import { LEASE, Rig, storeDown } from '../engine/rig.js';
 
 async function setUp(rig = new Rig()) {

@@ -1,7 +1,7 @@
 // What an instance sends to a real store when nobody asks it for anything.
 import { expect, test } from '@jest/globals';
-import { resolveHandler } from '../../lib/core/stored-options.js';
-import { resolveTaskOptions } from '../../lib/core/task-options.js';
+import { resolveHandler } from '../../lib/core/options/stored-options.js';
+import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { Engine } from '../../lib/engine/engine.js';
 import { resolveEngineSettings } from '../../lib/engine/runtime/settings.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';

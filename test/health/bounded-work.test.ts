@@ -1,7 +1,7 @@
 // How much the engine does at a time. The clock is the test's, so nothing depends on the machine's speed.
 import { beforeEach, expect, jest, test } from '@jest/globals';
-import { CronTicks } from '../../lib/core/cron/cron-ticks.js';
-import { WallTimes } from '../../lib/core/cron/wall-times.js';
+import { CronTicks } from '../../lib/core/schedule/cron/cron-ticks.js';
+import { WallTimes } from '../../lib/core/schedule/cron/wall-times.js';
 import { range } from '../conformance/harness.js';
 import { Rig } from '../engine/rig.js';
 import { later } from '../sql/scene.js';

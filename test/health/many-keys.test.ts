@@ -2,7 +2,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, jest, test } from '@jest/globals';
-import { POLL_PAGE_SIZE } from '../../lib/core/task-store.js';
+import { POLL_PAGE_SIZE } from '../../lib/core/store/task-store.js';
 import { TaskReader } from '../../lib/engine/control/task-reader.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';

@@ -8,7 +8,7 @@ import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } fr
 import { TaskLockDashboardModule } from 'nestjs-task-lock/dashboard';
 import { RedisTaskStore } from 'nestjs-task-lock/redis';
 import { DataSource } from 'typeorm';
-import type { TaskStore } from '../../lib/core/task-store.js';
+import type { TaskStore } from '../../lib/core/store/task-store.js';
 import { ServerDatabase } from '../../lib/stores/sql/database/server.database.js';
 import { SqliteDatabase } from '../../lib/stores/sql/database/sqlite.database.js';
 import { mysqlDialect } from '../../lib/stores/sql/dialects/mysql.dialect.js';

@@ -1,6 +1,6 @@
 // A request is sent again when its answer was lost.
-import { setPaused } from '../../lib/core/machine/commands.js';
-import { once } from '../../lib/core/machine/once.js';
+import { setPaused } from '../../lib/core/machine/commands/commands.js';
+import { once } from '../../lib/core/machine/commands/once.js';
 import { MINUTE, Row } from '../core/row.js';
 
 test('a command that is sent twice leaves one change', () => {

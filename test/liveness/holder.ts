@@ -1,7 +1,7 @@
 // An engine in this process that holds a key, for tests that then make trouble for the store.
 import { expect } from '@jest/globals';
 import { DataSource } from 'typeorm';
-import type { TaskStore } from '../../lib/core/task-store.js';
+import type { TaskStore } from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { type OpenEngine, openEngine } from '../conformance/open-engine.js';

@@ -6,7 +6,7 @@ import { Test, type TestingModule } from '@nestjs/testing';
 import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } from 'nestjs-task-lock';
 import type { TimerKind } from '../../lib/core/clock.js';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
-import type { StoreConnection, StoreSettings } from '../../lib/core/task-store.js';
+import type { StoreConnection, StoreSettings } from '../../lib/core/store/task-store.js';
 import { TASK_LOCK_CLOCK, TASK_LOCK_STORE } from '../../lib/nest/settings/tokens.js';
 import { MemoryTaskStore } from '../../lib/testing/memory.store.js';
 import { ManualClock } from '../../lib/testing/manual-clock.js';

@@ -1,5 +1,5 @@
 import { afterEach, expect } from '@jest/globals';
-import type { StoreConnection } from '../../lib/core/task-store.js';
+import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
 import { creating, record, write } from '../conformance/harness.js';

@@ -1,6 +1,6 @@
 import { releaseShard } from '../../lib/core/machine/shards/end-shard.js';
 import { transition } from '../../lib/core/machine/transition.js';
-import { HeldRows } from '../../lib/core/quick-release.js';
+import { HeldRows } from '../../lib/core/store/quick-release.js';
 import { ShardedRow } from './row.js';
 
 // With history off, no record of the shard tells this write from the end of a plain run.

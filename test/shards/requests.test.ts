@@ -1,6 +1,6 @@
 // Requests for shards that come twice or late, and a store whose clock was ahead.
-import { fenceTokens, requiredTokens } from '../../lib/core/fences.js';
-import { cancelRun, setPaused } from '../../lib/core/machine/commands.js';
+import { fenceTokens, requiredTokens } from '../../lib/core/row/fences.js';
+import { cancelRun, setPaused } from '../../lib/core/machine/commands/commands.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { NEVER_STARTED } from '../../lib/core/machine/records.js';
 import { MINUTE } from '../core/row.js';

@@ -1,10 +1,10 @@
 // What the simulation found once the store's clock could jump, each cut down to its few steps.
 import { describe, expect, test } from '@jest/globals';
-import { rewind } from '../../lib/core/machine/clock-jump.js';
-import { isKnown, remove, setPaused } from '../../lib/core/machine/commands.js';
+import { rewind } from '../../lib/core/machine/ticks/clock-jump.js';
+import { isKnown, remove, setPaused } from '../../lib/core/machine/commands/commands.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
-import { repair } from '../../lib/core/machine/repair.js';
-import { problemsOf } from '../../lib/core/problems.js';
+import { repair } from '../../lib/core/machine/commands/repair.js';
+import { problemsOf } from '../../lib/core/views/problems.js';
 import { MINUTE, Row } from '../core/row.js';
 import { LEASE, never, Rig, storeDown } from '../engine/rig.js';
 

@@ -1,7 +1,7 @@
 // What a call costs must not grow with the history. Cost is rows read, which a busy machine does not change.
 import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
-import type { StoreConnection } from '../../lib/core/task-store.js';
+import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { range, record } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn, type SqlServerName } from '../support/servers.js';

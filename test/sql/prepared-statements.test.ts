@@ -1,5 +1,5 @@
 import { expect, jest, test } from '@jest/globals';
-import type { StoreConnection } from '../../lib/core/task-store.js';
+import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { USES_BEFORE_PREPARING } from '../../lib/stores/sql/database/prepared-statements.js';
 import { range, record } from '../conformance/harness.js';
 import { claim, statusesOf } from '../conformance/releases.rules.js';

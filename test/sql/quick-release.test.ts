@@ -1,7 +1,7 @@
 // The release in one round trip. What holds on every store is in test/conformance/releases.rules.ts.
 import { expect, jest, test } from '@jest/globals';
-import type { StoreConnection } from '../../lib/core/task-store.js';
-import { QUICK_RELEASE_LAG_MS } from '../../lib/core/quick-release.js';
+import type { StoreConnection } from '../../lib/core/store/task-store.js';
+import { QUICK_RELEASE_LAG_MS } from '../../lib/core/store/quick-release.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { range } from '../conformance/harness.js';

@@ -1,5 +1,5 @@
 import { expect, jest, test } from '@jest/globals';
-import type { Decide } from '../../lib/core/task-store.js';
+import type { Decide } from '../../lib/core/store/task-store.js';
 import type { Driver } from '../../lib/stores/sql/database/driver.js';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { postgresDriver } from '../../lib/stores/sql/database/postgres.driver.js';

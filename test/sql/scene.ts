@@ -1,8 +1,8 @@
 // What the SQL store's tests share: a database for each test, and rows as the state machine would write them.
 import { afterEach, expect, jest } from '@jest/globals';
 import { DataSource, type DataSourceOptions } from 'typeorm';
-import type { Holder, TaskState } from '../../lib/core/task-row.js';
-import type { RowWrite, StoreConnection } from '../../lib/core/task-store.js';
+import type { Holder, TaskState } from '../../lib/core/row/task-row.js';
+import type { RowWrite, StoreConnection } from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { postgresDriver } from '../../lib/stores/sql/database/postgres.driver.js';

@@ -1,11 +1,11 @@
 // One row under the state machine, as a stored task, an upstream or a follower.
-import { storedClaim } from '../../lib/core/machine/claim-stored.js';
-import { isHeld } from '../../lib/core/machine/claim.js';
-import { subscribe } from '../../lib/core/machine/feed.js';
-import { takeSuccesses } from '../../lib/core/machine/following.js';
-import { release } from '../../lib/core/machine/release.js';
-import { schedule } from '../../lib/core/machine/stored-commands.js';
-import { readStoredDefinition, resolveHandler } from '../../lib/core/stored-options.js';
+import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
+import { isHeld } from '../../lib/core/machine/leases/claim.js';
+import { subscribe } from '../../lib/core/machine/chains/feed.js';
+import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
+import { release } from '../../lib/core/machine/leases/release.js';
+import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
+import { readStoredDefinition, resolveHandler } from '../../lib/core/options/stored-options.js';
 import { Row } from '../core/row.js';
 
 export class DataRow extends Row {

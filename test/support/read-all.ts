@@ -1,4 +1,4 @@
-import type { ScanFilter, StoreConnection } from '../../lib/core/task-store.js';
+import type { ScanFilter, StoreConnection } from '../../lib/core/store/task-store.js';
 
 /** Every page of a scan, as one. */
 export async function readAll(store: StoreConnection, filter: ScanFilter = {}) {

@@ -82,7 +82,7 @@ describeOnPrivate(['redis'], () => {
 });
 
 test('a bundle runs in plain Node', async () => {
-  const script = `console.log((await import('${await bundle('lib/core/task-row.ts')}')).newRow('mail').key)`;
+  const script = `console.log((await import('${await bundle('lib/core/row/task-row.ts')}')).newRow('mail').key)`;
   const output = execFileSync(process.execPath, ['--input-type=module', '-e', script], {
     encoding: 'utf8',
     timeout: PROGRAM_TIMEOUT_MS,

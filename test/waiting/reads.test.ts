@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { resolveLockOptions } from '../../lib/core/task-options.js';
+import { resolveLockOptions } from '../../lib/core/options/task-options.js';
 import { LEASE, outcomeOf, Rig } from '../engine/rig.js';
 
 test('a key that is asked for without pause does not keep the waiters of another from being served', async () => {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Feed } from '../chain-state.js';
-import type { Entry, StoredRecord, Success } from '../entries.js';
-import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../task-row.js';
+import type { Feed } from '../views/chain-state.js';
+import type { Entry, StoredRecord, Success } from '../row/entries.js';
+import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunStatus } from '../run.types.js';
 import type { CatchUp } from '../task.types.js';
 

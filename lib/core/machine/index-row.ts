@@ -1,9 +1,9 @@
-import { problemAt } from '../problems.js';
-import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row-index.js';
+import { problemAt } from '../views/problems.js';
+import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row/row-index.js';
 import type { RunStatus } from '../run.types.js';
-import type { TaskState } from '../task-row.js';
+import type { TaskState } from '../row/task-row.js';
 import type { OneTimeOutcome, TaskKind } from '../task.types.js';
-import { isKnown } from './commands.js';
+import { isKnown } from './commands/commands.js';
 import type { Draft } from './draft.js';
 import { wakeTimes } from './settle.js';
 
@@ -33,7 +33,9 @@ export function kindOf({ stored, declaration, holder, lastRun }: TaskState): Tas
 }
 
 export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?: RunStatus): boolean {
-  return !paused && (outcome === 'failed' || (lastStatus !== undefined && FAILED_STATUSES.includes(lastStatus)));
+  return (
+    !paused && (outcome === 'failed' || (lastStatus !== undefined && FAILED_STATUSES.includes(lastStatus)))
+  );
 }
 
 /** A stored task that is unfinished and free matters only to the instances that have its handler. */

@@ -1,7 +1,7 @@
 // The record of a run, made from its holder.
-import type { Headway, StoredRecord } from '../entries.js';
+import type { Headway, StoredRecord } from '../row/entries.js';
 import type { RetryAdvice } from '../retry-errors.js';
-import type { Holder, ShardedRun } from '../task-row.js';
+import type { Holder, ShardedRun } from '../row/task-row.js';
 import type { RunError, RunStatus } from '../run.types.js';
 import { cut } from '../text.js';
 import { countShards, sumHeadway } from './shards/sharded-run.js';

@@ -1,6 +1,6 @@
 // How long a task's history is kept. Apps that share a store also end each other's lost runs and record each other's
 // gaps, so the row says what its own app keeps.
-import { type Entry, recordEntry } from '../entries.js';
+import { type Entry, recordEntry } from '../row/entries.js';
 import type { Draft } from './draft.js';
 
 /** Call it when the actor shows that the task is its own: as it declares it, creates it or claims it. */
@@ -9,7 +9,8 @@ export function adoptRetention({ state, now, actor }: Draft): void {
   const before = state.retention;
   // Another app may have the key too. Its higher limit stands until the runs that it has recorded would have expired.
   const lowerFrom = before && (before.lowerFrom ?? now + before.keepMs);
-  if (before && maxRuns < (before.maxRuns ?? 0) && now < lowerFrom!) state.retention = { ...before, keepMs, lowerFrom };
+  if (before && maxRuns < (before.maxRuns ?? 0) && now < lowerFrom!)
+    state.retention = { ...before, keepMs, lowerFrom };
   else state.retention = { keepMs, maxRuns: actor.maxRuns };
 }
 

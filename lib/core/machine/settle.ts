@@ -1,25 +1,23 @@
 // What time alone does to a row, and when it will next do something.
-import type { WakeTimes } from '../row-index.js';
-import { noticeEdits } from './changes.js';
-import { isHeld } from './claim.js';
-import { dropFalseWaits } from './clock-jump.js';
-import { withdrawTrigger } from './commands.js';
-import { changeSchedule, readOverride } from './declare.js';
+import type { WakeTimes } from '../row/row-index.js';
+import { noticeEdits } from './commands/changes.js';
+import { isHeld } from './leases/claim.js';
+import { dropFalseWaits } from './ticks/clock-jump.js';
+import { withdrawTrigger } from './commands/commands.js';
+import { changeSchedule, readOverride } from './ticks/declare.js';
 import type { Draft } from './draft.js';
-import { followingOf, owedSince, skipLateSuccesses } from './following.js';
-import { LATE_MS, passTicks, skipLateTicks } from './pass-ticks.js';
+import { followingOf, owedSince, skipLateSuccesses } from './chains/following.js';
+import { LATE_MS, passTicks, skipLateTicks } from './ticks/pass-ticks.js';
 import { readySince } from './pending-work.js';
-import { reap } from './release.js';
+import { reap } from './leases/release.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
-import { settleOutcome } from './one-time.js';
+import { settleOutcome } from './stored/one-time.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
-import { convertWorkOfFormat1 } from './work/format-1.js';
 
 /** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
   const { state, row, now } = draft;
-  convertWorkOfFormat1(state);
   noticeEdits(draft);
   settleOutcome(draft);
   dropFalseWaits(draft);

@@ -1,15 +1,15 @@
-import { damageBehind, DamagedRowError, damageOf } from '../damage.js';
-import type { Damage, TaskRow } from '../task-row.js';
-import type { RowWrite } from '../task-store.js';
-import type { RowIndex } from '../row-index.js';
-import { askForOwed } from './following.js';
+import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
+import type { Damage, TaskRow } from '../row/task-row.js';
+import type { RowWrite } from '../store/task-store.js';
+import type { RowIndex } from '../row/row-index.js';
+import { askForOwed } from './chains/following.js';
 import { indexRow } from './index-row.js';
 import { entriesOf } from './retention.js';
 import { type Actor, Draft, type Notice } from './draft.js';
 import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { settleShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
-import { retireIfFinished } from './stored-task.js';
+import { retireIfFinished } from './stored/stored-task.js';
 import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */

@@ -1,7 +1,7 @@
 import type { TaskFilter } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { DATE_RANGE, parseInstant } from '../../core/trigger-request.js';
-import { readInteger } from '../../core/values.js';
+import { DATE_RANGE, parseInstant } from '../../core/options/trigger-request.js';
+import { readInteger } from '../../core/options/values.js';
 import { describeRounding } from '../words/rounding.js';
 import type { HttpRequest } from './http-exchange.service.js';
 import { badRequest, Refusal } from './refusal.js';

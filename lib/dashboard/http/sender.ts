@@ -1,4 +1,4 @@
-import { MAX_BY_LENGTH } from '../../core/command-options.js';
+import { MAX_BY_LENGTH } from '../../core/options/command-options.js';
 import { cut, quote } from '../../core/text.js';
 import type { HttpRequest } from './http-exchange.service.js';
 

@@ -1,9 +1,9 @@
 // A gap's record has only its first tick, its last and their number. These work out the ones between.
 import type { RunRecord } from '../../core/run.types.js';
-import { resolveSchedule } from '../../core/schedule.js';
-import type { ResolvedSchedule } from '../../core/task-row.js';
+import { resolveSchedule } from '../../core/schedule/schedule.js';
+import type { ResolvedSchedule } from '../../core/row/task-row.js';
 import type { Schedule } from '../../core/task.types.js';
-import { nextTick, ticksThrough } from '../../core/ticks.js';
+import { nextTick, ticksThrough } from '../../core/schedule/ticks.js';
 import type { GapTick, GapTicks } from './view.types.js';
 
 const PAGE_SIZE = 20;

@@ -1,5 +1,5 @@
 import type { RunRecord } from '../../core/run.types.js';
-import { MAX_PAGE_SIZE } from '../../core/task-filter.js';
+import { MAX_PAGE_SIZE } from '../../core/options/task-filter.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import type { TaskManager } from '../../nest/services/task-manager.service.js';
 

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { TaskInfo } from '../../core/task.types.js';
-import { fitsInKey } from '../../core/values.js';
+import { fitsInKey } from '../../core/options/values.js';
 import { TaskManager } from '../../nest/services/task-manager.service.js';
 import { inBatches, sortInBatches } from './long-lists.js';
 import { Search } from './search.js';

@@ -1,6 +1,6 @@
 import { toString as cronInWords } from 'cronstrue';
-import { FIELDS, readExpression } from '../../core/cron/expression.js';
-import { memoize } from '../../core/cron/memo.js';
+import { FIELDS, readExpression } from '../../core/schedule/cron/expression.js';
+import { memoize } from '../../core/schedule/cron/memo.js';
 import type { Schedule } from '../../core/task.types.js';
 import { plural, wholeUnit } from '../words/amounts.js';
 import type { ScheduleView } from './view.types.js';

@@ -1,6 +1,6 @@
 // The library's objects, as the page gets them.
 import type { RunRecord } from '../../core/run.types.js';
-import { passes } from '../../core/task-filter.js';
+import { passes } from '../../core/options/task-filter.js';
 import type { HandlerInfo, HealthProblem, TaskInfo } from '../../core/task.types.js';
 import { toScheduleView } from './schedule-view.js';
 import type { HandlerSummary, RunData, TaskSummary } from './view.types.js';

@@ -1,8 +1,8 @@
-import { finishesWork, groupAttempts, isUnsuccessful, toPastWork } from '../../core/attempts.js';
-import type { StoredRecord } from '../../core/entries.js';
+import { finishesWork, groupAttempts, isUnsuccessful, toPastWork } from '../../core/views/attempts.js';
+import type { StoredRecord } from '../../core/row/entries.js';
 import type { PastWork } from '../../core/machine/work/trigger-and-retry.js';
 import { workIdOf } from '../../core/machine/work/work.js';
-import { MAX_PAGE_SIZE } from '../../core/task-filter.js';
+import { MAX_PAGE_SIZE } from '../../core/options/task-filter.js';
 import type { TaskReader } from './task-reader.js';
 
 /** Far more than a run that ends can have. */
@@ -69,7 +69,13 @@ export class AttemptReader {
   private async readSince(key: string, sequence: number): Promise<StoredRecord[]> {
     const records: StoredRecord[] = [];
     for (;;) {
-      const page = await this.reader.records({ kind: 'run', key, from: sequence, before: records.at(-1)?.sequence, limit: MAX_PAGE_SIZE });
+      const page = await this.reader.records({
+        kind: 'run',
+        key,
+        from: sequence,
+        before: records.at(-1)?.sequence,
+        limit: MAX_PAGE_SIZE,
+      });
       records.push(...page);
       if (page.length < MAX_PAGE_SIZE) return records;
     }

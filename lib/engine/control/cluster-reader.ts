@@ -1,4 +1,4 @@
-import { LISTED_STATES, STATUS_FLAGS } from '../../core/row-index.js';
+import { LISTED_STATES, STATUS_FLAGS } from '../../core/row/row-index.js';
 import type { HandlerInfo, InstanceInfo } from '../../core/task.types.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
 import type { Owners } from '../store/owners.js';
@@ -35,9 +35,12 @@ export class ClusterReader {
       return handlers.get(name)!;
     };
     for (const name of (await this.instances()).flatMap((it) => it.handlers)) named(name).instances++;
-    for (const { handler, status, tasks } of await this.reader.store.countStored(await this.owners.list('stored'))) {
+    for (const { handler, status, tasks } of await this.reader.store.countStored(
+      await this.owners.list('stored'),
+    )) {
       if (status === undefined) named(handler).tasks += tasks;
-      else for (const state of LISTED_STATES) if (status & STATUS_FLAGS[state]) named(handler)[state] += tasks;
+      else
+        for (const state of LISTED_STATES) if (status & STATUS_FLAGS[state]) named(handler)[state] += tasks;
     }
     return [...handlers.keys()].sort().map(named);
   }

@@ -1,34 +1,34 @@
-import { upstreamOf } from '../../core/chain-problems.js';
+import { upstreamOf } from '../../core/views/chain-problems.js';
 import {
   readAuthor,
   readCommandOptions,
   readRunOptions,
   readVersionedOptions,
-} from '../../core/command-options.js';
-import type { Change } from '../../core/machine/changes.js';
-import { isHeld } from '../../core/machine/claim.js';
-import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/clock-jump.js';
-import * as commands from '../../core/machine/commands.js';
+} from '../../core/options/command-options.js';
+import type { Change } from '../../core/machine/commands/changes.js';
+import { isHeld } from '../../core/machine/leases/claim.js';
+import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/ticks/clock-jump.js';
+import * as commands from '../../core/machine/commands/commands.js';
 import { recordId } from '../../core/machine/draft.js';
-import { takeSuccesses } from '../../core/machine/following.js';
-import { once } from '../../core/machine/once.js';
-import { repair } from '../../core/machine/repair.js';
+import { takeSuccesses } from '../../core/machine/chains/following.js';
+import { once } from '../../core/machine/commands/once.js';
+import { repair } from '../../core/machine/commands/repair.js';
 import {
   isAskedFor,
   type PastWork,
   trigger,
   type TriggerCommand,
 } from '../../core/machine/work/trigger-and-retry.js';
-import { resolveSchedule, upcomingTicks } from '../../core/schedule.js';
-import { MAX_PAGE_SIZE, readFilter } from '../../core/task-filter.js';
+import { resolveSchedule, upcomingTicks } from '../../core/schedule/schedule.js';
+import { MAX_PAGE_SIZE, readFilter } from '../../core/options/task-filter.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { toDate } from '../../core/task-views.js';
+import { toDate } from '../../core/views/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
 import type { CommandOptions, Schedule, TaskHealth, TaskInfo } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { hostTimeZone } from '../../core/time-zone.js';
-import { readTrigger, type TriggerRequest } from '../../core/trigger-request.js';
-import { readInteger, readKey } from '../../core/values.js';
+import { hostTimeZone } from '../../core/schedule/time-zone.js';
+import { readTrigger, type TriggerRequest } from '../../core/options/trigger-request.js';
+import { readInteger, readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Housekeeper } from '../scheduling/housekeeper.js';
 import type { Batcher } from '../store/batcher.js';
@@ -102,7 +102,8 @@ export class Control {
     // A follower first takes its upstream's successes so far, so that each falls on the right side of the pause.
     const follows = upstreamOf(found?.draft.row);
     const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
-    const page = feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following?.cursor));
+    const page =
+      feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following?.cursor));
     // A resume also takes up a schedule that a clock left ahead. The history knows which of its ticks have run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
     await sendCommand(this.parts, key, change, (draft) => {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { staleFences } from '../../core/fences.js';
-import { isWaiting } from '../../core/problems.js';
-import type { TaskState } from '../../core/task-row.js';
-import type { LockedFence } from '../../core/task-store.js';
-import { storedWakeAt } from '../../core/task-views.js';
+import { staleFences } from '../../core/row/fences.js';
+import { isWaiting } from '../../core/views/problems.js';
+import type { TaskState } from '../../core/row/task-row.js';
+import type { LockedFence } from '../../core/store/task-store.js';
+import { storedWakeAt } from '../../core/views/task-views.js';
 import type { HealthProblem, TaskHealth } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import type { Runtime } from '../runtime/runtime.js';

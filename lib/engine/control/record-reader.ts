@@ -1,14 +1,14 @@
-import { finishesWork, isUnsuccessful } from '../../core/attempts.js';
-import { LOG_CHUNKS, toRunLog } from '../../core/log-lines.js';
-import { hasHistory, unknownTask } from '../../core/machine/commands.js';
+import { finishesWork, isUnsuccessful } from '../../core/views/attempts.js';
+import { LOG_CHUNKS, toRunLog } from '../../core/row/log-lines.js';
+import { hasHistory, unknownTask } from '../../core/machine/commands/commands.js';
 import { runningRecord } from '../../core/machine/records.js';
 import { leasesOf, shardedOf } from '../../core/machine/shards/sharded-run.js';
-import { MAX_PAGE_SIZE } from '../../core/task-filter.js';
-import { changesKey, type Entry, type StoredRecord } from '../../core/entries.js';
-import { toTaskChange, toWholeRecord } from '../../core/task-views.js';
+import { MAX_PAGE_SIZE } from '../../core/options/task-filter.js';
+import { changesKey, type Entry, type StoredRecord } from '../../core/row/entries.js';
+import { toTaskChange, toWholeRecord } from '../../core/views/task-views.js';
 import type { RunLog, RunRecord } from '../../core/run.types.js';
 import type { TaskChange } from '../../core/task.types.js';
-import { invalidOption, readFields, readInteger, readKey } from '../../core/values.js';
+import { invalidOption, readFields, readInteger, readKey } from '../../core/options/values.js';
 import type { AttemptReader } from './attempt-reader.js';
 import type { TaskReader } from './task-reader.js';
 
@@ -79,15 +79,26 @@ export class RecordReader {
     const token = record.shard?.token ?? record.sequence;
     const range = { key: record.key, from: token, before: token + 1 };
     const chunks = await this.reader.store.readEntries({ kind: 'log', ...range, limit: LOG_CHUNKS });
-    return toRunLog(chunks.map(({ value }) => value), lastSeen);
+    return toRunLog(
+      chunks.map(({ value }) => value),
+      lastSeen,
+    );
   }
 
-  private async readPage<Kind extends 'run' | 'change'>(kind: Kind, key: string, page: unknown): Promise<Entry<Kind>[]> {
+  private async readPage<Kind extends 'run' | 'change'>(
+    kind: Kind,
+    key: string,
+    page: unknown,
+  ): Promise<Entry<Kind>[]> {
     const { store } = this.reader;
     const { limit = DEFAULT_PAGE_SIZE, before } = readFields('the page', page, ['limit', 'before']);
     const size = readInteger('limit', limit, 1, MAX_PAGE_SIZE);
     if (before === undefined) return store.readEntries({ kind, key, limit: size });
-    const refusal = invalidOption('before', before, `the id of a ${kind === 'run' ? 'record' : kind} of this task`);
+    const refusal = invalidOption(
+      'before',
+      before,
+      `the id of a ${kind === 'run' ? 'record' : kind} of this task`,
+    );
     if (typeof before !== 'string' || !ENTRY_ID.test(before)) throw refusal;
     const last = await store.findEntry(['run', 'shard', 'change'], before);
     if (last && (last.kind !== kind || last.key !== key)) throw refusal;

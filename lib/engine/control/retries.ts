@@ -1,12 +1,12 @@
-import { toPastWork } from '../../core/attempts.js';
-import { COMMAND_FIELDS, readAuthor, readRunOptions } from '../../core/command-options.js';
+import { toPastWork } from '../../core/views/attempts.js';
+import { COMMAND_FIELDS, readAuthor, readRunOptions } from '../../core/options/command-options.js';
 import { type PastWork, retry } from '../../core/machine/work/trigger-and-retry.js';
-import { readHandlerName } from '../../core/stored-options.js';
+import { readHandlerName } from '../../core/options/stored-options.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { CommandOptions } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { readInstant } from '../../core/trigger-request.js';
-import { readFields } from '../../core/values.js';
+import { readInstant } from '../../core/options/trigger-request.js';
+import { readFields } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { AttemptReader } from './attempt-reader.js';

@@ -1,12 +1,12 @@
-import type { Change } from '../../core/machine/changes.js';
-import { isKnown, unknownTask } from '../../core/machine/commands.js';
+import type { Change } from '../../core/machine/commands/changes.js';
+import { isKnown, unknownTask } from '../../core/machine/commands/commands.js';
 import type { Draft } from '../../core/machine/draft.js';
-import { once } from '../../core/machine/once.js';
-import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/version.js';
+import { once } from '../../core/machine/commands/once.js';
+import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/stored/version.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { TaskState } from '../../core/task-row.js';
-import { scheduleOf } from '../../core/task-views.js';
-import { readKey } from '../../core/values.js';
+import type { TaskState } from '../../core/row/task-row.js';
+import { scheduleOf } from '../../core/views/task-views.js';
+import { readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 

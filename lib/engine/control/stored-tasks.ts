@@ -1,18 +1,18 @@
-import { readVersionedOptions } from '../../core/command-options.js';
-import { once } from '../../core/machine/once.js';
+import { readVersionedOptions } from '../../core/options/command-options.js';
+import { once } from '../../core/machine/commands/once.js';
 import {
   cannotSchedule,
   schedule,
   type ScheduleRequest,
   unschedule,
-} from '../../core/machine/stored-commands.js';
-import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/version.js';
-import { readStoredDefinition } from '../../core/stored-options.js';
+} from '../../core/machine/stored/stored-commands.js';
+import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/stored/version.js';
+import { readStoredDefinition } from '../../core/options/stored-options.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { scheduleOf, toDate } from '../../core/task-views.js';
+import { scheduleOf, toDate } from '../../core/views/task-views.js';
 import type { CommandOptions, ScheduleResult } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { inContext, readKey } from '../../core/values.js';
+import { inContext, readKey } from '../../core/options/values.js';
 import { Run } from '../run/run.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';

@@ -1,8 +1,8 @@
 // Which rows `health()` has to read. Each kind comes from an index, so healthy tasks cost nothing however many they are.
-import type { Liveness } from '../../core/machine/liveness.js';
-import { LATE_MS } from '../../core/machine/pass-ticks.js';
-import { ANY_INSTANCE, statusesWith } from '../../core/row-index.js';
-import type { KeyFilter } from '../../core/task-store.js';
+import type { Liveness } from '../../core/machine/leases/liveness.js';
+import { LATE_MS } from '../../core/machine/ticks/pass-ticks.js';
+import { ANY_INSTANCE, statusesWith } from '../../core/row/row-index.js';
+import type { KeyFilter } from '../../core/store/task-store.js';
 import type { HealthProblem } from '../../core/task.types.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Owners } from '../store/owners.js';
@@ -46,12 +46,22 @@ export async function findSuspects(parts: SuspectParts, liveness: Liveness | und
   return suspects;
 }
 
-async function addBacklogs({ runtime, owners }: SuspectParts, liveness: Liveness | undefined, suspects: Suspects): Promise<void> {
+async function addBacklogs(
+  { runtime, owners }: SuspectParts,
+  liveness: Liveness | undefined,
+  suspects: Suspects,
+): Promise<void> {
   const { store, settings } = runtime;
-  const add = async (handler: string, limit: number, withinMs?: number, code?: HealthProblem['code']): Promise<void> => {
+  const add = async (
+    handler: string,
+    limit: number,
+    withinMs?: number,
+    code?: HealthProblem['code'],
+  ): Promise<void> => {
     const { rows } = await store.listQueue(handler, limit, withinMs);
     for (const { key } of rows) suspects.keys.add(key);
-    if (code && rows.length === limit) suspects.totals.push({ code, handler, tasks: await store.countQueue(handler, withinMs) });
+    if (code && rows.length === limit)
+      suspects.totals.push({ code, handler, tasks: await store.countQueue(handler, withinMs) });
   };
   const handlers = await owners.list('stored');
   if (handlers.length === 0) return;
@@ -60,8 +70,10 @@ async function addBacklogs({ runtime, owners }: SuspectParts, liveness: Liveness
   const { now, queues } = await store.poll({ withinMs: -waitedMs, queues: handlers });
   for (const handler of handlers) {
     const dueSince = queues.get(handler);
-    if (liveness && !liveness.handlers?.has(handler)) await add(handler, MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
+    if (liveness && !liveness.handlers?.has(handler))
+      await add(handler, MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
     else if (dueSince !== undefined) await add(handler, HEAD_OF_BACKLOG, -waitedMs);
-    if (dueSince !== undefined && dueSince <= now - LATE_MS) await add(handler, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
+    if (dueSince !== undefined && dueSince <= now - LATE_MS)
+      await add(handler, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
   }
 }

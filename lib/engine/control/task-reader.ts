@@ -1,17 +1,17 @@
-import { chainProblemsOf, upstreamOf } from '../../core/chain-problems.js';
-import { asDamage } from '../../core/damage.js';
-import { fromJson } from '../../core/json.js';
-import { isKnown } from '../../core/machine/commands.js';
+import { chainProblemsOf, upstreamOf } from '../../core/views/chain-problems.js';
+import { asDamage } from '../../core/row/damage.js';
+import { fromJson } from '../../core/options/json.js';
+import { isKnown } from '../../core/machine/commands/commands.js';
 import { Draft } from '../../core/machine/draft.js';
-import type { Liveness } from '../../core/machine/liveness.js';
-import { problemsOf } from '../../core/problems.js';
-import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/task-filter.js';
-import type { TaskRow, TaskState } from '../../core/task-row.js';
-import { type EntryPage, type KeyFilter, KEYS_PER_READ, type RowsAt } from '../../core/task-store.js';
-import type { StoredRecord } from '../../core/entries.js';
-import { settledDraft, toTaskInfo } from '../../core/task-views.js';
+import type { Liveness } from '../../core/machine/leases/liveness.js';
+import { problemsOf } from '../../core/views/problems.js';
+import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/options/task-filter.js';
+import type { TaskRow, TaskState } from '../../core/row/task-row.js';
+import { type EntryPage, type KeyFilter, KEYS_PER_READ, type RowsAt } from '../../core/store/task-store.js';
+import type { StoredRecord } from '../../core/row/entries.js';
+import { settledDraft, toTaskInfo } from '../../core/views/task-views.js';
 import type { HealthProblem, TaskFilter, TaskInfo } from '../../core/task.types.js';
-import { fitsInKey } from '../../core/values.js';
+import { fitsInKey } from '../../core/options/values.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
@@ -84,7 +84,9 @@ export class TaskReader {
   /** Leaves out the keys that the store does not know. */
   async get(keys: string[]): Promise<TaskInfo[]> {
     const tasks: TaskInfo[] = [];
-    await this.visitKeys(keys, await this.liveness(), ({ draft, problems }) => tasks.push(toTaskInfo(draft, problems)));
+    await this.visitKeys(keys, await this.liveness(), ({ draft, problems }) =>
+      tasks.push(toTaskInfo(draft, problems)),
+    );
     return tasks;
   }
 
@@ -100,7 +102,11 @@ export class TaskReader {
   }
 
   /** In the order of `keys`, and without their inputs. */
-  async visitKeys(keys: string[], liveness: Liveness | undefined, onRow: (reading: Reading) => void): Promise<void> {
+  async visitKeys(
+    keys: string[],
+    liveness: Liveness | undefined,
+    onRow: (reading: Reading) => void,
+  ): Promise<void> {
     const slice = new TimeSlice(this.runtime.clock);
     for (let from = 0; from < keys.length; from += KEYS_PER_READ) {
       const some = keys.slice(from, from + KEYS_PER_READ);
@@ -143,7 +149,9 @@ export class TaskReader {
   private async readRows(keys: string[]): Promise<TaskRow[]> {
     const rows: TaskRow[] = [];
     for (let from = 0; from < keys.length; from += KEYS_PER_READ)
-      rows.push(...(await this.store.read(keys.slice(from, from + KEYS_PER_READ), { withoutInputs: true })).rows);
+      rows.push(
+        ...(await this.store.read(keys.slice(from, from + KEYS_PER_READ), { withoutInputs: true })).rows,
+      );
     return rows;
   }
 

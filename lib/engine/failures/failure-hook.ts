@@ -39,7 +39,8 @@ export class FailureHook {
 
   private async callWithTimeout(record: RunRecord, info: FailureInfo): Promise<void> {
     const { runtime } = this;
-    const warn = (what: string): void => runtime.hooks.warn(`onFailure for task ${quote(record.key)} ${what}`);
+    const warn = (what: string): void =>
+      runtime.hooks.warn(`onFailure for task ${quote(record.key)} ${what}`);
     let cancelTimer = (): void => {};
     const timedOut = new Promise<void>((resolve) => {
       cancelTimer = runtime.setTimer(CALL_TIMEOUT_MS, () =>

@@ -1,9 +1,9 @@
 // Each failure for good is an entry in the store, whose sequence says from when it may be taken. An instance with
 // `onFailure` takes one by moving that time a lease ahead, and deletes it after the call. If the instance dies in
 // between, the time comes, and another takes it.
-import { ALL_TASKS, type Entry } from '../../core/entries.js';
-import type { Instance } from '../../core/task-store.js';
-import { toWholeRecord } from '../../core/task-views.js';
+import { ALL_TASKS, type Entry } from '../../core/row/entries.js';
+import type { Instance } from '../../core/store/task-store.js';
+import { toWholeRecord } from '../../core/views/task-views.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { FailureHook } from './failure-hook.js';
@@ -58,7 +58,7 @@ export class StoredFailures {
     const { runtime } = this.parts;
     const { calls } = this;
     try {
-      for (let now; (now = this.dueUntil) !== undefined; ) {
+      for (let now; (now = this.dueUntil) !== undefined;) {
         this.dueUntil = undefined;
         for await (const failure of this.findOurs(now)) {
           if (calls.size >= CALLS_AT_ONCE) await Promise.race(calls);
@@ -79,7 +79,7 @@ export class StoredFailures {
   private async *findOurs(now: number): AsyncGenerator<Failure> {
     const { store } = this.parts.runtime;
     const range = { kind: 'failure', key: ALL_TASKS, before: (now + 1) * 1000, oldestFirst: true } as const;
-    for (let from = 0; ; ) {
+    for (let from = 0; ;) {
       const page = await store.readEntries({ ...range, from, limit: PAGE_SIZE });
       const isOwn = ({ value }: Failure): boolean => this.parts.isOwn(value.record.key, value.info.handler);
       yield* page.filter(isOwn);
@@ -93,10 +93,14 @@ export class StoredFailures {
   private async unclaimed(failures: Failure[]): Promise<Failure[]> {
     if (failures.length === 0) return [];
     const { store, actor } = this.parts.runtime;
-    const others = (await this.parts.liveInstances())?.filter((it) => it.hasOnFailure && it.id !== actor.bootId);
+    const others = (await this.parts.liveInstances())?.filter(
+      (it) => it.hasOnFailure && it.id !== actor.bootId,
+    );
     if (!others) return [];
     if (others.length === 0) return failures;
-    const { rows } = await store.read([...new Set(failures.map(({ value }) => value.record.key))], { withoutInputs: true });
+    const { rows } = await store.read([...new Set(failures.map(({ value }) => value.record.key))], {
+      withoutInputs: true,
+    });
     // A damaged row may hold anything.
     const hosts = new Map(rows.map(({ key, state }) => [key, Array.isArray(state.hosts) ? state.hosts : []]));
     const hasTask = ({ id, handlers }: Instance, { value: { record, info } }: Failure): boolean =>

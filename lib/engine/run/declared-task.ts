@@ -1,5 +1,5 @@
-import type { HandlerSettings } from '../../core/stored-options.js';
-import type { TaskSettings } from '../../core/task-options.js';
+import type { HandlerSettings } from '../../core/options/stored-options.js';
+import type { TaskSettings } from '../../core/options/task-options.js';
 import type { Job } from './run.js';
 
 /** A task whose code this instance has, with its options checked. A decorator, a `CronTask` and `register` each make one. */

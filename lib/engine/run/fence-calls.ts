@@ -1,7 +1,7 @@
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
-import type { PassFence } from '../../core/task-store.js';
+import type { PassFence } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
-import { invalidOption } from '../../core/values.js';
+import { invalidOption } from '../../core/options/values.js';
 
 /**
  * Runs the work of one `run.fenced`, and succeeds only if that has passed the fence. We cannot stop the caller's

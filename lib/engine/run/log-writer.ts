@@ -1,5 +1,5 @@
-import type { Entry } from '../../core/entries.js';
-import type { Holder } from '../../core/task-row.js';
+import type { Entry } from '../../core/row/entries.js';
+import type { Holder } from '../../core/row/task-row.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { OpenLog } from './open-log.js';
 

@@ -1,8 +1,8 @@
-import { LogLines } from '../../core/log-lines.js';
-import type { Entry } from '../../core/entries.js';
-import type { Holder } from '../../core/task-row.js';
+import { LogLines } from '../../core/row/log-lines.js';
+import type { Entry } from '../../core/row/entries.js';
+import type { Holder } from '../../core/row/task-row.js';
 import type { RunLogLevel } from '../../core/run.types.js';
-import { DAY_MS } from '../../core/values.js';
+import { DAY_MS } from '../../core/options/values.js';
 
 /** The log of one run under way. */
 export class OpenLog {

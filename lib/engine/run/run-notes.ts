@@ -1,7 +1,7 @@
-import { MAX_RESULT_KIB, toJson } from '../../core/json.js';
+import { MAX_RESULT_KIB, toJson } from '../../core/options/json.js';
 import type { Progress, RunLogLevel } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
-import { toNumber } from '../../core/values.js';
+import { toNumber } from '../../core/options/values.js';
 import type { OpenLog } from './open-log.js';
 
 /** What a job says about its run: its progress, its log and its result. */

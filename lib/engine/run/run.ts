@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../../core/machine/records.js';
 import { TaskLockError, type TaskLockErrorCode } from '../../core/task-lock.error.js';
-import type { Headway } from '../../core/entries.js';
+import type { Headway } from '../../core/row/entries.js';
 import type { ItemCounts, RunLogLevel } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
 import { runContext, type RunScope } from './run-context.js';

@@ -1,4 +1,4 @@
-import type { Grant } from '../../core/machine/claim.js';
+import type { Grant } from '../../core/machine/leases/claim.js';
 import type { Draft } from '../../core/machine/draft.js';
 import { finishedRecord, type Outcome, runningRecord } from '../../core/machine/records.js';
 import {
@@ -7,13 +7,13 @@ import {
   release,
   reportInterruption,
   reportTimeout,
-} from '../../core/machine/release.js';
+} from '../../core/machine/leases/release.js';
 import { abandonShard, releaseShard } from '../../core/machine/shards/end-shard.js';
 import { OneTaskError, type TaskLockError } from '../../core/task-lock.error.js';
-import type { LockTerms } from '../../core/task-options.js';
-import type { Entry } from '../../core/entries.js';
-import type { Holder } from '../../core/task-row.js';
-import { toRunRecord } from '../../core/task-views.js';
+import type { LockTerms } from '../../core/options/task-options.js';
+import type { Entry } from '../../core/row/entries.js';
+import type { Holder } from '../../core/row/task-row.js';
+import { toRunRecord } from '../../core/views/task-views.js';
 import { quote } from '../../core/text.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Request } from '../store/batch.js';
@@ -162,12 +162,7 @@ export class Runner {
     });
   }
 
-  private async release(
-    key: string,
-    holder: Holder,
-    outcome: Outcome,
-    lastLines: Entry[],
-  ): Promise<Ending> {
+  private async release(key: string, holder: Holder, outcome: Outcome, lastLines: Entry[]): Promise<Ending> {
     const hasSucceeded = outcome.status === 'succeeded';
     const request: Request<Ending> = {
       key,

@@ -1,10 +1,10 @@
 import { recordId } from '../../core/machine/draft.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { StoredRecord } from '../../core/entries.js';
-import { toDate, toRunRecord } from '../../core/task-views.js';
+import type { StoredRecord } from '../../core/row/entries.js';
+import { toDate, toRunRecord } from '../../core/views/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
-import { nextTick, ticksThrough } from '../../core/ticks.js';
+import { nextTick, ticksThrough } from '../../core/schedule/ticks.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import type { ActiveRuns } from './active-runs.js';
 import type { DeclaredTask } from './declared-task.js';

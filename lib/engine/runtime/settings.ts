@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { MIN_LEASE_MS } from '../../core/task-options.js';
+import { MIN_LEASE_MS } from '../../core/options/task-options.js';
 import { cut } from '../../core/text.js';
 import {
   DAY_MS,
@@ -11,7 +11,7 @@ import {
   readInteger,
   readText,
   toNumber,
-} from '../../core/values.js';
+} from '../../core/options/values.js';
 
 export const ENGINE_OPTIONS = [
   'instanceId',

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import type { CancelTimer, Clock } from '../../core/clock.js';
-import { LONGEST_TIMER_MS } from '../../core/values.js';
+import { LONGEST_TIMER_MS } from '../../core/options/values.js';
 
 export const systemClock: Clock = {
   now: (): number => Date.now(),

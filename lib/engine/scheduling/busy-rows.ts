@@ -1,4 +1,4 @@
-import type { WakeTimes } from '../../core/row-index.js';
+import type { WakeTimes } from '../../core/row/row-index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { stayedLocked } from '../store/request-queue.js';
 

@@ -1,5 +1,5 @@
 import type { CancelTimer } from '../../core/clock.js';
-import { claimPending, type ClaimStep } from '../../core/machine/claim.js';
+import { claimPending, type ClaimStep } from '../../core/machine/leases/claim.js';
 import { claimShard } from '../../core/machine/shards/claim-shard.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Attempt, Runner } from '../run/runner.js';

@@ -1,10 +1,10 @@
-import type { Success } from '../../core/entries.js';
+import type { Success } from '../../core/row/entries.js';
 import type { Notice } from '../../core/machine/draft.js';
-import { isHeld } from '../../core/machine/claim.js';
-import { subscribe, unsubscribe } from '../../core/machine/feed.js';
-import { loadOwed, takeSuccesses } from '../../core/machine/following.js';
+import { isHeld } from '../../core/machine/leases/claim.js';
+import { subscribe, unsubscribe } from '../../core/machine/chains/feed.js';
+import { loadOwed, takeSuccesses } from '../../core/machine/chains/following.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
-import type { Feed } from '../../core/chain-state.js';
+import type { Feed } from '../../core/views/chain-state.js';
 import { quote, toRunError } from '../../core/text.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';

@@ -1,4 +1,4 @@
-import { ANY_INSTANCE, EXPIRED } from '../../core/row-index.js';
+import { ANY_INSTANCE, EXPIRED } from '../../core/row/row-index.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Decision } from '../store/batch.js';
 import { HandlerQueue, type QueueParts } from './handler-queue.js';

@@ -1,5 +1,5 @@
-import { type Liveness, toLiveness } from '../../core/machine/liveness.js';
-import type { Instance, RowsAt } from '../../core/task-store.js';
+import { type Liveness, toLiveness } from '../../core/machine/leases/liveness.js';
+import type { Instance, RowsAt } from '../../core/store/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { probeOf } from '../runtime/test-probe.js';
@@ -31,7 +31,10 @@ export class Heartbeat {
     private readonly onBeat: (wasLive: boolean) => void,
   ) {
     const { bootId, instanceId } = runtime.actor;
-    const [startedAt, hasOnFailure] = [Math.floor(runtime.clock.now()), runtime.hooks.onFailure !== undefined];
+    const [startedAt, hasOnFailure] = [
+      Math.floor(runtime.clock.now()),
+      runtime.hooks.onFailure !== undefined,
+    ];
     this.instance = { id: bootId, name: instanceId, startedAt, handlers: [], hasOnFailure };
     this.liveMs = Math.max(runtime.settings.leaseMs, MIN_LIVE_MS);
     this.loop = new Loop(runtime, Math.min(this.liveMs / BEATS_PER_LEASE, MAX_BEAT_MS), () => this.beat());

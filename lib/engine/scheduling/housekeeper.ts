@@ -1,5 +1,5 @@
-import { changesKey } from '../../core/entries.js';
-import type { EntryRange } from '../../core/task-store.js';
+import { changesKey } from '../../core/row/entries.js';
+import type { EntryRange } from '../../core/store/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Outage } from '../store/outage.js';
@@ -88,7 +88,9 @@ export class Housekeeper {
   }
 
   private deleteAll(range: EntryRange): Promise<void> {
-    return this.inBatches(async () => (await this.runtime.store.deleteEntries(range, DELETE_BATCH)) === DELETE_BATCH);
+    return this.inBatches(
+      async () => (await this.runtime.store.deleteEntries(range, DELETE_BATCH)) === DELETE_BATCH,
+    );
   }
 
   /** @param deleteSome Says whether there may be more. */

@@ -1,6 +1,6 @@
-import { declare, type Dispute, withdraw } from '../../core/machine/declare.js';
-import type { Liveness } from '../../core/machine/liveness.js';
-import { describeSchedule } from '../../core/schedule.js';
+import { declare, type Dispute, withdraw } from '../../core/machine/ticks/declare.js';
+import type { Liveness } from '../../core/machine/leases/liveness.js';
+import { describeSchedule } from '../../core/schedule/schedule.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import type { DeclaredTask } from '../run/declared-task.js';

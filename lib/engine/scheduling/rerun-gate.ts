@@ -1,4 +1,4 @@
-import type { MayStart } from '../../core/machine/claim.js';
+import type { MayStart } from '../../core/machine/leases/claim.js';
 import { SUSPECT_LOSSES } from '../../core/machine/work/next-attempt.js';
 import type { Runtime } from '../runtime/runtime.js';
 

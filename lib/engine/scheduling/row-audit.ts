@@ -1,8 +1,8 @@
-import { asDamage } from '../../core/damage.js';
+import { asDamage } from '../../core/row/damage.js';
 import { wakeTimes } from '../../core/machine/settle.js';
-import type { TaskRow } from '../../core/task-row.js';
-import { KEYS_PER_READ, type RowsAt } from '../../core/task-store.js';
-import { settledDraft, storedWakeAt } from '../../core/task-views.js';
+import type { TaskRow } from '../../core/row/task-row.js';
+import { KEYS_PER_READ, type RowsAt } from '../../core/store/task-store.js';
+import { settledDraft, storedWakeAt } from '../../core/views/task-views.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
@@ -48,7 +48,9 @@ export class RowAudit {
 
   private async check(keys: string[]): Promise<RowsAt<TaskRow>> {
     const { runtime, membership, damagedRows } = this.parts;
-    const read = await runtime.store.read(keys, { withoutInputs: !keys.some((key) => damagedRows.errorOf(key)) });
+    const read = await runtime.store.read(keys, {
+      withoutInputs: !keys.some((key) => damagedRows.errorOf(key)),
+    });
     const rows = new Map(read.rows.map((row) => [row.key, row]));
     const slice = new TimeSlice(runtime.clock);
     for (const key of keys) {

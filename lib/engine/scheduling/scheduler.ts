@@ -1,5 +1,5 @@
-import { EXPIRED, type WakeTimes } from '../../core/row-index.js';
-import { type Poll, POLL_PAGE_SIZE } from '../../core/task-store.js';
+import { EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
+import { type Poll, POLL_PAGE_SIZE } from '../../core/store/task-store.js';
 import type { StoredFailures } from '../failures/stored-failures.js';
 import type { LeaseKeeper } from '../run/lease-keeper.js';
 import type { Runner } from '../run/runner.js';

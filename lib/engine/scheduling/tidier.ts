@@ -1,6 +1,6 @@
-import { LATE_MS } from '../../core/machine/pass-ticks.js';
-import { EXPIRED } from '../../core/row-index.js';
-import { KEYS_PER_READ } from '../../core/task-store.js';
+import { LATE_MS } from '../../core/machine/ticks/pass-ticks.js';
+import { EXPIRED } from '../../core/row/row-index.js';
+import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
@@ -61,13 +61,14 @@ export class Tidier {
 
   private async deleteAll(): Promise<void> {
     const { runtime, damagedRows } = this;
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       // Damaged rows stay expired, and must not fill the page.
       const limit = EXPIRED_PER_PAGE + damagedRows.keys().length;
       const { rows } = await runtime.store.listQueue(EXPIRED, limit, 0);
       const keys = rows.map(({ key }) => key).filter((key) => !damagedRows.isResting(key));
       let changed = 0;
-      while (keys.length > 0 && this.mayDelete) changed += await this.deleteSome(keys.splice(0, KEYS_PER_READ));
+      while (keys.length > 0 && this.mayDelete)
+        changed += await this.deleteSome(keys.splice(0, KEYS_PER_READ));
       // Where another instance is at the same rows, the rest is left to it or to the next poll.
       hasMore = rows.length === limit && changed > limit / 2 && this.mayDelete;
     }

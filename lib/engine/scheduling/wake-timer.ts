@@ -50,7 +50,9 @@ export class WakeTimer {
     this.cancelTimer?.();
     this.armedFor = time;
     if (!this.running || time === Infinity) return;
-    this.cancelTimer = this.runtime.setTimer(Math.max(0, time - this.runtime.storeClock.now()), () => this.fire());
+    this.cancelTimer = this.runtime.setTimer(Math.max(0, time - this.runtime.storeClock.now()), () =>
+      this.fire(),
+    );
   }
 
   private fire(): void {

@@ -1,7 +1,7 @@
 import { renewal, type Step, type Transition, transition } from '../../core/machine/transition.js';
-import { QUICK_RELEASE_LAG_MS } from '../../core/quick-release.js';
-import type { TaskRow } from '../../core/task-row.js';
-import type { ChangeOptions, ChangeStatus, RowWrite } from '../../core/task-store.js';
+import { QUICK_RELEASE_LAG_MS } from '../../core/store/quick-release.js';
+import type { TaskRow } from '../../core/row/task-row.js';
+import type { ChangeOptions, ChangeStatus, RowWrite } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 /** Counting the ticks of a long gap is slow. What is left after this long goes into a later batch. */

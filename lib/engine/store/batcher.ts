@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from '../../core/values.js';
+import { LONGEST_TIMER_MS } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Batch, type Decision, type Request } from './batch.js';
 import type { DamagedRows } from './damaged-rows.js';

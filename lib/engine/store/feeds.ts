@@ -1,8 +1,8 @@
 // Reads and trims the successes that an upstream has stored for its followers. None of this locks a row.
-import type { Feed } from '../../core/chain-state.js';
-import { damageOf } from '../../core/damage.js';
-import { type FeedPage, firstNeeded, SUCCESSES_PER_PAGE } from '../../core/machine/following.js';
-import { KEYS_PER_READ, type StoreConnection } from '../../core/task-store.js';
+import type { Feed } from '../../core/views/chain-state.js';
+import { damageOf } from '../../core/row/damage.js';
+import { type FeedPage, firstNeeded, SUCCESSES_PER_PAGE } from '../../core/machine/chains/following.js';
+import { KEYS_PER_READ, type StoreConnection } from '../../core/store/task-store.js';
 
 const DELETE_BATCH = 1000;
 
@@ -13,17 +13,41 @@ export async function readFeed(store: StoreConnection, key: string): Promise<Fee
 }
 
 /** The newest successes with a number above `after`. */
-export async function readNewest(store: StoreConnection, key: string, { last }: Feed, after = -1): Promise<FeedPage> {
+export async function readNewest(
+  store: StoreConnection,
+  key: string,
+  { last }: Feed,
+  after = -1,
+): Promise<FeedPage> {
   // A feed whose numbers have gone back may have new successes under any of them.
   const from = after < last ? after + 1 : 0;
-  const entries = await store.readEntries({ kind: 'success', key, from, before: last + 1, limit: SUCCESSES_PER_PAGE });
+  const entries = await store.readEntries({
+    kind: 'success',
+    key,
+    from,
+    before: last + 1,
+    limit: SUCCESSES_PER_PAGE,
+  });
   const successes = entries.map(({ value }) => value).reverse();
   return { first: successes.length < SUCCESSES_PER_PAGE ? from : successes[0]!.number, last, successes };
 }
 
 /** The oldest few successes with a number from `first` to `last`. */
-export async function readOldest(store: StoreConnection, key: string, first: number, last: number, limit: number): Promise<FeedPage> {
-  const entries = await store.readEntries({ kind: 'success', key, from: first, before: last + 1, limit, oldestFirst: true });
+export async function readOldest(
+  store: StoreConnection,
+  key: string,
+  first: number,
+  last: number,
+  limit: number,
+): Promise<FeedPage> {
+  const entries = await store.readEntries({
+    kind: 'success',
+    key,
+    from: first,
+    before: last + 1,
+    limit,
+    oldestFirst: true,
+  });
   const successes = entries.map(({ value }) => value);
   return { first, last: successes.length < limit ? last : successes.at(-1)!.number, successes };
 }
@@ -35,7 +59,9 @@ export async function trimFeed(store: StoreConnection, key: string): Promise<boo
   // A follower that subscribes from now on starts after the feed's last success.
   let before = feed.last + 1;
   for (let from = 0; from < feed.followers.length; from += KEYS_PER_READ) {
-    const { rows } = await store.read(feed.followers.slice(from, from + KEYS_PER_READ), { withoutInputs: true });
+    const { rows } = await store.read(feed.followers.slice(from, from + KEYS_PER_READ), {
+      withoutInputs: true,
+    });
     for (const row of rows) {
       const { following, declaration } = row.state;
       if (damageOf(row)) return false;

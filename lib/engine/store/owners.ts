@@ -1,4 +1,4 @@
-import type { RowKind } from '../../core/row-index.js';
+import type { RowKind } from '../../core/row/row-index.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 /**
@@ -14,7 +14,7 @@ export class Owners {
   async list(kind: RowKind): Promise<string[]> {
     const found = new Set<string>();
     const asked = new Set<string>();
-    for (let after = ['', ...(this.known.get(kind) ?? [])]; after.length > 0; ) {
+    for (let after = ['', ...(this.known.get(kind) ?? [])]; after.length > 0;) {
       for (const owner of after) asked.add(owner);
       for (const owner of await this.runtime.store.nextOwners(kind, after)) if (owner) found.add(owner);
       after = [...found].filter((owner) => !asked.has(owner));

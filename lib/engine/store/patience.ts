@@ -1,4 +1,4 @@
-import { countSteps, STEPS_PER_DEADLINE } from '../../core/deadline.js';
+import { countSteps, STEPS_PER_DEADLINE } from '../../core/store/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 const MIN_PATIENCE_MS = 3000;

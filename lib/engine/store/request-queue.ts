@@ -1,4 +1,4 @@
-import { asDamage } from '../../core/damage.js';
+import { asDamage } from '../../core/row/damage.js';
 import { OneTaskError, TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';

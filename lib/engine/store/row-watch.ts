@@ -1,6 +1,6 @@
 import type { CancelTimer } from '../../core/clock.js';
-import type { TaskRow } from '../../core/task-row.js';
-import { KEYS_PER_READ } from '../../core/task-store.js';
+import type { TaskRow } from '../../core/row/task-row.js';
+import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 const MAX_READ_PAUSE_MS = 250;

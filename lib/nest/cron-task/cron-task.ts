@@ -1,6 +1,6 @@
-import { TASK_FIELDS, type TaskFields } from '../../core/task-options.js';
+import { TASK_FIELDS, type TaskFields } from '../../core/options/task-options.js';
 import type { TaskOptions } from '../../core/task.types.js';
-import { inContext, invalidOption, readBoolean, readFields, readKey } from '../../core/values.js';
+import { inContext, invalidOption, readBoolean, readFields, readKey } from '../../core/options/values.js';
 import { runContext } from '../../engine/run/run-context.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
 import { own } from '../../pool/owned-promise.js';

@@ -1,6 +1,6 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
-import { inContext, readKey } from '../../core/values.js';
+import { inContext, readKey } from '../../core/options/values.js';
 import type { Job } from '../../engine/run/run.js';
 import { argumentsOf, isCronTask } from '../cron-task/cron-task.js';
 import { type ExclusiveMethod, exclusiveMethodsOf } from '../decorators/exclusive-methods.js';

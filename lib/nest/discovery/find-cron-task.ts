@@ -1,6 +1,6 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { hasSchedule, TASK_FIELDS, type TaskFields } from '../../core/task-options.js';
-import { inContext } from '../../core/values.js';
+import { hasSchedule, TASK_FIELDS, type TaskFields } from '../../core/options/task-options.js';
+import { inContext } from '../../core/options/values.js';
 import { argumentsOf } from '../cron-task/cron-task.js';
 import { exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';

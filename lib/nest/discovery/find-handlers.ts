@@ -1,7 +1,7 @@
-import { resolveHandler } from '../../core/stored-options.js';
+import { resolveHandler } from '../../core/options/stored-options.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
-import { inContext } from '../../core/values.js';
+import { inContext } from '../../core/options/values.js';
 import type { DeclaredHandler } from '../../engine/run/declared-task.js';
 import type { Job } from '../../engine/run/run.js';
 import { exclusiveMethodsOf } from '../decorators/exclusive-methods.js';

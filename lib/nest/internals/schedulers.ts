@@ -3,7 +3,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { dependencyChanged } from '../../core/dependency-change.js';
-import { LONGEST_TIMER_MS } from '../../core/values.js';
+import { LONGEST_TIMER_MS } from '../../core/options/values.js';
 import { listProvided, type NestModule } from './container.js';
 import { checkCronJob, type CronJob } from './cron-job.js';
 import { checkClearing, watchClearing } from './interval-clearing.js';

@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { type CallTerms, readTerms } from '../../core/task-options.js';
+import { type CallTerms, readTerms } from '../../core/options/task-options.js';
 import type { ExclusiveResult } from '../../core/task.types.js';
-import { inContext, readKey } from '../../core/values.js';
+import { inContext, readKey } from '../../core/options/values.js';
 import { Engine } from '../../engine/engine.js';
 import { type Job, Run, valueOf } from '../../engine/run/run.js';
 import type { WorkerPool } from '../../pool/worker-pool.js';

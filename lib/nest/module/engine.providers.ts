@@ -1,9 +1,9 @@
 import type { Provider } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import type { Clock } from '../../core/clock.js';
-import { checkCronLibraries } from '../../core/cron/library-check.js';
-import type { TaskStore } from '../../core/task-store.js';
-import { inContext } from '../../core/values.js';
+import { checkCronLibraries } from '../../core/schedule/cron/library-check.js';
+import type { TaskStore } from '../../core/store/task-store.js';
+import { inContext } from '../../core/options/values.js';
 import { Engine } from '../../engine/engine.js';
 import { systemClock } from '../../engine/runtime/system-clock.js';
 import { ConnectionOptionsStore } from '../../stores/sql/options/options.store.js';
@@ -55,7 +55,11 @@ async function openEngine(
   checkCronLibraries();
   const hooks = { ...(await reporter.createHooks()), onFailure };
   const warn = (message: string): void => hooks.warn(message);
-  const upgrade = { keepMs: settings.keepMs, waitMs: settings.leaseMs, log: (message: string) => reporter.log.info(message) };
+  const upgrade = {
+    keepMs: settings.keepMs,
+    waitMs: settings.leaseMs,
+    log: (message: string) => reporter.log.info(message),
+  };
   const store = await reporter.connect(taskStore, { deadlineMs: settings.deadlineMs, clock, warn, upgrade });
   return new Engine({ store, settings, clock, hooks });
 }

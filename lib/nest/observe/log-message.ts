@@ -1,7 +1,7 @@
 // The app's logger may have been told to redact any field, and we cannot know which. So nothing is taken from an object
 // but its message, and none of its code is asked for a text, since `toString` often gives the fields away.
 import { format, types } from 'node:util';
-import { MAX_LINE_LENGTH } from '../../core/log-lines.js';
+import { MAX_LINE_LENGTH } from '../../core/row/log-lines.js';
 import { cut, isError } from '../../core/text.js';
 
 const PLACEHOLDER = /%[sdifjoO%]/g;

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { type Observable, Subject } from 'rxjs';
-import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-store.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import type { TaskEvent } from '../../core/task.types.js';
 import { toRunError } from '../../core/text.js';
 import type { EngineHooks } from '../../engine/runtime/runtime.js';

@@ -4,7 +4,7 @@ import { OneTaskError } from '../../core/task-lock.error.js';
 import type { RunError, RunRecord, SkipReason } from '../../core/run.types.js';
 import type { TaskEvent } from '../../core/task.types.js';
 import { describeError, quote } from '../../core/text.js';
-import { hostZoneWarning } from '../../core/time-zone.js';
+import { hostZoneWarning } from '../../core/schedule/time-zone.js';
 
 const SKIP_CAUSES: Partial<Record<SkipReason, string>> = {
   overlap: 'its key was still held. Make the job faster or the schedule slower, or set catchUp',
@@ -22,6 +22,10 @@ export class TaskLog {
   private oneTaskErrorAt = -Infinity;
   private warnedOfHostZone = false;
   private readonly handlerWarnedAt = new Map<string, number>();
+
+  info(message: string): void {
+    this.logger.log(oneLine(message));
+  }
 
   warn(message: string): void {
     this.logger.warn(oneLine(message));

@@ -1,6 +1,6 @@
 import type { Context } from '@opentelemetry/api';
 import { dependencyChanged } from '../../core/dependency-change.js';
-import type { StoreConnection } from '../../core/task-store.js';
+import type { StoreConnection } from '../../core/store/task-store.js';
 import { SCOPE } from './metrics.js';
 import type { Api } from './tracing.js';
 

@@ -1,6 +1,6 @@
 import { ConsoleLogger, Logger, type LoggerService } from '@nestjs/common';
 import type { RunLogLevel } from '../../core/run.types.js';
-import { invalidOption, readChoice, readFields } from '../../core/values.js';
+import { invalidOption, readChoice, readFields } from '../../core/options/values.js';
 import { runContext } from '../../engine/run/run-context.js';
 import { messageOf } from './log-message.js';
 

@@ -2,7 +2,7 @@ import type { Provider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { Clock } from '../../core/clock.js';
 import { toRunError } from '../../core/text.js';
-import { inContext } from '../../core/values.js';
+import { inContext } from '../../core/options/values.js';
 import { WorkerPool } from '../../pool/worker-pool.js';
 import { labelOf } from '../decorators/wrap-method.js';
 import { listPrototypes } from '../internals/container.js';

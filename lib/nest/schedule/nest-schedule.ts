@@ -1,8 +1,8 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { hasSchedule, type TaskFields } from '../../core/task-options.js';
+import { hasSchedule, type TaskFields } from '../../core/options/task-options.js';
 import { quote } from '../../core/text.js';
-import { offsetZone, resolveTimeZone } from '../../core/time-zone.js';
-import { readInteger } from '../../core/values.js';
+import { offsetZone, resolveTimeZone } from '../../core/schedule/time-zone.js';
+import { readInteger } from '../../core/options/values.js';
 import type { NestCronOptions, NestTimer } from '../internals/timer-marks.js';
 
 const MAX_OFFSET_MINUTES = 14 * 60;

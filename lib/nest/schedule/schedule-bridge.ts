@@ -1,6 +1,6 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
-import { inContext } from '../../core/values.js';
+import { inContext } from '../../core/options/values.js';
 import { labelOf, type Method } from '../decorators/wrap-method.js';
 import { isLocked } from '../discovery/discover.js';
 import { idOf, type Schedulers, type StandIn } from '../internals/schedulers.js';

@@ -1,6 +1,6 @@
-import { asTyped, resolveSchedule, upcomingTicks, zoneOf } from '../../core/schedule.js';
-import type { ResolvedSchedule } from '../../core/task-row.js';
-import { hostTimeZone, offsetMinutes } from '../../core/time-zone.js';
+import { asTyped, resolveSchedule, upcomingTicks, zoneOf } from '../../core/schedule/schedule.js';
+import type { ResolvedSchedule } from '../../core/row/task-row.js';
+import { hostTimeZone, offsetMinutes } from '../../core/schedule/time-zone.js';
 import { type CronJob, type CronTime, cronTimeClassOf } from '../internals/cron-job.js';
 import { cronFieldsOf } from './nest-schedule.js';
 import type { TimerControls } from './timer-controls.js';

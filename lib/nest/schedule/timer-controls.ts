@@ -1,9 +1,9 @@
 import type { CancelTimer, Clock } from '../../core/clock.js';
-import { asTyped } from '../../core/schedule.js';
+import { asTyped } from '../../core/schedule/schedule.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
-import type { ResolvedSchedule } from '../../core/task-row.js';
+import type { ResolvedSchedule } from '../../core/row/task-row.js';
 import { quote, toRunError } from '../../core/text.js';
-import { readDuration } from '../../core/values.js';
+import { readDuration } from '../../core/options/values.js';
 import type { Control } from '../../engine/control/control.js';
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
 import type { NestTimer } from '../internals/timer-marks.js';

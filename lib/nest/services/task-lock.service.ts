@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type CallTerms, resolveLockOptions } from '../../core/task-options.js';
+import { type CallTerms, resolveLockOptions } from '../../core/options/task-options.js';
 import type { ExclusiveResult, LockOptions } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { inContext, invalidOption, readKey } from '../../core/values.js';
+import { inContext, invalidOption, readKey } from '../../core/options/values.js';
 import { Engine } from '../../engine/engine.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
 import { expandTimeout } from '../settings/task-fields.js';

@@ -16,8 +16,8 @@ import type {
   TaskOptions,
 } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import type { TriggerRequest } from '../../core/trigger-request.js';
-import { invalidOption, readKey } from '../../core/values.js';
+import type { TriggerRequest } from '../../core/options/trigger-request.js';
+import { invalidOption, readKey } from '../../core/options/values.js';
 import type { Control } from '../../engine/control/control.js';
 import { Engine } from '../../engine/engine.js';
 import type { Job } from '../../engine/run/run.js';

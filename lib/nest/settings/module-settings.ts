@@ -1,6 +1,6 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { TaskFields } from '../../core/task-options.js';
-import { inContext, invalidOption, readBoolean, readFields } from '../../core/values.js';
+import type { TaskFields } from '../../core/options/task-options.js';
+import { inContext, invalidOption, readBoolean, readFields } from '../../core/options/values.js';
 import { ENGINE_OPTIONS, type EngineSettings, resolveEngineSettings } from '../../engine/runtime/settings.js';
 import { POOL_OPTIONS, type PoolSettings, resolvePoolSettings } from './pool-settings.js';
 import { readOverrides } from './task-fields.js';

@@ -1,6 +1,6 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
-import { inContext, invalidOption } from '../../core/values.js';
+import { inContext, invalidOption } from '../../core/options/values.js';
 import {
   type PoolOptions,
   resolvePoolOptions,

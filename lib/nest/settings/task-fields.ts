@@ -1,8 +1,8 @@
 // A task's options come in layers: `@Cron`, then the code's own, then the module's `tasks`.
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { hasSchedule, readWaitMs, TASK_FIELDS, type TaskFields } from '../../core/task-options.js';
+import { hasSchedule, readWaitMs, TASK_FIELDS, type TaskFields } from '../../core/options/task-options.js';
 import { quote } from '../../core/text.js';
-import { invalidOption, readChoice, readFields, readKey } from '../../core/values.js';
+import { invalidOption, readChoice, readFields, readKey } from '../../core/options/values.js';
 
 /** What a user passed to `@ExclusiveCron`, to `CronTask` or to `register`, before any app has checked it. */
 export interface TaskArguments {

@@ -1,5 +1,5 @@
 import type { DataSource, DataSourceOptions } from 'typeorm';
-import type { TaskStore } from '../../core/task-store.js';
+import type { TaskStore } from '../../core/store/task-store.js';
 import type { FailureInfo, RunRecord } from '../../core/run.types.js';
 import type { TaskOptions } from '../../core/task.types.js';
 import type { PoolOptions, ThreadPoolOptions } from '../../pool/pool-options.js';

@@ -1,6 +1,6 @@
-import { resolveTaskOptions, TASK_FIELDS } from '../../core/task-options.js';
+import { resolveTaskOptions, TASK_FIELDS } from '../../core/options/task-options.js';
 import { quote } from '../../core/text.js';
-import { inContext, readFields } from '../../core/values.js';
+import { inContext, readFields } from '../../core/options/values.js';
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
 import type { Job } from '../../engine/run/run.js';
 import type { ModuleSettings } from '../settings/module-settings.js';

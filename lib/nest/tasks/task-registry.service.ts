@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { describeCycle } from '../../core/chain-problems.js';
+import { describeCycle } from '../../core/views/chain-problems.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { TaskInfo } from '../../core/task.types.js';
 import { Engine } from '../../engine/engine.js';

@@ -2,8 +2,8 @@ import type { Clock } from '../../core/clock.js';
 import { partsKey } from '../../core/derived-keys.js';
 import { orNone } from '../../core/machine/draft.js';
 import { IS_STORED, LISTED_STATES, type Marks, matches, STATE_MARKS } from '../../core/row-marks.js';
-import type { HistoryEntry, StoredRecord } from '../../core/entries.js';
-import { newRow, type TaskRow } from '../../core/task-row.js';
+import type { HistoryEntry, StoredRecord } from '../../core/row/entries.js';
+import { newRow, type TaskRow } from '../../core/row/task-row.js';
 import {
   type ChangeStatus,
   type ChangeTarget,
@@ -18,7 +18,7 @@ import {
   type StoreConnection,
   type StoredCounts,
   type WakeTimes,
-} from '../../core/task-store.js';
+} from '../../core/store/task-store.js';
 
 /** Through JSON, so that values change shape exactly as they do in a real store. */
 const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;

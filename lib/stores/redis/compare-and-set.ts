@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { leasesOf } from '../../core/machine/shards/sharded-run.js';
-import { newRow, type TaskRow, type TaskState } from '../../core/task-row.js';
-import type { ChangeStatus, ChangeTarget, Decide, RowWrite, WakeTimes } from '../../core/task-store.js';
+import { newRow, type TaskRow, type TaskState } from '../../core/row/task-row.js';
+import type { ChangeStatus, ChangeTarget, Decide, RowWrite, WakeTimes } from '../../core/store/task-store.js';
 import { decodeRow, type EncodedRecord, encodeRecord, encodeRow, versionOf } from './redis-format.js';
 import { COMPARE_AND_SET, LOAD_FOR_CHANGE } from './redis-scripts.js';
 import type { Reply, RunScript, ScriptRunner } from './script-runner.js';

@@ -1,6 +1,6 @@
 // The scripts that look through many rows, and inside them.
 import { FEED_MARK, LAST_SUCCESS_MARK, STORED_MARK } from '../../core/row-marks.js';
-import { POLL_PAGE_SIZE, SCAN_PAGE_SIZE } from '../../core/task-store.js';
+import { POLL_PAGE_SIZE, SCAN_PAGE_SIZE } from '../../core/store/task-store.js';
 import { script } from './redis-scripts.js';
 
 /** Redis serves nobody else while a script runs, so each looks through a bounded number of rows. */

@@ -1,9 +1,9 @@
 // What is stored in Redis. The set of keys is fixed, however many tasks there are: every script can name all of
 // them, as Redis Cluster asks, and a task's key is only ever a field or a member.
-import { isObject, parseObject } from '../../core/damage.js';
-import type { HistoryEntry } from '../../core/entries.js';
-import { type Controls, newRow, type TaskRow } from '../../core/task-row.js';
-import type { RowWrite } from '../../core/task-store.js';
+import { isObject, parseObject } from '../../core/row/damage.js';
+import type { HistoryEntry } from '../../core/row/entries.js';
+import { type Controls, newRow, type TaskRow } from '../../core/row/task-row.js';
+import type { RowWrite } from '../../core/store/task-store.js';
 
 export const KEY_NAMES = [
   /** Hash: `format`, `createdAt`, `deletions`, which counts the rows ever deleted, and two counts that check `names`. */

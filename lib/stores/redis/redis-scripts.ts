@@ -1,7 +1,7 @@
 // Every request is a script. Rows and records are decided and encoded in JavaScript. Each script replies with the
 // server's time in microseconds, a verdict (`ok`, `late` or `other-format`), and then a flat list of values.
 import { createHash } from 'node:crypto';
-import { FORMAT_VERSION } from '../../core/task-row.js';
+import { FORMAT_VERSION } from '../../core/row/task-row.js';
 import { KEY_NAMES } from './redis-format.js';
 
 export interface Script {

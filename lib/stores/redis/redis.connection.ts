@@ -1,9 +1,9 @@
-import { parseObject } from '../../core/damage.js';
+import { parseObject } from '../../core/row/damage.js';
 import { partsKey } from '../../core/derived-keys.js';
-import { PROBLEM_MARKS } from '../../core/problems.js';
+import { PROBLEM_MARKS } from '../../core/views/problems.js';
 import { awaitsHandler, IS_STORED, searchPieces, STATE_MARKS } from '../../core/row-marks.js';
-import type { HistoryEntry, StoredRecord } from '../../core/entries.js';
-import type { TaskRow } from '../../core/task-row.js';
+import type { HistoryEntry, StoredRecord } from '../../core/row/entries.js';
+import type { TaskRow } from '../../core/row/task-row.js';
 import {
   type ChangeStatus,
   type ChangeTarget,
@@ -18,7 +18,7 @@ import {
   type StoreConnection,
   type StoredCounts,
   type StoreSettings,
-} from '../../core/task-store.js';
+} from '../../core/store/task-store.js';
 import { CompareAndSet } from './compare-and-set.js';
 import * as find from './find-scripts.js';
 import { decodeRow, encodeRecord, entryPrefix, historyRange } from './redis-format.js';

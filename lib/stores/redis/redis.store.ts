@@ -1,5 +1,5 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-store.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
 import { type Evaluator, evaluatorFor, type RedisClient } from './redis-client.js';
 import { redisKeys } from './redis-format.js';

@@ -1,8 +1,8 @@
 import { performance } from 'node:perf_hooks';
-import { DeadlineError, withDeadline } from '../../core/deadline.js';
-import { withoutRequest } from '../../core/driver-error.js';
+import { DeadlineError, withDeadline } from '../../core/store/deadline.js';
+import { withoutRequest } from '../../core/store/driver-error.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
-import { FORMAT_VERSION } from '../../core/task-row.js';
+import { FORMAT_VERSION } from '../../core/row/task-row.js';
 import { quote, toRunError } from '../../core/text.js';
 import type { Evaluator } from './redis-client.js';
 import type { Script } from './redis-scripts.js';

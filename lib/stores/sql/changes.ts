@@ -1,6 +1,6 @@
-import { HeldRows } from '../../core/quick-release.js';
+import { HeldRows } from '../../core/store/quick-release.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { ChangeOptions, ChangeStatus, ChangeTarget, Decide } from '../../core/task-store.js';
+import type { ChangeOptions, ChangeStatus, ChangeTarget, Decide } from '../../core/store/task-store.js';
 import type { Database } from './database/database.js';
 import { changeRows, type ChangeRowsOptions, type HistoryUse } from './rows/change-rows.js';
 import type { Layout } from './rows/layout.js';

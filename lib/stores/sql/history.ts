@@ -1,6 +1,6 @@
-import { parseObject } from '../../core/damage.js';
+import { parseObject } from '../../core/row/damage.js';
 import { partsKey } from '../../core/derived-keys.js';
-import type { HistoryEntry, StoredRecord } from '../../core/entries.js';
+import type { HistoryEntry, StoredRecord } from '../../core/row/entries.js';
 import type { Layout } from './rows/layout.js';
 import { writeRecords } from './rows/write-rows.js';
 import { ask, BEGIN, COMMIT, integer, isStorable, type Script } from './script.js';

@@ -1,4 +1,4 @@
-import type { RowsAt } from '../../core/task-store.js';
+import type { RowsAt } from '../../core/store/task-store.js';
 import type { Layout } from './rows/layout.js';
 import { ask, integer, type Script } from './script.js';
 

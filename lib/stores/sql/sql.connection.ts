@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { DueKey, StoreConnection } from '../../core/task-store.js';
+import type { DueKey, StoreConnection } from '../../core/store/task-store.js';
 import { Changes } from './changes.js';
 import { checkWritable } from './check-writable.js';
 import type { Database } from './database/database.js';

@@ -1,9 +1,9 @@
 import type { DataSource } from 'typeorm';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import type { StoreConnection, StoreSettings, TaskStore } from '../../core/task-store.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
-import { resolveTimeZone } from '../../core/time-zone.js';
-import { readInteger } from '../../core/values.js';
+import { resolveTimeZone } from '../../core/schedule/time-zone.js';
+import { readInteger } from '../../core/options/values.js';
 import { ALWAYS_OPEN } from './database/connection-pool.js';
 import type { Database } from './database/database.js';
 import type { Driver } from './database/driver.js';

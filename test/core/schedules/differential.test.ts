@@ -2,9 +2,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { CronTime } from 'cron';
 import fc from 'fast-check';
-import { resolveSchedule, upcomingTicks } from '../../../lib/core/schedule.js';
-import { nextTick } from '../../../lib/core/ticks.js';
-import { hostTimeZone } from '../../../lib/core/time-zone.js';
+import { resolveSchedule, upcomingTicks } from '../../../lib/core/schedule/schedule.js';
+import { nextTick } from '../../../lib/core/schedule/ticks.js';
+import { hostTimeZone } from '../../../lib/core/schedule/time-zone.js';
 import { cronFieldsOf } from '../../../lib/nest/schedule/nest-schedule.js';
 import { CLOCK_CHANGES, FIELDS, offsetAt, plainTicks, PRESETS } from './plain-cron.js';
 

@@ -1,6 +1,6 @@
 // Prints what a daily job at 05:00 comes to on this host. Node takes its zone from `TZ` only outside jest.
-import { resolveTaskOptions } from '../../../lib/core/task-options.js';
-import { nextTick } from '../../../lib/core/ticks.js';
+import { resolveTaskOptions } from '../../../lib/core/options/task-options.js';
+import { nextTick } from '../../../lib/core/schedule/ticks.js';
 
 function report(timeZone?: string) {
   const { declaration, warnings } = resolveTaskOptions({ cron: '0 5 * * *', timeZone }, 1000);

@@ -7,10 +7,10 @@ import {
   resolveSchedule,
   toOverrideText,
   upcomingTicks,
-} from '../../../lib/core/schedule.js';
-import { resolveTaskOptions } from '../../../lib/core/task-options.js';
-import { nextTick, ticksThrough } from '../../../lib/core/ticks.js';
-import { readTrigger } from '../../../lib/core/trigger-request.js';
+} from '../../../lib/core/schedule/schedule.js';
+import { resolveTaskOptions } from '../../../lib/core/options/task-options.js';
+import { nextTick, ticksThrough } from '../../../lib/core/schedule/ticks.js';
+import { readTrigger } from '../../../lib/core/options/trigger-request.js';
 import { bundle } from '../../support/bundle.mjs';
 import { CLOCK_CHANGES, FIELDS, PRESETS } from './plain-cron.js';
 

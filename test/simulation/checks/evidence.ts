@@ -1,6 +1,6 @@
 // The checks read the ledger and the stored history. They call no code of the library.
-import type { StoredRecord } from '../../../lib/core/entries.js';
-import type { TaskRow } from '../../../lib/core/task-row.js';
+import type { StoredRecord } from '../../../lib/core/row/entries.js';
+import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import {
   type JobEntry,
   type KeyLedger,

@@ -1,5 +1,5 @@
 // What became of each tick and trigger.
-import type { StoredRecord } from '../../../lib/core/entries.js';
+import type { StoredRecord } from '../../../lib/core/row/entries.js';
 import { type JobEntry, type KeyLedger, overlaps } from '../world/ledger.js';
 import { ONE_OFF_KEY, SLACK_MS } from '../world/plan.js';
 import {

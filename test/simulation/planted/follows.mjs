@@ -6,7 +6,7 @@ export const FOLLOW_FAULTS = [
     check: 'once-per-tick',
     edits: [
       [
-        'core/machine/following.ts',
+        'core/machine/chains/following.ts',
         'state.following = { ...place, due: orNone(due) };',
         'state.following = { ...place, cursor: feed.last - 1, due: orNone(due) };',
       ],
@@ -17,8 +17,8 @@ export const FOLLOW_FAULTS = [
     theme: 'follows',
     check: 'once-per-tick',
     edits: [
-      ['core/machine/feed.ts', 'if (!feed?.open?.includes(claimId)) return;', 'if (!feed) return;'],
-      ['core/machine/feed.ts', 'orNone(feed.open.filter(', 'orNone(feed.open?.filter('],
+      ['core/machine/chains/feed.ts', 'if (!feed?.open?.includes(claimId)) return;', 'if (!feed) return;'],
+      ['core/machine/chains/feed.ts', 'orNone(feed.open.filter(', 'orNone(feed.open?.filter('],
     ],
   },
   {
@@ -27,7 +27,7 @@ export const FOLLOW_FAULTS = [
     check: 'every-success-accounted',
     edits: [
       [
-        'core/machine/release.ts',
+        'core/machine/leases/release.ts',
         'closeClaim(draft, granted.claimId, isRepeat ? undefined : record);',
         'closeClaim(draft, granted.claimId, isRepeat || !holder ? undefined : record);',
       ],
@@ -37,7 +37,7 @@ export const FOLLOW_FAULTS = [
     name: 'work that succeeds twice is followed twice',
     theme: 'follows',
     check: 'follower-gets-result',
-    edits: [['core/machine/release.ts', 'isRepeat ? undefined : record', 'record']],
+    edits: [['core/machine/leases/release.ts', 'isRepeat ? undefined : record', 'record']],
   },
   {
     name: 'only the instance that records a success passes it on',
@@ -46,7 +46,7 @@ export const FOLLOW_FAULTS = [
     edits: [
       ['engine/scheduling/followers.ts', 'void this.catchUp(upstream, version);', 'void 0;'],
       [
-        'core/machine/following.ts',
+        'core/machine/chains/following.ts',
         'const count = countNew(feed, following);',
         'const count = Math.min(1, countNew(feed, following));',
       ],
@@ -56,12 +56,14 @@ export const FOLLOW_FAULTS = [
     name: "a follower's gap counts several successes as one",
     theme: 'follows',
     check: 'every-success-accounted',
-    edits: [['core/machine/following.ts', 'count: ticks.length }', 'count: 1 }']],
+    edits: [['core/machine/chains/following.ts', 'count: ticks.length }', 'count: 1 }']],
   },
   {
     name: 'a follower gets the result of the newest success',
     theme: 'follows',
     check: 'follower-gets-result',
-    edits: [['core/machine/following.ts', 'input: result }', 'input: state.following.due.at(-1).result }']],
+    edits: [
+      ['core/machine/chains/following.ts', 'input: result }', 'input: state.following.due.at(-1).result }'],
+    ],
   },
 ];

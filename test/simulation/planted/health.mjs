@@ -21,19 +21,19 @@ const FAULTS = [
   {
     name: 'health leaves out a schedule that is ahead of the clock',
     check: 'nothing-silent',
-    edits: [['core/problems.ts', '!controls.paused && isAheadOfClock(draft)', 'false']],
+    edits: [['core/views/problems.ts', '!controls.paused && isAheadOfClock(draft)', 'false']],
   },
   {
     name: 'health leaves out a task that has no instance',
     searchFrom: 987,
     check: 'nothing-silent',
-    edits: [['core/problems.ts', '!liveness ||', 'true ||']],
+    edits: [['core/views/problems.ts', '!liveness ||', 'true ||']],
   },
   {
     name: 'health leaves out a task that is overdue',
     searchFrom: 306,
     check: 'nothing-silent',
-    edits: [['core/problems.ts', 'if (!overdue) return undefined;', 'return undefined;']],
+    edits: [['core/views/problems.ts', 'if (!overdue) return undefined;', 'return undefined;']],
   },
   {
     name: 'the silence after an outage is put down to the instances',
@@ -71,7 +71,7 @@ const FAULTS = [
   {
     name: 'the list hides the ticks that are skipped under a run',
     check: 'skips-are-shown',
-    edits: [['core/task-views.ts', 'skippedTicks: gap?.reason &&', 'skippedTicks: undefined &&']],
+    edits: [['core/views/task-views.ts', 'skippedTicks: gap?.reason &&', 'skippedTicks: undefined &&']],
   },
   {
     name: 'a stuck job keeps its slot after its timeout',
@@ -93,19 +93,19 @@ const FAULTS = [
   {
     name: 'a repair keeps a bad field',
     check: 'remedies-work',
-    edits: [['core/machine/repair.ts', 'draft.state = {', 'draft.state = { ...row.state,']],
+    edits: [['core/machine/commands/repair.ts', 'draft.state = {', 'draft.state = { ...row.state,']],
   },
   {
     name: 'a repair frees the key under a run',
     searchFrom: 1147,
     check: 'one-at-a-time',
-    edits: [['core/machine/repair.ts', "intact === 'was-free' ?", 'true ?']],
+    edits: [['core/machine/commands/repair.ts', "intact === 'was-free' ?", 'true ?']],
   },
   {
     name: 'a repair takes its tokens from the clock alone',
     searchFrom: 776,
     check: 'tokens-grow',
-    edits: [['core/machine/repair.ts', 'history.records[0]?.sequence', '0']],
+    edits: [['core/machine/commands/repair.ts', 'history.records[0]?.sequence', '0']],
   },
   {
     name: 'a run that makes up for a missed tick leaves the task overdue',
@@ -113,7 +113,7 @@ const FAULTS = [
     check: 'remedies-work',
     edits: [
       [
-        'core/machine/claim.ts',
+        'core/machine/leases/claim.ts',
         'state.gap = state.minHoldUntil',
         "if (work.origin === 'tick') state.gap = undefined;\n  state.minHoldUntil",
       ],
@@ -128,12 +128,12 @@ const FAULTS = [
     name: 'a resume leaves a lease ahead of the clock',
     searchFrom: 437,
     check: 'remedies-work',
-    edits: [['core/machine/commands.ts', 'if (!paused) rewindHolder(draft);', '']],
+    edits: [['core/machine/commands/commands.ts', 'if (!paused) rewindHolder(draft);', '']],
   },
   {
     name: 'a resume repeats the ticks that ran early',
     check: 'once-per-tick',
-    edits: [['core/machine/clock-jump.ts', '  noteEarlyTicks(draft, history);\n', '']],
+    edits: [['core/machine/ticks/clock-jump.ts', '  noteEarlyTicks(draft, history);\n', '']],
   },
 ];
 

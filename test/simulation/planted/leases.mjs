@@ -18,7 +18,7 @@ export const LEASE_FAULTS = [
     name: 'a blocked event loop counts against the store',
     theme: 'leases',
     check: 'healthy-holder-unharmed',
-    edits: [['core/deadline.ts', 'STEPS_PER_DEADLINE = 20', 'STEPS_PER_DEADLINE = 1']],
+    edits: [['core/store/deadline.ts', 'STEPS_PER_DEADLINE = 20', 'STEPS_PER_DEADLINE = 1']],
   },
   {
     name: 'renewals leave no room for a job that works in slices',

@@ -3,7 +3,9 @@ export const LOCK_FAULTS = [
   {
     name: 'a direct call ignores the holder',
     check: 'one-at-a-time',
-    edits: [['core/machine/claim.ts', 'if (isHeld(draft) || isHeldByForeigner', 'if (isHeldByForeigner']],
+    edits: [
+      ['core/machine/leases/claim.ts', 'if (isHeld(draft) || isHeldByForeigner', 'if (isHeldByForeigner'],
+    ],
   },
   {
     name: 'a claimed tick stays due',
@@ -14,7 +16,9 @@ export const LOCK_FAULTS = [
     name: 'a trigger that is sent again acts again',
     searchFrom: 4180,
     check: 'once-per-tick',
-    edits: [['core/machine/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', '']],
+    edits: [
+      ['core/machine/commands/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', ''],
+    ],
   },
   {
     name: 'a late success keeps its retry',
@@ -25,7 +29,11 @@ export const LOCK_FAULTS = [
     name: 'a lease lasts for the whole timeout',
     check: 'dead-holder-freed',
     edits: [
-      ['core/machine/claim.ts', 'now + Math.min(terms.leaseMs, terms.timeoutMs)', 'now + terms.timeoutMs'],
+      [
+        'core/machine/leases/claim.ts',
+        'now + Math.min(terms.leaseMs, terms.timeoutMs)',
+        'now + terms.timeoutMs',
+      ],
     ],
   },
   {
@@ -54,7 +62,7 @@ export const LOCK_FAULTS = [
     check: 'never-freed-early',
     edits: [
       [
-        'core/machine/release.ts',
+        'core/machine/leases/release.ts',
         'state.holder?.claimId === granted.claimId ? state.holder',
         'true ? state.holder',
       ],
@@ -65,8 +73,8 @@ export const LOCK_FAULTS = [
     searchFrom: 83,
     check: 'stale-holder-fenced',
     edits: [
-      ['core/fences.ts', ': [[key, token]]', ': []'],
-      ['core/fences.ts', '(lease) => lease.fenced', '() => false'],
+      ['core/row/fences.ts', ': [[key, token]]', ': []'],
+      ['core/row/fences.ts', '(lease) => lease.fenced', '() => false'],
     ],
   },
   {
@@ -93,19 +101,25 @@ export const LOCK_FAULTS = [
     name: 'a due tick gives way to a newer one in silence',
     check: 'every-tick-accounted',
     edits: [
-      ['core/machine/pass-ticks.ts', 'skipDueTicks(draft, Infinity, reason);', 'state.dueTicks = undefined;'],
+      [
+        'core/machine/ticks/pass-ticks.ts',
+        'skipDueTicks(draft, Infinity, reason);',
+        'state.dueTicks = undefined;',
+      ],
     ],
   },
   {
     name: 'an overlap is put down to a pause',
     check: 'true-history',
-    edits: [['core/machine/pass-ticks.ts', "held ? 'overlap' : 'missed'", "held ? 'paused' : 'missed'"]],
+    edits: [
+      ['core/machine/ticks/pass-ticks.ts', "held ? 'overlap' : 'missed'", "held ? 'paused' : 'missed'"],
+    ],
   },
   {
     name: 'minHoldMs ends with the run',
     searchFrom: 163,
     check: 'min-hold',
-    edits: [['core/machine/release.ts', 'draft.state.minHoldUntil = holder.minHoldUntil;', '']],
+    edits: [['core/machine/leases/release.ts', 'draft.state.minHoldUntil = holder.minHoldUntil;', '']],
   },
   {
     name: 'a lease is renewed only once',
@@ -120,7 +134,7 @@ export const LOCK_FAULTS = [
   {
     name: 'the last instance to boot sets the schedule',
     check: 'deploy-stands',
-    edits: [['core/machine/declare.ts', 'backers.length > 0', 'false']],
+    edits: [['core/machine/ticks/declare.ts', 'backers.length > 0', 'false']],
   },
   {
     name: 'an instance that was struck off stays off',
@@ -134,7 +148,7 @@ export const LOCK_FAULTS = [
     check: 'commands-obeyed',
     edits: [
       [
-        'core/machine/declare.ts',
+        'core/machine/ticks/declare.ts',
         'state.declaredAt ??= now;',
         'state.declaredAt ??= now; state.override = undefined;',
       ],

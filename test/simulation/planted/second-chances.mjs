@@ -68,7 +68,7 @@ export const SECOND_CHANCE_FAULTS = [
     name: 'a one-time task that has failed counts as succeeded',
     theme: 'oneTime',
     check: 'one-time-task-ends',
-    edits: [['core/machine/one-time.ts', "? 'cancelled' : 'failed'", "? 'cancelled' : 'succeeded'"]],
+    edits: [['core/machine/stored/one-time.ts', "? 'cancelled' : 'failed'", "? 'cancelled' : 'succeeded'"]],
   },
   {
     name: 'a success whose release failed is not sent again',
@@ -86,7 +86,7 @@ export const SECOND_CHANCE_FAULTS = [
     name: "a trigger's success leaves the retry of the work that it joined",
     theme: 'retries',
     check: 'nothing-after-success',
-    edits: [['core/machine/release.ts', '!holder || workId !== granted.runId', '!holder']],
+    edits: [['core/machine/leases/release.ts', '!holder || workId !== granted.runId', '!holder']],
   },
   {
     name: 'a cancelled run that is lost is rerun',
@@ -103,7 +103,7 @@ export const SECOND_CHANCE_FAULTS = [
     check: 'cancelled-stays-cancelled',
     edits: [
       [
-        'core/machine/commands.ts',
+        'core/machine/commands/commands.ts',
         'cancelRetries(draft, () => true);',
         'cancelRetries(draft, ({ losses }) => !losses);',
       ],
@@ -115,7 +115,7 @@ export const SECOND_CHANCE_FAULTS = [
     check: 'nothing-after-unschedule',
     edits: [
       [
-        'core/machine/stored-commands.ts',
+        'core/machine/stored/stored-commands.ts',
         '  dropWork(draft);\n  state.stored = state.declaredAt = undefined;\n',
         '  if (!state.holder) {\n    dropWork(draft);\n    state.stored = state.declaredAt = undefined;\n  }\n',
       ],

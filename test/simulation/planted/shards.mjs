@@ -17,7 +17,7 @@ export const SHARD_FAULTS = [
     searchFrom: 4_000_983,
     theme: 'shards',
     check: 'stale-holder-fenced',
-    edits: [['core/fences.ts', '[shardFenceKey(key, shard.index), shard.token],', '']],
+    edits: [['core/row/fences.ts', '[shardFenceKey(key, shard.index), shard.token],', '']],
   },
   {
     name: 'the whole ends while shards still run',

@@ -4,7 +4,7 @@ export const STORED_FAULTS = [
     name: 'an at stays due after its claim',
     theme: 'stored',
     check: 'once-per-tick',
-    edits: [['core/machine/one-time.ts', 'claimed: true, workId: runId', 'workId: runId']],
+    edits: [['core/machine/stored/one-time.ts', 'claimed: true, workId: runId', 'workId: runId']],
   },
   {
     name: 'an at that has run is scheduled afresh',
@@ -13,7 +13,7 @@ export const STORED_FAULTS = [
     check: 'once-per-tick',
     edits: [
       [
-        'core/machine/stored-commands.ts',
+        'core/machine/stored/stored-commands.ts',
         "return 'finished';",
         'Object.assign(state, { stored: { ...before, claimed: undefined, outcome: undefined } });',
       ],
@@ -25,7 +25,7 @@ export const STORED_FAULTS = [
     check: 'at-runs',
     edits: [
       [
-        'core/machine/stored-commands.ts',
+        'core/machine/stored/stored-commands.ts',
         'claimed: edited?.claimed,',
         'claimed: edited ? edited.claimed : definition.at < draft.now || undefined,',
       ],
@@ -37,7 +37,7 @@ export const STORED_FAULTS = [
     check: 'every-tick-accounted',
     edits: [
       [
-        'core/machine/claim-stored.ts',
+        'core/machine/stored/claim-stored.ts',
         "skipDueTicks(draft, (state.dueTicks?.length ?? 0) - 1, 'missed');",
         'state.dueTicks = state.dueTicks?.slice(-1);',
       ],
@@ -49,7 +49,7 @@ export const STORED_FAULTS = [
     check: 'nothing-after-unschedule',
     edits: [
       [
-        'core/machine/stored-commands.ts',
+        'core/machine/stored/stored-commands.ts',
         '  dropWork(draft);\n  state.stored = state.declaredAt = undefined;\n',
         '',
       ],
@@ -59,25 +59,27 @@ export const STORED_FAULTS = [
     name: 'a new input counts as unchanged',
     theme: 'stored',
     check: 'schedule-obeyed',
-    edits: [['core/machine/stored-commands.ts', 'isSameJson(before.input, definition.input)', 'true']],
+    edits: [['core/machine/stored/stored-commands.ts', 'isSameJson(before.input, definition.input)', 'true']],
   },
   {
     name: 'a schedule that is sent again acts again',
     theme: 'stored',
     check: 'schedule-obeyed',
-    edits: [['core/machine/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', '']],
+    edits: [
+      ['core/machine/commands/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', ''],
+    ],
   },
   {
     name: "a handler's own schedule undoes a replacement",
     theme: 'stored',
     check: 'own-schedule-yields',
-    edits: [['core/machine/stored-commands.ts', 'changedAt >= token', 'false']],
+    edits: [['core/machine/stored/stored-commands.ts', 'changedAt >= token', 'false']],
   },
   {
     name: 'a new schedule keeps the pending retries',
     theme: 'stored',
     check: 'no-retry-of-old-schedule',
-    edits: [['core/machine/stored-commands.ts', 'dropRetries(draft, () => true);', '']],
+    edits: [['core/machine/stored/stored-commands.ts', 'dropRetries(draft, () => true);', '']],
   },
   {
     name: 'a run of the old schedule is retried',
@@ -85,7 +87,7 @@ export const STORED_FAULTS = [
     check: 'no-retry-of-old-schedule',
     edits: [
       [
-        'core/machine/stored-commands.ts',
+        'core/machine/stored/stored-commands.ts',
         'goesOn ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state)',
         'undefined',
       ],
@@ -95,7 +97,9 @@ export const STORED_FAULTS = [
     name: 'a retry keeps the input of its first attempt',
     theme: 'stored',
     check: 'runs-as-stored',
-    edits: [['core/machine/claim-stored.ts', '= grant.holder.input ?? (', '= grant.holder.input ??= (']],
+    edits: [
+      ['core/machine/stored/claim-stored.ts', '= grant.holder.input ?? (', '= grant.holder.input ??= ('],
+    ],
   },
   {
     name: 'a handler takes a run too many',
@@ -113,18 +117,22 @@ export const STORED_FAULTS = [
     name: 'a new input leaves the version as it was',
     theme: 'edits',
     check: 'edit-undoes-nothing',
-    edits: [['core/machine/version.ts', 'stored?.changeId', 'stored?.handler']],
+    edits: [['core/machine/stored/version.ts', 'stored?.changeId', 'stored?.handler']],
   },
   {
     name: 'an ifVersion of null replaces a task',
     theme: 'edits',
     check: 'edit-undoes-nothing',
-    edits: [['core/machine/version.ts', "return conflict(key, 'exists already');", 'return undefined;']],
+    edits: [
+      ['core/machine/stored/version.ts', "return conflict(key, 'exists already');", 'return undefined;'],
+    ],
   },
   {
     name: 'an edit that is sent again conflicts with itself',
     theme: 'edits',
     check: 'edit-undoes-nothing',
-    edits: [['core/machine/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', '']],
+    edits: [
+      ['core/machine/commands/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', ''],
+    ],
   },
 ];

@@ -4,7 +4,7 @@ export const WAITING_FAULTS = [
     name: 'triggerAndWait does not wait for a retry',
     theme: 'waiting',
     check: 'wait-gives-last-attempt',
-    edits: [['core/attempts.ts', '[holder, ...retries].some', '[holder].some']],
+    edits: [['core/views/attempts.ts', '[holder, ...retries].some', '[holder].some']],
   },
   {
     name: 'triggerAndWait gives the first attempt',
@@ -12,7 +12,7 @@ export const WAITING_FAULTS = [
     check: 'wait-gives-last-attempt',
     edits: [
       [
-        'core/attempts.ts',
+        'core/views/attempts.ts',
         'attempts.findLast((record) => record.id ===',
         'attempts.find((record) => record.id ===',
       ],
@@ -29,7 +29,7 @@ export const WAITING_FAULTS = [
         'waitUntil))) return result;\n      terms = { ...terms, sawItFree: this.runtime.clock.monotonic() < waitUntil };',
       ],
       [
-        'core/machine/claim.ts',
+        'core/machine/leases/claim.ts',
         'if (isHeld(draft) || isHeldByForeigner',
         'if ((isHeld(draft) && !terms.sawItFree) || isHeldByForeigner',
       ],

@@ -1,6 +1,6 @@
-import { HeldRows, type QuickRelease } from '../../../lib/core/quick-release.js';
+import { HeldRows, type QuickRelease } from '../../../lib/core/store/quick-release.js';
 import { TaskLockError } from '../../../lib/core/task-lock.error.js';
-import { fenceTokens, requiredTokens } from '../../../lib/core/fences.js';
+import { fenceTokens, requiredTokens } from '../../../lib/core/row/fences.js';
 import type {
   ChangeOptions,
   ChangeStatus,
@@ -9,7 +9,7 @@ import type {
   Fence,
   PassFence,
   StoreConnection,
-} from '../../../lib/core/task-store.js';
+} from '../../../lib/core/store/task-store.js';
 import type { Database, Snapshot } from './database.js';
 import type { Host } from './host.js';
 import { type Call, Link, unavailable, type Writes } from './link.js';

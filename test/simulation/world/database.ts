@@ -1,9 +1,9 @@
 import type { Clock } from '../../../lib/core/clock.js';
-import type { QuickRelease } from '../../../lib/core/quick-release.js';
-import { fenceTokens } from '../../../lib/core/fences.js';
+import type { QuickRelease } from '../../../lib/core/store/quick-release.js';
+import { fenceTokens } from '../../../lib/core/row/fences.js';
 import { leasesOf } from '../../../lib/core/machine/shards/sharded-run.js';
-import { newRow, type TaskRow } from '../../../lib/core/task-row.js';
-import type { ChangeTarget, RowWrite } from '../../../lib/core/task-store.js';
+import { newRow, type TaskRow } from '../../../lib/core/row/task-row.js';
+import type { ChangeTarget, RowWrite } from '../../../lib/core/store/task-store.js';
 import { describeWrite } from './describe-write.js';
 import type { Life, Trouble } from './ledger.js';
 import { noteWrite } from './note-write.js';

@@ -1,5 +1,5 @@
-import type { TaskRow } from '../../../lib/core/task-row.js';
-import type { RowWrite } from '../../../lib/core/task-store.js';
+import type { TaskRow } from '../../../lib/core/row/task-row.js';
+import type { RowWrite } from '../../../lib/core/store/task-store.js';
 
 const SHOWN = [
   'holder',

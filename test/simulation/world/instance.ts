@@ -1,6 +1,10 @@
-import { type HandlerSettings, resolveHandler } from '../../../lib/core/stored-options.js';
+import { type HandlerSettings, resolveHandler } from '../../../lib/core/options/stored-options.js';
 import { isTaskLockError } from '../../../lib/core/task-lock.error.js';
-import { type LockTerms, resolveLockOptions, resolveTaskOptions } from '../../../lib/core/task-options.js';
+import {
+  type LockTerms,
+  resolveLockOptions,
+  resolveTaskOptions,
+} from '../../../lib/core/options/task-options.js';
 import type { TaskEvent } from '../../../lib/core/task.types.js';
 import type { TaskRun } from '../../../lib/engine/run/task-run.js';
 import { Engine } from '../../../lib/engine/engine.js';

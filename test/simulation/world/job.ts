@@ -1,5 +1,5 @@
 import { NonRetryableError, RetryAfterError } from '../../../lib/core/retry-errors.js';
-import type { LockTerms } from '../../../lib/core/task-options.js';
+import type { LockTerms } from '../../../lib/core/options/task-options.js';
 import type { TaskRun } from '../../../lib/engine/run/task-run.js';
 import { runContext } from '../../../lib/engine/run/run-context.js';
 import type { Manager } from './connection.js';

@@ -1,7 +1,13 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
-import type { LockTerms } from '../../../lib/core/task-options.js';
-import type { StoredRecord } from '../../../lib/core/entries.js';
-import type { Declaration, Holder, Host, ResolvedSchedule, TaskState } from '../../../lib/core/task-row.js';
+import type { LockTerms } from '../../../lib/core/options/task-options.js';
+import type { StoredRecord } from '../../../lib/core/row/entries.js';
+import type {
+  Declaration,
+  Holder,
+  Host,
+  ResolvedSchedule,
+  TaskState,
+} from '../../../lib/core/row/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
 import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';

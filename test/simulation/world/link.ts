@@ -1,4 +1,4 @@
-import { countSteps, STEPS_PER_DEADLINE } from '../../../lib/core/deadline.js';
+import { countSteps, STEPS_PER_DEADLINE } from '../../../lib/core/store/deadline.js';
 import { TaskLockError } from '../../../lib/core/task-lock.error.js';
 import type { Host } from './host.js';
 import { NO_APP_CODE } from './timeline.js';

@@ -1,6 +1,6 @@
 // Turns each write to a row into entries of the ledger.
-import type { Holder, StoredTask, TaskState } from '../../../lib/core/task-row.js';
-import type { RowWrite } from '../../../lib/core/task-store.js';
+import type { Holder, StoredTask, TaskState } from '../../../lib/core/row/task-row.js';
+import type { RowWrite } from '../../../lib/core/store/task-store.js';
 import type { KeyLedger, Life, RowEntry, Tenure } from './ledger.js';
 import { toDefinition } from './scheduling.js';
 import type { World } from './world.js';

@@ -1,5 +1,5 @@
 // Calls of `schedule` and `unschedule`, by the operator or by a handler's own run.
-import type { StoredDefinition } from '../../../lib/core/task-row.js';
+import type { StoredDefinition } from '../../../lib/core/row/task-row.js';
 import type { ScheduleResult } from '../../../lib/core/task.types.js';
 import type { Instance } from './instance.js';
 import type { JobEntry, Life, Span } from './ledger.js';

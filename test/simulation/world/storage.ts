@@ -1,4 +1,4 @@
-import type { TaskRow } from '../../../lib/core/task-row.js';
+import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import { MemoryConnection } from '../../../lib/stores/memory/memory.connection.js';
 
 /** What a hand can do to a row, as the SQL store would then read it. */

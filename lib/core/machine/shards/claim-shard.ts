@@ -1,6 +1,6 @@
-import type { LockTerms } from '../../task-options.js';
-import type { Headway } from '../../entries.js';
-import type { Holder, PendingRun, ShardedRun, ShardRetry } from '../../task-row.js';
+import type { LockTerms } from '../../options/task-options.js';
+import type { Headway } from '../../row/entries.js';
+import type { Holder, PendingRun, ShardedRun, ShardRetry } from '../../row/task-row.js';
 import {
   claimPending,
   extended,
@@ -12,7 +12,7 @@ import {
   type MayStart,
   start,
   takePendingWork,
-} from '../claim.js';
+} from '../leases/claim.js';
 import { type Draft, recordId } from '../draft.js';
 import { runningRecord } from '../records.js';
 import { shardedOf } from './sharded-run.js';

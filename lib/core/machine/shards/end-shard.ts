@@ -1,9 +1,9 @@
 // The ways in which an attempt at a shard ends: released, abandoned before it started, or reaped.
-import type { StoredRecord } from '../../entries.js';
+import type { StoredRecord } from '../../row/entries.js';
 import type { RetryAdvice } from '../../retry-errors.js';
-import type { Holder, ShardedRun } from '../../task-row.js';
+import type { Holder, ShardedRun } from '../../row/task-row.js';
 import type { Draft } from '../draft.js';
-import { passTicks } from '../pass-ticks.js';
+import { passTicks } from '../ticks/pass-ticks.js';
 import {
   finishedRecord,
   unstartedRecord,
@@ -13,7 +13,7 @@ import {
   runningRecord,
   summary,
 } from '../records.js';
-import type { Ending } from '../release.js';
+import type { Ending } from '../leases/release.js';
 import { isOutdated, nextAttempt } from '../work/next-attempt.js';
 import { newAttempt } from './claim-shard.js';
 import { correctWhole, endWhole } from './end-whole.js';

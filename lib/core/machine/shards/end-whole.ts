@@ -1,10 +1,10 @@
-import type { ShardsToDo, StoredRecord } from '../../entries.js';
-import type { ShardedRun, ShardFailure } from '../../task-row.js';
+import type { ShardsToDo, StoredRecord } from '../../row/entries.js';
+import type { ShardedRun, ShardFailure } from '../../row/task-row.js';
 import type { RunError } from '../../run.types.js';
 import type { Draft } from '../draft.js';
-import { closeClaim } from '../feed.js';
+import { closeClaim } from '../chains/feed.js';
 import { runningRecord } from '../records.js';
-import { correct, free, noteSuccess } from '../release.js';
+import { correct, free, noteSuccess } from '../leases/release.js';
 import { finishWork, keepForRetry } from '../work/attempt-ends.js';
 import { noteFailure } from '../work/failures.js';
 import { updateShardsToDo } from '../work/trigger-and-retry.js';

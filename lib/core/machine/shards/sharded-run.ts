@@ -1,7 +1,7 @@
 // A sharded run has no coordinator. Its whole holds the key until its timeout with no renewal,
 // and each shard has a lease of its own in the same row. Whoever settles the last shard ends the whole.
-import type { Headway } from '../../entries.js';
-import type { Holder, ShardedRun, TaskState } from '../../task-row.js';
+import type { Headway } from '../../row/entries.js';
+import type { Holder, ShardedRun, TaskState } from '../../row/task-row.js';
 import type { ShardCounts } from '../../run.types.js';
 
 /** The one that is under way, if any. */

@@ -1,10 +1,10 @@
 // What the end of one attempt means for its work: the work is done, or is tried again, or has failed for good.
-import type { StoredRecord } from '../../entries.js';
+import type { StoredRecord } from '../../row/entries.js';
 import type { RetryAdvice } from '../../retry-errors.js';
-import type { Holder, PendingRun, TaskState } from '../../task-row.js';
-import { withdrawTrigger } from '../commands.js';
+import type { Holder, PendingRun, TaskState } from '../../row/task-row.js';
+import { withdrawTrigger } from '../commands/commands.js';
 import { type Draft, orNone } from '../draft.js';
-import { nextSuccess } from '../following.js';
+import { nextSuccess } from '../chains/following.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from './failures.js';
 import { type NextAttempt, nextAttempt } from './next-attempt.js';
 import { isAt, isMadeGood, noteMadeGood, workAfter, workIdOf } from './work.js';

@@ -1,7 +1,7 @@
 // Work has failed for good once no attempt at it is left. The row then keeps it for `retry`, and the same commit
 // stores the call of `onFailure`, so that it is made whichever instance dies.
-import { ALL_TASKS, type StoredRecord } from '../../entries.js';
-import type { FailedWork, PendingRun, TaskState } from '../../task-row.js';
+import { ALL_TASKS, type StoredRecord } from '../../row/entries.js';
+import type { FailedWork, PendingRun, TaskState } from '../../row/task-row.js';
 import { type Draft, type Notice, orNone, recordId, shareOf } from '../draft.js';
 import { isAt, isMadeGood, workIdOf } from './work.js';
 
@@ -30,10 +30,7 @@ export function forgetFailed(state: TaskState, isForgotten: (work: FailedWork) =
 
 /** An input must not stay for longer than its run's record. A one-time task's own work stays as long as the task. */
 export function forgetOldFailures({ state, now, keepMs }: Draft): void {
-  forgetFailed(
-    state,
-    ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + keepMs <= now,
-  );
+  forgetFailed(state, ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + keepMs <= now);
 }
 
 /** Takes retries out of the row, and gives them. Their work is kept as failed, with no alert. */

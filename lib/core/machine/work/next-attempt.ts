@@ -1,9 +1,9 @@
 // Whether and when work is tried again by itself. Runs and shards have the same rule.
 import type { RunStatus } from '../../run.types.js';
 import type { RetryAdvice } from '../../retry-errors.js';
-import type { Holder, TaskState } from '../../task-row.js';
+import type { Holder, TaskState } from '../../row/task-row.js';
 import type { WhenLost } from '../../task.types.js';
-import { DAY_MS } from '../../values.js';
+import { DAY_MS } from '../../options/values.js';
 import { type Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */

@@ -1,7 +1,7 @@
 // Work is one tick, trigger, followed success or one-time task, through all its attempts. It goes by the run id of its
 // first attempt. A row can have several attempts at one piece of work: a holder, a retry, and a trigger that has joined.
-import type { StoredRecord } from '../../entries.js';
-import type { Holder, TaskState, Work } from '../../task-row.js';
+import type { StoredRecord } from '../../row/entries.js';
+import type { Holder, TaskState, Work } from '../../row/task-row.js';
 
 const MAX_MADE_GOOD = 8;
 

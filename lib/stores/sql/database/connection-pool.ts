@@ -1,4 +1,4 @@
-import { DeadlineError, withDeadline } from '../../../core/deadline.js';
+import { DeadlineError, withDeadline } from '../../../core/store/deadline.js';
 import { Backoff } from './backoff.js';
 import type { Connection, Connector, ConnectorSettings } from './connector.js';
 import { PRIORITIES, type Priority } from './database.js';

@@ -1,5 +1,5 @@
 import type { DataSource, QueryRunner } from 'typeorm';
-import { DeadlineError, withDeadline } from '../../../core/deadline.js';
+import { DeadlineError, withDeadline } from '../../../core/store/deadline.js';
 import { cloneDataSource, initializeWithin, withProbeEntity } from './data-sources.js';
 import type { Driver, Session } from './driver.js';
 import type { PoolerSigns } from './pooler.js';

@@ -1,6 +1,6 @@
 // TypeORM is an optional peer. This is the one file that loads it: all others import only its types.
 import type { DataSource, DataSourceOptions } from 'typeorm';
-import { withDeadline } from '../../../core/deadline.js';
+import { withDeadline } from '../../../core/store/deadline.js';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 
 const DRIVER_PACKAGES: Record<string, string> = {

@@ -1,5 +1,5 @@
 import type { DataSource } from 'typeorm';
-import { withoutRequest } from '../../../core/driver-error.js';
+import { withoutRequest } from '../../../core/store/driver-error.js';
 import { isTaskLockError, TaskLockError } from '../../../core/task-lock.error.js';
 import { cut, toRunError } from '../../../core/text.js';
 import type { Script } from '../script.js';

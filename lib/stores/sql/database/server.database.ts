@@ -1,5 +1,5 @@
 import type { DataSource } from 'typeorm';
-import { DeadlineError, withDeadline } from '../../../core/deadline.js';
+import { DeadlineError, withDeadline } from '../../../core/store/deadline.js';
 import { checkServer } from '../dependencies/check-server.js';
 import { refuseLookalike } from '../dialects/lookalikes.js';
 import { BEGIN, COMMIT, type Reply, ROLLBACK, type Script } from '../script.js';

@@ -3,7 +3,7 @@
 import { unescape } from 'node:querystring';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import { quote } from '../../../core/text.js';
-import { readChoice, readInteger } from '../../../core/values.js';
+import { readChoice, readInteger } from '../../../core/options/values.js';
 import { POOLER_PARAMETERS } from '../database/pooler.js';
 
 export type Family = 'postgres' | 'mysql';

@@ -1,6 +1,6 @@
 import type { DataSourceOptions, EntityManager } from 'typeorm';
-import type { StoreConnection, StoreSettings, TaskStore } from '../../../core/task-store.js';
-import { inContext } from '../../../core/values.js';
+import type { StoreConnection, StoreSettings, TaskStore } from '../../../core/store/task-store.js';
+import { inContext } from '../../../core/options/values.js';
 import { postgresDialect } from '../dialects/postgres.dialect.js';
 import { serverDriver, type SqlStoreOptions, SqlTaskStore } from '../sql.store.js';
 import { checkKeyRetrieval, DriverTls } from './driver-tls.js';

@@ -1,5 +1,5 @@
 import type { DataSource, DataSourceOptions } from 'typeorm';
-import { withDeadline } from '../../../core/deadline.js';
+import { withDeadline } from '../../../core/store/deadline.js';
 import { createDataSource, initializeWithin } from '../database/data-sources.js';
 import { unavailable } from '../database/database.js';
 import type { Driver } from '../database/driver.js';

@@ -1,13 +1,13 @@
-import { damageOf } from '../../../core/damage.js';
-import { staleFences } from '../../../core/fences.js';
-import type { TaskRow } from '../../../core/task-row.js';
+import { damageOf } from '../../../core/row/damage.js';
+import { staleFences } from '../../../core/row/fences.js';
+import type { TaskRow } from '../../../core/row/task-row.js';
 import type {
   ChangeOptions,
   ChangeStatus,
   ChangeTarget,
   Decide,
   RowWrite,
-} from '../../../core/task-store.js';
+} from '../../../core/store/task-store.js';
 import { BEGIN, COMMIT, ROLLBACK, type Script } from '../script.js';
 import type { Layout } from './layout.js';
 import { lockRows } from './lock-rows.js';

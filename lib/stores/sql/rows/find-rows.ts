@@ -1,6 +1,6 @@
 import { IS_STORED, LISTED_STATES, searchPieces, STATE_MARKS, STORED_MARK } from '../../../core/row-marks.js';
-import { MAX_HANDLER_LENGTH } from '../../../core/stored-options.js';
-import type { TaskRow } from '../../../core/task-row.js';
+import { MAX_HANDLER_LENGTH } from '../../../core/options/stored-options.js';
+import type { TaskRow } from '../../../core/row/task-row.js';
 import {
   type ListFilter,
   type Page,
@@ -8,7 +8,7 @@ import {
   SCAN_PAGE_SIZE,
   type ScanFilter,
   type StoredCounts,
-} from '../../../core/task-store.js';
+} from '../../../core/store/task-store.js';
 import { ask, integer, type Reply, type Script } from '../script.js';
 import { IS_EDITED, type Layout } from './layout.js';
 import { readRow } from './read-row.js';

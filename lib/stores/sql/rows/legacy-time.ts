@@ -1,5 +1,5 @@
-import { offsetsOf } from '../../../core/time-zone.js';
-import { DAY_MS } from '../../../core/values.js';
+import { offsetsOf } from '../../../core/schedule/time-zone.js';
+import { DAY_MS } from '../../../core/options/values.js';
 import type { Dialect } from '../dialects/dialect.js';
 
 /** The `time` column, which holds the wall clock of the Java scheduler's host, in whole seconds. */

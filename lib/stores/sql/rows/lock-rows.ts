@@ -1,4 +1,4 @@
-import type { ChangeOptions, ChangeStatus, ChangeTarget } from '../../../core/task-store.js';
+import type { ChangeOptions, ChangeStatus, ChangeTarget } from '../../../core/store/task-store.js';
 import { ask, BEGIN, COMMIT, type Script, type SqlRow } from '../script.js';
 import type { Layout } from './layout.js';
 

@@ -1,7 +1,7 @@
 import { orNone } from '../../../core/machine/draft.js';
 import { awaitsHandler, FEED_MARK, LAST_SUCCESS_MARK, STORED_MARK } from '../../../core/row-marks.js';
-import { MAX_HANDLER_LENGTH } from '../../../core/stored-options.js';
-import { type DueKey, type DueRows, type Page, POLL_PAGE_SIZE } from '../../../core/task-store.js';
+import { MAX_HANDLER_LENGTH } from '../../../core/options/stored-options.js';
+import { type DueKey, type DueRows, type Page, POLL_PAGE_SIZE } from '../../../core/store/task-store.js';
 import { ask, integer, optionalNumber, type Script, type SqlRow } from '../script.js';
 import type { Layout } from './layout.js';
 

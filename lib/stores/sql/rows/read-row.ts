@@ -1,5 +1,5 @@
-import { parseObject } from '../../../core/damage.js';
-import type { Controls, Damage, TaskRow, TaskState } from '../../../core/task-row.js';
+import { parseObject } from '../../../core/row/damage.js';
+import type { Controls, Damage, TaskRow, TaskState } from '../../../core/row/task-row.js';
 import type { SqlRow } from '../script.js';
 import type { Layout } from './layout.js';
 

@@ -1,5 +1,5 @@
-import type { QuickRelease } from '../../../core/quick-release.js';
-import type { TaskRow } from '../../../core/task-row.js';
+import type { QuickRelease } from '../../../core/store/quick-release.js';
+import type { TaskRow } from '../../../core/row/task-row.js';
 import { ask, integer, type Script } from '../script.js';
 import { IS_PAUSED, type Layout } from './layout.js';
 import { asParameters, recordColumns, rowAssignments } from './write-rows.js';

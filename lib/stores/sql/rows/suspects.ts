@@ -1,8 +1,8 @@
 // The server's share of `health()`. It goes by the text of `lock_state`, because PostgreSQL before 16 cannot try to
 // parse JSON without failing the statement. A healthy row that gets through costs only its reading.
-import { PROBLEM_MARKS } from '../../../core/problems.js';
+import { PROBLEM_MARKS } from '../../../core/views/problems.js';
 import { handlerMark } from '../../../core/row-marks.js';
-import type { ScanFilter } from '../../../core/task-store.js';
+import type { ScanFilter } from '../../../core/store/task-store.js';
 import { IS_EDITED, type Layout } from './layout.js';
 import { isOneOff } from './poll-rows.js';
 

@@ -1,7 +1,7 @@
-import { isRepair } from '../../../core/machine/repair.js';
-import type { HistoryEntry } from '../../../core/entries.js';
-import type { TaskRow, TaskState } from '../../../core/task-row.js';
-import type { RowWrite } from '../../../core/task-store.js';
+import { isRepair } from '../../../core/machine/commands/repair.js';
+import type { HistoryEntry } from '../../../core/row/entries.js';
+import type { TaskRow, TaskState } from '../../../core/row/task-row.js';
+import type { RowWrite } from '../../../core/store/task-store.js';
 import { type Assignments, RECORD_CHANGES, type RecordColumns, settings } from '../dialects/dialect.js';
 import { integer } from '../script.js';
 import type { Layout } from './layout.js';

@@ -1,5 +1,5 @@
 import { TaskLockError } from '../../../core/task-lock.error.js';
-import { FORMAT_VERSION } from '../../../core/task-row.js';
+import { FORMAT_VERSION } from '../../../core/row/task-row.js';
 import type { Dialect } from '../dialects/dialect.js';
 import { ask, optionalNumber, type Script, type SqlRow } from '../script.js';
 import { type Table, TABLE_ROLES, type Tables } from '../tables.js';

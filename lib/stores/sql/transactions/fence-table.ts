@@ -1,8 +1,8 @@
-import { refuseFence, requiredTokens } from '../../../core/fences.js';
+import { refuseFence, requiredTokens } from '../../../core/row/fences.js';
 import { TaskLockError } from '../../../core/task-lock.error.js';
-import type { Fence } from '../../../core/task-store.js';
+import type { Fence } from '../../../core/store/task-store.js';
 import { quote } from '../../../core/text.js';
-import { LONGEST_TIMER_MS } from '../../../core/values.js';
+import { LONGEST_TIMER_MS } from '../../../core/options/values.js';
 import type { Database } from '../database/database.js';
 import type { Signing } from '../dialects/dialect.js';
 import type { Layout } from '../rows/layout.js';

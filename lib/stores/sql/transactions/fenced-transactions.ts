@@ -1,5 +1,5 @@
 import type { EntityManager } from 'typeorm';
-import type { Fence, PassFence } from '../../../core/task-store.js';
+import type { Fence, PassFence } from '../../../core/store/task-store.js';
 import type { StaleSessions } from './stale-sessions.js';
 
 export type Work<T> = (manager: EntityManager) => Promise<T>;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DeadlineError, withDeadline } from '../../../core/deadline.js';
+import { DeadlineError, withDeadline } from '../../../core/store/deadline.js';
 import { OneTaskError } from '../../../core/task-lock.error.js';
-import type { Fence } from '../../../core/task-store.js';
+import type { Fence } from '../../../core/store/task-store.js';
 import { quote } from '../../../core/text.js';
 import { leaseOf } from './fence-table.js';
 

@@ -2,8 +2,8 @@
 // server connections are all in such transactions, each would wait for that look, and the look for one of them. So
 // when the look is late, the transaction is asked to confirm by itself that the fence has passed in it.
 import { randomInt } from 'node:crypto';
-import { withDeadline } from '../../../core/deadline.js';
-import type { Fence } from '../../../core/task-store.js';
+import { withDeadline } from '../../../core/store/deadline.js';
+import type { Fence } from '../../../core/store/task-store.js';
 import type { PooledFenceSql } from '../dialects/dialect.js';
 import type { SqlRow } from '../script.js';
 

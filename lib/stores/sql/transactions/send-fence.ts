@@ -1,5 +1,5 @@
 import { TaskLockError } from '../../../core/task-lock.error.js';
-import type { Fence } from '../../../core/task-store.js';
+import type { Fence } from '../../../core/store/task-store.js';
 import { quote } from '../../../core/text.js';
 import type { FenceTable, ReadRows } from './fence-table.js';
 import type { PoolerFallback } from './pooled-fence.js';

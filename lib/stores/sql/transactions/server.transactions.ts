@@ -1,8 +1,8 @@
 import type { DataSource, QueryRunner } from 'typeorm';
-import { withDeadline } from '../../../core/deadline.js';
-import { requiredTokens } from '../../../core/fences.js';
+import { withDeadline } from '../../../core/store/deadline.js';
+import { requiredTokens } from '../../../core/row/fences.js';
 import { isTaskLockError } from '../../../core/task-lock.error.js';
-import type { Fence, PassFence } from '../../../core/task-store.js';
+import type { Fence, PassFence } from '../../../core/store/task-store.js';
 import type { Database } from '../database/database.js';
 import type { Driver } from '../database/driver.js';
 import type { PoolerSigns } from '../database/pooler.js';

@@ -4,7 +4,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { DataSource, QueryRunner } from 'typeorm';
-import { withDeadline } from '../../../core/deadline.js';
+import { withDeadline } from '../../../core/store/deadline.js';
 import { TaskLockError } from '../../../core/task-lock.error.js';
 import { quote } from '../../../core/text.js';
 import type { SqliteHandle } from '../database/sqlite.database.js';

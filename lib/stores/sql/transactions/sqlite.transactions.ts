@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { DataSource } from 'typeorm';
-import type { Fence, PassFence } from '../../../core/task-store.js';
+import type { Fence, PassFence } from '../../../core/store/task-store.js';
 import { busy, type SqliteDatabase, type SqliteHandle } from '../database/sqlite.database.js';
 import type { Layout } from '../rows/layout.js';
 import { ask, BEGIN, COMMIT, type Script } from '../script.js';

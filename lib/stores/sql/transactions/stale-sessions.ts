@@ -1,8 +1,8 @@
 // A takeover must move the fence, and so waits for each transaction that has passed it. The holder of such a
 // transaction may be frozen or cut off, or may never end it. Once its lease is over, the store ends its session.
-import { damageOf } from '../../../core/damage.js';
-import { type StaleFence, staleFences } from '../../../core/fences.js';
-import type { LockedFence } from '../../../core/task-store.js';
+import { damageOf } from '../../../core/row/damage.js';
+import { type StaleFence, staleFences } from '../../../core/row/fences.js';
+import type { LockedFence } from '../../../core/store/task-store.js';
 import { quote, toRunError } from '../../../core/text.js';
 import type { Database } from '../database/database.js';
 import type { FenceSessions } from '../dialects/dialect.js';

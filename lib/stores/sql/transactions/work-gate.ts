@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { QueryRunner } from 'typeorm';
 import { TaskLockError } from '../../../core/task-lock.error.js';
-import type { Fence } from '../../../core/task-store.js';
+import type { Fence } from '../../../core/store/task-store.js';
 import { quote } from '../../../core/text.js';
 import { findEnding, isImplicit } from './find-ending.js';
 

@@ -1,0 +1,55 @@
+// Who changed a task, and why. Each change is stored in the commit that makes it.
+import { changesKey, type Entry, ROUTINE, type StoredChange } from '../../row/entries.js';
+import type { CommandOptions, TaskChange } from '../../task.types.js';
+import { cut } from '../../text.js';
+import { DAY_MS } from '../../options/values.js';
+import { type Draft, recordId } from '../draft.js';
+
+const KEEP_CHANGES_MS = 365 * DAY_MS;
+/** An app may give these commands all day. */
+const ROUTINE_ACTIONS: readonly string[] = ['schedule', 'unschedule', 'trigger'];
+
+export type Change = CommandOptions & Pick<TaskChange, 'action'> & Partial<Pick<TaskChange, 'details'>>;
+
+export function noteChange(draft: Draft, { action, by, reason, details = {} }: Change): void {
+  const { state, row, now, actor } = draft;
+  if (action === 'pause' && (by ?? reason) !== undefined) state.pause = { by, reason };
+  if (!draft.controls.paused) state.pause = undefined;
+  if (actor.maxRuns === undefined) return;
+  const change = { action, by, reason, instanceId: actor.instanceId, details };
+  const sequence = isRoutine(change) ? draft.nextSequence() : draft.nextToken();
+  const place = {
+    id: recordId(sequence, actor.newId()),
+    key: changesKey(row.key),
+    sequence,
+    recordedAt: now,
+  };
+  draft.entries.push(changeEntry(place, change, draft.keepMs));
+}
+
+/** @param keepMs How long the task's runs are kept. */
+export function changeEntry(
+  place: Pick<Entry, 'id' | 'key' | 'sequence' | 'recordedAt'>,
+  value: StoredChange,
+  keepMs: number,
+): Entry<'change'> {
+  const [status, keptMs] = isRoutine(value) ? [ROUTINE, keepMs] : ['change', KEEP_CHANGES_MS];
+  return { kind: 'change', ...place, status, expiresAt: place.recordedAt + keptMs, value };
+}
+
+/** Nobody has put a name or a reason to it, so it is kept as runs are, and not for a year. */
+function isRoutine({ action, by, reason }: StoredChange): boolean {
+  return ROUTINE_ACTIONS.includes(action) && (by ?? reason) === undefined;
+}
+
+/** Notes what was edited in SQL. Nobody knows whose pause such an edit leaves. */
+export function noticeEdits(draft: Draft): void {
+  const { state, row } = draft;
+  const { paused, cronOverride } = row.controls;
+  const isEdited = paused !== row.applied.paused;
+  if (isEdited) state.pause = undefined;
+  if (isEdited) noteChange(draft, { action: paused ? 'pause' : 'resume', details: { editedInSql: true } });
+  if (cronOverride === row.applied.cronOverride) return;
+  const details = { editedInSql: true, cronOverride: cronOverride && cut(cronOverride, 1000) };
+  noteChange(draft, { action: cronOverride ? 'reschedule' : 'resetSchedule', details });
+}

@@ -1,0 +1,27 @@
+// A command may be sent again when its outcome is unknown, so the row remembers the ids of the last few.
+import type { TaskState } from '../../row/task-row.js';
+import { type Change, noteChange } from './changes.js';
+import type { Draft } from '../draft.js';
+
+const REMEMBERED_COMMANDS = 10;
+
+export interface Command<Answer> {
+  apply(draft: Draft): Answer;
+  /** What it has changed, going by its answer and the state before it. `undefined` if it did nothing. */
+  describe(answer: Answer, before: TaskState, after: TaskState): Change | undefined;
+}
+
+/** The step that applies a command once, however often it is sent, and notes its change. */
+export function once<Answer>(commandId: string, command: Command<Answer>): (draft: Draft) => Answer {
+  let acted: Answer;
+  return (draft) => {
+    if (draft.state.commandIds?.includes(commandId)) return acted;
+    const before = Object.assign({}, draft.state);
+    const answer = command.apply(draft);
+    const change = command.describe(answer, before, draft.state);
+    if (!change) return answer;
+    draft.state.commandIds = [commandId, ...(draft.state.commandIds ?? [])].slice(0, REMEMBERED_COMMANDS);
+    noteChange(draft, change);
+    return (acted = answer);
+  };
+}

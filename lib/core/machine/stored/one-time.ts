@@ -1,0 +1,48 @@
+// The life of a stored task with `at`. Its tick is claimed once. After a success it is kept as long as a run's record
+// and then forgotten. After a failure it is kept until someone retries or unschedules it.
+import type { Holder, StoredTask, TaskState } from '../../row/task-row.js';
+import type { OneTimeOutcome } from '../../task.types.js';
+import type { Draft } from '../draft.js';
+import { keepFailed } from '../work/failures.js';
+import { isAt, isOpen, workIdOf } from '../work/work.js';
+
+export function tickOfAt({ at, claimed, options }: StoredTask): number[] | undefined {
+  return at === undefined || claimed || options.enabled === false ? undefined : [at];
+}
+
+/** Marks the task's `at` as used, if this is the claim of its tick. */
+export function noteClaim(state: TaskState, { origin, retryOf, runId }: Holder): void {
+  const { stored } = state;
+  if (stored?.at !== undefined && origin === 'tick' && retryOf === undefined)
+    state.stored = { ...stored, claimed: true, workId: runId };
+}
+
+/** Only a success that was noted counts as one, so work whose end is unknown is kept as failed. */
+export function outcomeOf(state: TaskState): OneTimeOutcome | undefined {
+  const { workId, outcome } = state.stored ?? {};
+  if (workId === undefined || outcome === 'succeeded') return outcome;
+  if (isOpen(state, workId)) return undefined;
+  return state.failedWork?.find(isAt(workId))?.cancelled ? 'cancelled' : 'failed';
+}
+
+/** Stores the outcome, by which the server finds failed tasks, and makes sure that `retry` has the work. */
+export function settleOutcome({ state, now }: Draft): void {
+  if (!state.stored?.claimed) return;
+  const { stored, lastRun } = state;
+  const outcome = outcomeOf(state);
+  if (outcome !== stored.outcome) state.stored = { ...stored, outcome };
+  const workId = stored.workId!;
+  if (outcome !== 'failed' || state.failedWork?.some(isAt(workId))) return;
+  // The row has none of its attempts, as after a repair.
+  const last = lastRun && workIdOf(lastRun) === workId ? lastRun : undefined;
+  keepFailed(state, {
+    origin: 'tick',
+    attempt: (last?.attempt ?? 1) + 1,
+    scheduledAt: stored.at,
+    retryOf: last?.id ?? workId,
+    workId,
+    failedAt: last?.finishedAt ?? now,
+    cancelled: last?.status === 'cancelled' || undefined,
+  });
+  state.stored = { ...stored, outcome: outcomeOf(state) };
+}

@@ -1,0 +1,132 @@
+// Checks what users pass to `@TaskHandler` and to `schedule`.
+import { MAX_INPUT_KIB, toJson } from './json.js';
+import { resolveSchedule } from '../schedule/schedule.js';
+import { TaskLockError } from '../task-lock.error.js';
+import { readMaxPerInstance, resolveTaskOptions, TASK_FIELDS } from './task-options.js';
+import type { InheritedOptions, StoredDefinition } from '../row/task-row.js';
+import { readInstant } from './trigger-request.js';
+import { invalidOption, readFields } from './values.js';
+
+/** What is left of an id in the table of instances, beside the instance's own part. */
+export const MAX_HANDLER_LENGTH = 50;
+/** The name has to stand in JSON as it is. */
+const HANDLER_NAME = /^(?!\s)[^"\\\p{Cc}\p{Surrogate}]+(?<!\s)$/u;
+
+const INHERITED_FIELDS = [
+  'timeoutMs',
+  'leaseMs',
+  'retries',
+  'retryDelayMs',
+  'maxRetryDelayMs',
+  'whenLost',
+  'catchUp',
+] as const;
+const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
+const STORED_FIELDS = [
+  'handler',
+  'at',
+  'input',
+  ...TASK_FIELDS.filter((it) => !DECLARED_ONLY.includes(it)),
+] as const;
+
+export interface HandlerSettings {
+  name: string;
+  /** For the tasks that leave them out. */
+  defaults: InheritedOptions;
+  maxPerInstance: number;
+  enabled: boolean;
+}
+
+export function readHandlerName(name: unknown): string {
+  if (typeof name === 'string' && name.length <= MAX_HANDLER_LENGTH && HANDLER_NAME.test(name)) return name;
+  throw invalidOption(
+    "The handler's name",
+    name,
+    `text such as "report", of 1 to ${MAX_HANDLER_LENGTH} characters, with no double quote, backslash or control ` +
+      'character, and no space at either end',
+  );
+}
+
+export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: number): HandlerSettings {
+  const known = [...INHERITED_FIELDS, 'enabled', 'maxPerInstance'] as const;
+  const {
+    maxPerInstance = 10,
+    catchUp = 'latest',
+    ...fields
+  } = readFields("the handler's options", options, known);
+  const { terms, declaration, enabled } = resolveTaskOptions({ ...fields, catchUp }, defaultLeaseMs);
+  return {
+    name: readHandlerName(name),
+    defaults: {
+      timeoutMs: terms.timeoutMs,
+      leaseMs: terms.leaseMs,
+      catchUp: declaration.catchUp,
+      retries: declaration.retries,
+      retryDelayMs: declaration.retryDelayMs,
+      maxRetryDelayMs: declaration.maxRetryDelayMs,
+      whenLost: declaration.whenLost,
+    },
+    maxPerInstance: readMaxPerInstance(maxPerInstance),
+    enabled,
+  };
+}
+
+export function readStoredDefinition(definition: unknown, defaultLeaseMs: number): StoredDefinition {
+  const { follows, shards } = (definition ?? {}) as Record<string, unknown>;
+  if (follows !== undefined || shards !== undefined) {
+    throw new TaskLockError(
+      'INVALID_OPTION',
+      `A stored task cannot have ${follows === undefined ? 'shards' : 'follows'}. Remove it, or declare the task in code.`,
+    );
+  }
+  const fields = readFields('the stored task', definition, STORED_FIELDS);
+  const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...options } = fields;
+  return {
+    handler: readHandlerName(handler),
+    ...readWhen(fields),
+    input: input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB),
+    options: readOptions(options, defaultLeaseMs),
+  };
+}
+
+function readWhen(fields: Record<string, unknown>): Pick<StoredDefinition, 'schedule' | 'at'> {
+  const { at, cron, timeZone, everyMs, catchUp } = fields;
+  const kinds = ['cron', 'everyMs', 'at'];
+  const given = kinds.filter((name) => fields[name] !== undefined);
+  if (given.length > 1)
+    throw badSchedule(`A task has one schedule, and this has ${given.join(' and ')}. Keep one.`);
+  const unset = kinds.find((name) => name in fields);
+  if (given.length === 0 && unset) {
+    throw badSchedule(
+      `${unset} is undefined, so the task would never run. Leave it out for a task that is only triggered.`,
+    );
+  }
+  if (at === undefined) {
+    if (given.length === 0 && timeZone === undefined) return {};
+    // Not the host's zone: instances in several zones would keep replacing each other's task.
+    return {
+      schedule: resolveSchedule(given.length > 0 ? { cron, timeZone, everyMs } : { timeZone }, 'UTC'),
+    };
+  }
+  if (timeZone !== undefined)
+    throw badSchedule('timeZone has no effect on at. Put the offset into its text, or pass a Date.');
+  if (catchUp !== undefined) {
+    throw new TaskLockError(
+      'INVALID_OPTION',
+      'catchUp has no effect on at, which runs once however late. Remove it.',
+    );
+  }
+  return { at: readInstant('at', at) };
+}
+
+/** Keeps only those that were given. */
+function readOptions(fields: Record<string, unknown>, defaultLeaseMs: number): StoredDefinition['options'] {
+  const { terms, declaration, enabled } = resolveTaskOptions(fields, defaultLeaseMs);
+  const all = Object.entries({ ...terms, ...declaration });
+  const given = Object.fromEntries(all.filter(([name]) => fields[name] !== undefined));
+  return enabled ? given : { ...given, enabled };
+}
+
+function badSchedule(message: string): TaskLockError {
+  return new TaskLockError('INVALID_SCHEDULE', message);
+}

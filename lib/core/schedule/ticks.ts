@@ -1,0 +1,67 @@
+import { cronTicks } from './cron/cron-ticks.js';
+import type { ResolvedSchedule } from '../row/task-row.js';
+
+/** A schedule's ticks, as a fixed set of instants. Where there is no tick, the answer is infinite. */
+interface Ticks {
+  after(time: number): number;
+  before(time: number): number;
+  /** From `start` up to, but not including, `end`. */
+  count(start: number, end: number): number;
+}
+
+function ticksOf(schedule: ResolvedSchedule): Ticks {
+  if ('cron' in schedule) return cronTicks(schedule);
+  const { everyMs } = schedule;
+  return {
+    after: (time) => (Math.floor(time / everyMs) + 1) * everyMs,
+    before: (time) => (Math.ceil(time / everyMs) - 1) * everyMs,
+    count: (start, end) => Math.ceil(end / everyMs) - Math.ceil(start / everyMs),
+  };
+}
+
+/** The first tick after `after`, which may be any instant. */
+export function nextTick(schedule: ResolvedSchedule, after: number): number | undefined {
+  const tick = ticksOf(schedule).after(after);
+  return tick === Infinity ? undefined : tick;
+}
+
+export interface TickSpan {
+  first: number;
+  last: number;
+  count: number;
+}
+
+export interface PassedTicks {
+  /** Those before `newest`, if any. */
+  older?: TickSpan;
+  /** Oldest first. */
+  newest: number[];
+  next: number | undefined;
+}
+
+/**
+ * The ticks from `first`, itself a tick, up to and including `until`. At most `keep` are listed. The rest are
+ * counted without walking them, so a long gap costs little more than a short one.
+ */
+export function ticksThrough(
+  schedule: ResolvedSchedule,
+  first: number,
+  until: number,
+  keep: number,
+): PassedTicks {
+  if (first > until) return { newest: [], next: first };
+  const ticks = ticksOf(schedule);
+  const next = nextTick(schedule, until);
+  const newest: number[] = [];
+  for (let last = Math.floor(until) + 1; last > first; newest.push(last)) {
+    last = Math.max(first, ticks.before(last));
+    if (newest.length >= keep) {
+      return {
+        older: { first, last, count: 1 + ticks.count(first + 1, last + 1) },
+        newest: newest.reverse(),
+        next,
+      };
+    }
+  }
+  return { newest: newest.reverse(), next };
+}
