@@ -16,6 +16,9 @@ export class Row {
   writes = 0;
   wake;
   notices = [];
+  /** Each version of everything that was stored beside the row. */
+  entries = [];
+  /** Of runs and shards, by id. */
   records = new Map();
   terms = { timeoutMs: 50 * MINUTE, leaseMs: 30_000, minHoldMs: 0 };
   private ids = 0;
@@ -52,23 +55,24 @@ export class Row {
       instanceId: bootId,
       leaseMs: 30_000,
       keepMs: 1000 * MINUTE,
-      trimEvery: 100,
+      maxRuns: 1000,
       newId: () => `${++this.ids}`,
     };
-    const { write, answers, notices, wake } = transition(this.row, [step], this.now, actor);
+    const { write, answers, notices, index } = transition(this.row, [step], this.now, actor);
     if (JSON.stringify(this.row) !== before)
       throw new Error('The state machine edited the row it was given.');
-    this.wake = wake;
+    this.wake = { wakeAt: index.wakeAt, tidyAt: index.tidyAt };
     this.notices.push(...notices);
     if (write === 'delete') {
       this.deleted = true;
       this.row = newRow('job');
     } else if (write) {
-      const { controls, state, records } = JSON.parse(JSON.stringify(write));
+      const { controls, state, entries } = JSON.parse(JSON.stringify(write));
       this.writes++;
       this.row = { ...this.row, controls, applied: controls, state };
-      for (const record of records)
-        if ((record.shard ?? record).key === this.row.key) this.records.set(record.id, record);
+      this.entries.push(...entries);
+      for (const { kind, id, value } of entries)
+        if (kind === 'run' || kind === 'shard') this.records.set(id, value);
     }
     return answers[0] as any;
   }
