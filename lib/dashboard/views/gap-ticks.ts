@@ -18,7 +18,7 @@ export function madeUpTicks(gap: RunRecord, newestFirst: RunRecord[]): Map<numbe
   const runs = new Map<number, RunRecord>();
   for (const run of newestFirst) {
     const tick = run.scheduledAt?.getTime() ?? NaN;
-    // The first release recorded no origin.
+    // A record with no origin can have a tick of the gap only because someone triggered it.
     const isMakeUp = run.status !== 'skipped' && (run.origin ?? 'trigger') === 'trigger';
     if (isMakeUp && tick >= first && tick <= last && (!runs.has(tick) || run.status === 'succeeded'))
       runs.set(tick, run);

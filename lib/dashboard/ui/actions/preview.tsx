@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import type { Schedule } from '../../../core/task.types.js';
 import type { PreviewView } from '../../views/view.types.js';
-import { readView } from '../shared/api.js';
+import { read } from '../shared/api.js';
 import { withFieldNames } from '../shared/failures.js';
 import { isFarOff, timeIn } from '../shared/format.js';
 import { Zone } from '../shared/time.js';
@@ -20,7 +20,7 @@ export function usePreview(schedule: Schedule | undefined): PreviewView {
     const load = async (): Promise<void> => {
       const fields = { ...schedule, everyMs: schedule.everyMs?.toString() };
       // With no preview the schedule can still be saved, and the server checks it then.
-      const preview = await readView<PreviewView>('preview', fields).catch(() => NONE);
+      const preview = await read<PreviewView>('view/preview', fields).catch(() => NONE);
       if (isWanted) setLast({ query, preview });
     };
     const timer = setTimeout(() => void load(), TYPING_PAUSE_MS);

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { TaskSummary, TaskView } from '../../views/view.types.js';
-import { codeOf, readView } from '../shared/api.js';
+import { codeOf, read } from '../shared/api.js';
 import { ScheduleFact } from '../shared/task-facts.js';
 import { Callout } from '../shared/widgets.js';
 
@@ -26,7 +26,7 @@ export function useVersion(task: TaskSummary | undefined): Versioned {
         throw new Error('A task with this key exists already. Choose another key, or edit that one.', {
           cause,
         });
-      const view = await readView<TaskView>('task', { task: task.key }).catch(() => undefined);
+      const view = await read<TaskView>('view/task', { task: task.key }).catch(() => undefined);
       setNewer(view?.task);
       setAccepted(false);
       const what = view && !view.task ? 'deleted' : 'changed';

@@ -26,8 +26,7 @@ export function InstancesPage({ place }: { place: Place }): VNode {
 /** After a restart, the name is on two instances until the old one's lease ends. */
 function holderOf(run: RunRecord, instances: InstanceInfo[]): InstanceInfo | undefined {
   const named = instances.filter(({ instanceId }) => instanceId === run.instanceId);
-  named.sort((a, b) => Number(a.startedAt) - Number(b.startedAt));
-  return named.findLast(({ startedAt }) => startedAt! <= run.startedAt) ?? named[0];
+  return named.findLast(({ startedAt }) => startedAt <= run.startedAt) ?? named[0];
 }
 
 function Instances({ view: { instances, runs, hasMoreRuns, now } }: { view: InstancesView }): VNode {
@@ -54,7 +53,7 @@ function Instances({ view: { instances, runs, hasMoreRuns, now } }: { view: Inst
       {strays.length > 0 && (
         <Section title="Running elsewhere">
           <div class="card padded">
-            <p class="note">On an instance that gives no name, or is no longer alive.</p>
+            <p class="note">On an instance that is no longer alive.</p>
             <Runs runs={strays} now={now} hasInstance />
           </div>
         </Section>
@@ -72,17 +71,14 @@ function InstanceRow({
   runs: RunRecord[];
   now: Date;
 }): VNode {
-  const { id, instanceId, startedAt, handlers = [] } = instance;
-  const note = instanceId === undefined && 'Of an older release, which gives no name';
+  const { instanceId, startedAt, handlers } = instance;
   return (
     <tr>
       <th scope="row" class="name">
-        <Fact note={note}>
-          <span class="key">{instanceId ?? id}</span>
-        </Fact>
+        <span class="key">{instanceId}</span>
       </th>
       <td data-label="Started">
-        {startedAt && <Fact note={<Time at={startedAt} />}>{relative(startedAt, now)}</Fact>}
+        <Fact note={<Time at={startedAt} />}>{relative(startedAt, now)}</Fact>
       </td>
       <td data-label="Handlers">
         <div class="spaced">
@@ -94,7 +90,7 @@ function InstanceRow({
         </div>
       </td>
       <td data-label="Running" class="wide">
-        {runs.length > 0 ? <Runs runs={runs} now={now} /> : !note && <span class="muted">Nothing</span>}
+        {runs.length > 0 ? <Runs runs={runs} now={now} /> : <span class="muted">Nothing</span>}
       </td>
     </tr>
   );

@@ -68,13 +68,6 @@ export function read<T>(path: string, query: Place): Promise<T> {
   return request(`${path}?${toQuery(query)}`, READ_TIMEOUT_MS);
 }
 
-export async function readView<T>(name: string, query: Place): Promise<T> {
-  const view = await read<T & { readAt?: Date }>(`view/${name}`, query);
-  // During a rolling deploy, an instance of the first release answers in a shape of its own.
-  if (!view.readAt) throw new ApiError({ status: 200, code: 'OTHER_RELEASE' });
-  return view;
-}
-
 /** The key goes in the query, the one form that every key survives, through every proxy. */
 export function change<T = void>(method: string, key: string, action: string, body: object = {}): Promise<T> {
   const init = { method, headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) };

@@ -12,10 +12,6 @@ const BY_CODE: Record<string, Cause> = {
     text: 'No task starts on an instance that cannot reach it.',
   },
   SHUTTING_DOWN: { title: 'The instance is shutting down', text: 'Another one may answer next.' },
-  OTHER_RELEASE: {
-    title: 'An instance of another release answered',
-    text: 'If this lasts beyond the deploy, reload the page.',
-  },
   TRIGGER_PENDING: { title: 'This task already has a run waiting', text: 'Let it start, or withdraw it.' },
   READ_ONLY: { title: 'This dashboard is read-only', text: 'Nothing was changed.' },
 };
@@ -31,7 +27,7 @@ const BY_STATUS: Record<number, Cause> = {
   403: { title: 'Access was refused', text: 'A guard or a proxy answered HTTP 403.' },
   404: {
     title: 'The dashboard was not found',
-    text: 'The answer was HTTP 404, as from an instance that has no dashboard, or an older one.',
+    text: 'The answer was HTTP 404, as from an instance that has no dashboard.',
   },
   413: { title: 'This is too large to send', text: 'The app or a proxy refused it. Shorten the input.' },
   429: { title: 'There were too many requests', text: 'A rate limit answered HTTP 429.' },

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import type { View } from '../../views/view.types.js';
 import { type Place, restoreScroll, toQuery } from './address.js';
-import { type ApiError, changesSent, readView } from './api.js';
+import { type ApiError, changesSent, read } from './api.js';
 
 const REFRESH_MS = 2000;
 const MIN_PAUSE_MS = 250;
@@ -38,7 +38,7 @@ export function useLive<T extends View>(name: string, asked: Place): Live<T> {
       // An answer may have been held up on its way back, so it counts as old as its request.
       const sentAt = Date.now();
       try {
-        const view = await readView<T>(name, asked);
+        const view = await read<T>(`view/${name}`, asked);
         if (isWanted) setLast({ view, place: asked, currentAt: sentAt - view.lateMs });
       } catch (caught) {
         const error = caught as ApiError;
