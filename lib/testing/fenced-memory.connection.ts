@@ -42,7 +42,7 @@ export class FencedMemoryConnection extends MemoryConnection {
     try {
       return await work(() => {
         fence.assertHeld();
-        if (!mayCommit(fence, this.rows.get(fence.key)?.row.state ?? {})) throw refuseFence(fence);
+        if (!mayCommit(fence, this.peek(fence.key)?.state ?? {})) throw refuseFence(fence);
         this.committing.add(entry);
       });
     } finally {

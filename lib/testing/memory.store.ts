@@ -1,7 +1,15 @@
 import type { Clock } from '../core/clock.js';
-import type { StoreConnection, StoreSettings, TaskStore } from '../core/store/task-store.js';
+import { ANY_INSTANCE } from '../core/row/row-index.js';
+import type {
+  Poll,
+  PollRequest,
+  StoreConnection,
+  StoreSettings,
+  TaskStore,
+} from '../core/store/task-store.js';
 import { invalidOption, readFields } from '../core/options/values.js';
 import type { TaskRun } from '../engine/run/task-run.js';
+import { aheadUnder, BY, toQueued } from '../stores/compare-and-set/layout.js';
 import { FencedMemoryConnection } from './fenced-memory.connection.js';
 import { ManualClock } from './manual-clock.js';
 import { type OpenTransaction, readTransaction } from './test-transactions.js';
@@ -59,17 +67,22 @@ class ManualConnection extends FencedMemoryConnection {
     super(manualClock, open);
   }
 
-  /** Has the clock stop where a later poll will find a row. */
-  override poll(...request: Parameters<StoreConnection['poll']>): ReturnType<StoreConnection['poll']> {
-    for (const { wakeAt, tidyAt } of this.rows.values()) {
-      const next = [wakeAt, tidyAt].find((time) => time !== undefined && time > this.manualClock.now());
-      if (next !== undefined) this.manualClock.timers.stopAt(Math.ceil(next));
-    }
-    return super.poll(...request);
+  /** Has the clock stop where a later poll will find something. */
+  override async poll(request: PollRequest): Promise<Poll> {
+    const poll = await super.poll(request);
+    const queues = [ANY_INSTANCE, ...(request.queues ?? [])];
+    const next = this.memory.scan(queues.map((queue) => ({ ...aheadUnder(BY.queue, queue), limit: 1 })));
+    const times = [
+      ...next.results.flat().map((entry) => toQueued(entry).wakeAt),
+      ...poll.rows.map(({ tidyAt = Infinity }) => tidyAt),
+      Math.floor((poll.firstFailure ?? Infinity) / 1000),
+    ];
+    for (const time of times) if (time > poll.now) this.manualClock.timers.stopAt(Math.ceil(time));
+    return poll;
   }
 
   /** Stands still while the heartbeats are held back, so that no instance looks dead for that. */
-  protected override heartbeatTime(): number {
-    return super.heartbeatTime() - this.manualClock.timers.restedMs;
+  protected override heartbeatTime(now: number): number {
+    return now - this.manualClock.timers.restedMs;
   }
 }

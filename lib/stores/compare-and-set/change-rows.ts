@@ -1,0 +1,134 @@
+import { leasesOf } from '../../core/machine/shards/sharded-run.js';
+import { type Inputs, splitInputs } from '../../core/row/row-codec.js';
+import { newRow, type TaskRow, type TaskState } from '../../core/row/task-row.js';
+import { HeldRows } from '../../core/store/quick-release.js';
+import type {
+  ChangeOptions,
+  ChangeStatus,
+  ChangeTarget,
+  Decide,
+  RowWrite,
+} from '../../core/store/task-store.js';
+import type { Backend, Commit, Item, Patch } from './backend.js';
+import {
+  decodeRow,
+  INPUT_NAMES,
+  inputId,
+  inputWrites,
+  LAST_DELETION,
+  newCommit,
+  newVersion,
+  rowId,
+  rowWrites,
+} from './layout.js';
+
+/** Each lost round means that someone else got through. After this many, the rest of the batch stops waiting. */
+const MAX_ROUNDS = 8;
+
+/** What a commit has to know of the row that it replaces. */
+interface Basis {
+  expected: Commit['expected'];
+  inputs: Inputs;
+}
+
+/**
+ * Reads the rows, decides here, and commits each row only if it is still as read: two round trips, or one when there is
+ * nothing to write. A row that has changed is read and decided again.
+ */
+export class RowChanger {
+  private readonly held?: HeldRows;
+  /** For each state that `held` may remember, how it is stored if its commit has landed. */
+  private readonly written = new WeakMap<TaskState, Basis>();
+
+  constructor(
+    private readonly backend: Backend,
+    monotonic: () => number,
+  ) {
+    if (backend.checksTime) this.held = new HeldRows(monotonic);
+  }
+
+  async change(targets: ChangeTarget[], given: Decide, options: ChangeOptions = {}): Promise<ChangeStatus[]> {
+    const release = options.release && targets.length === 1 && this.quickRelease(targets[0]!.key, given);
+    if (release && (await this.backend.commit([release]))[0]) return ['done'];
+
+    const decide = this.held?.remembering(given) ?? given;
+    const statuses = new Map<string, ChangeStatus>();
+    let open = targets;
+    for (let round = 0; round < MAX_ROUNDS && open.length > 0; round++) {
+      options.beforeClockRead?.();
+      const reading = this.backend.read([...open.flatMap(({ key }) => idsOfRow(key)), LAST_DELETION], true);
+      const { now, results } = 'then' in reading ? await reading : reading;
+      const commits = new Map<ChangeTarget, Commit>();
+      for (const [at, target] of open.entries()) {
+        const { key, create } = target;
+        const found = rowAt(key, results, at);
+        const row = found.row ?? (create ? newRow(key) : undefined);
+        const write = row && decide(row, now);
+        statuses.set(key, row ? 'done' : 'missing');
+        if (!write) continue;
+        const expected = [{ id: rowId(key), version: found.version }];
+        if (!found.row) expected.push({ id: LAST_DELETION, version: results.at(-1)?.version });
+        commits.set(target, this.toCommit(row, write, { expected, inputs: found.inputs }));
+      }
+      const landed = commits.size > 0 ? await this.backend.commit([...commits.values()]) : [];
+      open = [...commits.keys()].filter((_, at) => !landed[at]);
+    }
+    for (const { key } of open) statuses.set(key, 'busy');
+    return [...statuses.values()];
+  }
+
+  private quickRelease(key: string, decide: Decide): Commit | undefined {
+    const release = this.held?.decideRelease(key, decide);
+    const basis = release && this.written.get(release.row.state);
+    if (!basis) return undefined;
+    const { row, write, now, until } = release;
+    return { ...this.toCommit(row, write, basis), during: { from: now, until } };
+  }
+
+  private toCommit({ key, state }: TaskRow, write: RowWrite | 'delete', { expected, inputs }: Basis): Commit {
+    const id = rowId(key);
+    if (write === 'delete')
+      return newCommit([{ id }, ...inputWrites(key, inputs, {}), { id: LAST_DELETION, value: '' }], expected);
+    const next = rowWrites(key, write, inputs);
+    const commit = newCommit(next.writes, expected);
+    if (this.held)
+      this.written.set(write.state, { expected: [{ id, version: commit.version }], inputs: next.inputs });
+    if (write.holderOnly) commit.otherwise = renewInPlace(id, state, write.state);
+    return commit;
+  }
+}
+
+export function idsOfRow(key: string): string[] {
+  return [rowId(key), ...INPUT_NAMES.map((name) => inputId(name, key))];
+}
+
+/** @param items What was read for the `idsOfRow` of some keys, of which this one is at `position`. */
+export function rowAt(
+  key: string,
+  items: (Item | undefined)[],
+  position: number,
+): { row?: TaskRow; version?: string; inputs: Inputs } {
+  const first = position * (1 + INPUT_NAMES.length);
+  const item = items[first];
+  const inputs = { input: items[first + 1]?.value, workInputs: items[first + 2]?.value };
+  return { row: item && decodeRow(key, item.value, inputs), version: item?.version, inputs };
+}
+
+/**
+ * A holder whose event loop is slow would lose every race against the instances that record its skipped ticks. So a
+ * renewal needs only its own leases to be unchanged. The row's wake times then stay, which at worst makes someone look
+ * too early. No string in the row can hold a lease's text, because its quotes would be escaped.
+ */
+function renewInPlace(id: string, before: TaskState, after: TaskState): Patch {
+  const renewed = leasesOf(splitInputs(after).rest);
+  const leases = leasesOf(splitInputs(before).rest)
+    .map((lease, at) => ({ lease, from: JSON.stringify(lease), to: JSON.stringify(renewed[at]) }))
+    .filter(({ from, to }) => from !== to);
+  return {
+    id,
+    // The patched row is not the one that the commit describes, so a quick release must not take it for that.
+    version: newVersion(),
+    pieces: leases.map(({ from, to }) => ({ from, to })),
+    until: Math.min(Number.MAX_SAFE_INTEGER, ...leases.map(({ lease }) => lease.leaseUntil)),
+  };
+}
