@@ -25,7 +25,10 @@ export interface DecisionListeners {
   housekeeper: Housekeeper;
 }
 
-/** Tells each part of the engine what it needs to know of a change that has become durable. */
+/**
+ * Called once a write to a task's row has been committed. Passes the state machine's notices on to the parts of the
+ * engine that act on them.
+ */
 export function onDecision(parts: DecisionListeners, key: string, decision: Decision): void {
   parts.runtime.storeClock.observe(decision.now, decision.sentAt);
   parts.damagedRows.noteSound(key);

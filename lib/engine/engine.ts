@@ -31,7 +31,10 @@ import { Outage } from './store/outage.js';
 import { keepsBeingDeleted } from './store/request-queue.js';
 import { RowWatch } from './store/row-watch.js';
 
-/** One instance's side of the protocol. Keys and terms must have been checked, except those for `control`. */
+/**
+ * One instance's side of the protocol: it claims, renews and releases leases, and runs the jobs. Callers must have
+ * checked keys and lock terms. Only `control` checks its own arguments.
+ */
 export class Engine {
   readonly settings: EngineSettings;
   readonly control: Control;
@@ -52,7 +55,7 @@ export class Engine {
   private draining?: Promise<unknown>;
   private closing?: Promise<void>;
 
-  /** Direct calls and control work at once. Nothing is scheduled before `start`. */
+  /** Direct calls and `control` work as soon as the engine exists. No tick, trigger or retry starts before `start`. */
   constructor(parts: EngineParts) {
     const runtime = (this.runtime = new Runtime(parts));
     const damagedRows = new DamagedRows(runtime);
@@ -149,13 +152,13 @@ export class Engine {
     this.scheduler.handlers.add(handler);
   }
 
-  /** Tells the others of this instance's handlers without waiting for a heartbeat, which follows if this fails. */
+  /** Tells the other instances which handlers this one has. If that fails, the next heartbeat tells them. */
   async announceHandlers(): Promise<void> {
     if (this.scheduler.handlers.isEmpty) return;
     await this.membership.heartbeat.join().catch((error: unknown) => this.runtime.reportStoreError(error));
   }
 
-  /** A run that has started goes on. */
+  /** Stops starting runs of the task on this instance. A run that has already started goes on. */
   unhost(key: string): Promise<void> {
     return this.membership.unhost(key);
   }
@@ -169,7 +172,10 @@ export class Engine {
       : { ran: true, value: valueOf<T>(result) };
   }
 
-  /** The same run path, with a job that lasts until `endTask`. */
+  /**
+   * Takes the key as `runExclusive` does, and holds it until `endTask`. Resolves to `undefined` if the key is held or
+   * paused.
+   */
   startTask(key: string, terms: CallTerms): Promise<TaskRun | undefined> {
     return new Promise((resolveStart, rejectStart) => {
       const job = (run: TaskRun): Promise<void> =>
@@ -185,7 +191,7 @@ export class Engine {
     });
   }
 
-  /** Does nothing the second time. */
+  /** Ends a run that `startTask` began. A second call for the same run does nothing. */
   async endTask(run: TaskRun, error?: unknown): Promise<void> {
     const end = this.openTasks.get(run);
     if (!end) throw invalidOption('The run given to endTask', run, 'one that startTask returned in this app');

@@ -6,7 +6,7 @@ const unreported = new UnreportedRuns();
 const runs: Record<string, any> = { forgotten: {}, live: {} };
 for (const claimId of Object.keys(runs)) {
   unreported.add(claimId, runs[claimId]);
-  unreported.loosen(claimId, runs[claimId]);
+  unreported.holdWeakly(claimId, runs[claimId]);
 }
 delete runs.forgotten;
 

@@ -5,10 +5,13 @@ import { workIdOf } from '../../core/machine/work/work.js';
 import { MAX_PAGE_SIZE } from '../../core/options/task-filter.js';
 import type { TaskReader } from './task-reader.js';
 
-/** Far more than a run that ends can have. */
+/** A read needs a limit, and no sharded run that ends has nearly this many attempts at its shards. */
 const MAX_SHARD_ATTEMPTS = 100_000;
 
-/** Follows work through the history. Nothing leads from an attempt to the next, so this reads all newer records. */
+/**
+ * Finds the attempts at one piece of work in a task's history. A record does not point to its retry, so this reads all
+ * newer records.
+ */
 export class AttemptReader {
   constructor(private readonly reader: TaskReader) {}
 
@@ -39,17 +42,20 @@ export class AttemptReader {
     );
   }
 
-  /** The record of each attempt at each shard of these wholes, oldest first. */
-  async shardsOf(wholes: StoredRecord[]): Promise<StoredRecord[]> {
+  /** The record of each attempt at each shard of these sharded runs, oldest first. */
+  async shardsOf(shardedRuns: StoredRecord[]): Promise<StoredRecord[]> {
     const shards: StoredRecord[] = [];
-    for (const { key, sequence } of wholes.filter((whole) => whole.shards)) {
+    for (const { key, sequence } of shardedRuns.filter((shardedRun) => shardedRun.shards)) {
       const range = { key, from: sequence, before: sequence + 1 };
       shards.push(...(await this.reader.records({ kind: 'shard', ...range, limit: MAX_SHARD_ATTEMPTS })));
     }
     return shards.sort((a, b) => a.shard!.token - b.shard!.token);
   }
 
-  /** The task's latest unfinished work with this `scheduledAt`, or equally with none, that `isWanted`. */
+  /**
+   * The task's latest work that has not succeeded and that `isWanted`, among those with this `scheduledAt`, which may
+   * be none.
+   */
   async findUnfinished(
     key: string,
     scheduledAt: number | undefined,

@@ -15,8 +15,8 @@ export class ClusterReader {
   /** By name, and then oldest first. */
   async instances(): Promise<InstanceInfo[]> {
     const { rows } = await this.reader.store.liveInstances();
-    const { instance, isUnsent } = this.heartbeat;
-    if (isUnsent && !rows.some(({ id }) => id === instance.id)) rows.push(instance);
+    const { instance, awaitsFirstBeat } = this.heartbeat;
+    if (awaitsFirstBeat && !rows.some(({ id }) => id === instance.id)) rows.push(instance);
     return rows
       .sort((a, b) => compare(a.name, b.name) || a.startedAt - b.startedAt || compare(a.id, b.id))
       .map(({ id, name, startedAt, handlers }) => ({

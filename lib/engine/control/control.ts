@@ -67,7 +67,7 @@ export class Control {
   }
 
   async get(key: string): Promise<TaskInfo | undefined> {
-    return this.reader.getWhole(readKey(key));
+    return this.reader.getWithDetails(readKey(key));
   }
 
   getMany(keys: string[]): Promise<TaskInfo[]> {
@@ -99,12 +99,14 @@ export class Control {
   async setPaused(key: string, paused: boolean, options?: CommandOptions): Promise<void> {
     const change: Change = { action: paused ? 'pause' : 'resume', ...readCommandOptions(options) };
     const found = await this.reader.read(readKey(key));
-    // A follower first takes its upstream's successes so far, so that each falls on the right side of the pause.
+    // A follower first takes its upstream's successes so far. Otherwise one from before a pause would be skipped, or
+    // one from during the pause would run after the resume.
     const follows = upstreamOf(found?.draft.row);
     const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
     const page =
       feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following?.cursor));
-    // A resume also takes up a schedule that a clock left ahead. The history knows which of its ticks have run.
+    // If the store's clock was once ahead, the next tick may lie far in the future. A resume moves it back, and needs
+    // the history to know which ticks have already run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
     await sendCommand(this.parts, key, change, (draft) => {
       if (page) takeSuccesses(draft, follows!, feed, page, isHeld(draft));
@@ -165,7 +167,7 @@ export class Control {
     });
     const reply = await this.parts.batcher.submit({ key, step });
     if (typeof reply === 'object' && reply.answer instanceof TaskLockError) throw reply.answer;
-    // The row has stayed for the commit that stored the change.
+    // The removal's audit entry had to be committed with a write, which kept the row. This second write deletes it.
     await this.parts.batcher.submit({ key, step: () => undefined });
     if (others > 0) {
       this.runtime.hooks.warn(
@@ -193,7 +195,10 @@ export class Control {
     return checkHealth(this.parts);
   }
 
-  /** The row knows only its latest failed work, and a trigger may be for an earlier tick. */
+  /**
+   * Finds the failed work that a trigger continues. The row keeps only the latest, and the trigger may be for an
+   * earlier tick, so this searches the history.
+   */
   private async findWorkToJoin(
     key: string,
     { shards, input, scheduledAt }: TriggerCommand,

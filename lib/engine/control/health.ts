@@ -31,7 +31,7 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
   const report = new Report(runtime);
   try {
     const liveness = await reader.liveness();
-    // While the store takes no writes, that is the cause of all else that could be said.
+    // This comes first because, while the store takes no writes, every other problem is only a result of that.
     await outage.probe();
     const { lastingError } = outage;
     if (lastingError) report.add({ code: 'STORE_UNAVAILABLE', message: lastingError.message });
@@ -39,7 +39,7 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
     const suspects = await findSuspects(parts, liveness);
     await reader.visitKeys([...suspects.keys].sort(), liveness, onRow);
     report.addTotals(suspects.totals);
-    // The server cannot see every kind of damage. An instance that has the task can.
+    // The store's index does not show every kind of damage, so an instance also reads the rows of its own tasks.
     await audit.recheckDamaged();
     const audited = await audit.round();
     if (audited) await reader.visit(audited, liveness, onRow);
@@ -55,14 +55,18 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
   }
 }
 
-/** A read does not show that a row is locked. Any change keeps one for a moment, so it has to stay busy. */
+/**
+ * Which of the rows are locked for good. A read does not show a lock, so this tries an empty write. Every write locks a
+ * row for a moment, so a row counts only if it is locked at each of several tries.
+ */
 async function findLocked(
   { store, clock, random }: Runtime,
   states: Map<string, TaskState>,
 ): Promise<string[]> {
   let locked = [...states.keys()];
   for (let tries = 0; tries < LOCK_TRIES && locked.length > 0; tries++) {
-    // Random, so that checks which come together do not keep meeting. The runtime's timers would end at shutdown.
+    // The pause is random, so that simultaneous checks do not keep locking each other out. It uses the clock directly,
+    // because the runtime's timers never fire after shutdown.
     if (tries > 0)
       await new Promise<void>((end) => clock.setTimer(random.fraction() * MAX_LOCK_PAUSE_MS, end));
     const statuses = await store.change(
@@ -78,15 +82,15 @@ async function findLocked(
 }
 
 class Report {
-  /** Some tasks that a lock on their row may be keeping back, each with its `OVERDUE` if it has one yet. */
+  /** Late tasks whose row may be locked, each with the `OVERDUE` problem that has been listed for it, if any. */
   private readonly late = new Map<string, HealthProblem | undefined>();
-  /** Their rows as they were read. */
+  /** The states of those tasks, as they were read. */
   readonly lateStates = new Map<string, TaskState>();
-  /** Some rows that wait for `blameFences`, because a locked fence would be the true cause of their delay. */
+  /** Rows that are not judged until `blameFences`, because a locked fence would be the true cause of their delay. */
   readonly withStaleFence = new Map<string, Reading>();
   private readonly problems: HealthProblem[] = [];
   private readonly counts: NonNullable<TaskHealth['counts']> = {};
-  /** What is first said of a key stands. */
+  /** The keys that have been reported. A later finding does not replace an earlier one. */
   private readonly keys = new Set<string>();
   /** The problems that stand for all of a handler's tasks, by code and handler. */
   private readonly shared = new Map<string, { problem: HealthProblem; tasks: number }>();
@@ -125,7 +129,7 @@ class Report {
         continue;
       }
       // A takeover that only had to end a session first is no problem.
-      if (!fence.isEnding || this.isLeftAlone(reading))
+      if (!fence.isEnding || this.isLongDue(reading))
         this.add({ code: 'OVERDUE', key, message: fence.message });
       for (const problem of reading.problems) if (problem.code !== 'OVERDUE') this.add(problem);
     }
@@ -162,17 +166,20 @@ class Report {
   private addProblems(reading: Reading): void {
     const { draft, problems } = reading;
     const { row } = draft;
-    const isLeftAlone = this.isLeftAlone(reading);
+    const isLongDue = this.isLongDue(reading);
     for (const problem of problems) {
-      if (this.add(problem) && isLeftAlone && problem.code === 'OVERDUE') this.late.set(row.key, problem);
+      if (this.add(problem) && isLongDue && problem.code === 'OVERDUE') this.late.set(row.key, problem);
     }
-    if (isLeftAlone && isWaiting(draft) && !draft.state.overdue && this.late.size < MAX_PROBLEMS_PER_CODE)
+    if (isLongDue && isWaiting(draft) && !draft.state.overdue && this.late.size < MAX_PROBLEMS_PER_CODE)
       this.late.set(row.key, this.late.get(row.key));
     if (this.late.has(row.key)) this.lateStates.set(row.key, row.state);
   }
 
-  /** No instance keeps a row for longer than a deadline. */
-  private isLeftAlone({ draft: { row, now } }: Reading): boolean {
+  /**
+   * Whether the row has been due for so long that some instance should have written it. No instance locks a row for
+   * longer than a deadline.
+   */
+  private isLongDue({ draft: { row, now } }: Reading): boolean {
     const { actor, settings } = this.runtime;
     return storedWakeAt(row, actor) < now - 2 * settings.deadlineMs;
   }

@@ -34,7 +34,7 @@ export class RecordReader {
     return this.toViews(records, await this.attempts.madeGood(records, page.before === undefined));
   }
 
-  /** Also of a task that has been removed. */
+  /** The audit entries of a task, even if it has been removed. */
   async changes(key: string, page: PageRequest = {}): Promise<TaskChange[]> {
     return (await this.readPage('change', changesKey(readKey(key)), page)).map(toTaskChange);
   }
@@ -48,18 +48,21 @@ export class RecordReader {
     return record && (await this.toViews([record], await this.attempts.madeGood([record], false)))[0];
   }
 
-  /** For a shard that the run did not take, it gives the attempts of the last run before it at the same work. */
+  /**
+   * The attempts at each shard of a sharded run. A retry runs only the shards that had failed, so for each other shard
+   * this gives its attempts in the last earlier run of the same work.
+   */
   async getShards(runId: string): Promise<RunRecord[]> {
-    const whole = await this.findRun(runId);
-    if (!whole?.shards) return [];
-    const hasOtherAttempts = whole.workId !== undefined || isUnsuccessful(whole);
-    const wholes = hasOtherAttempts ? await this.attempts.attemptsAt(whole) : [whole];
-    const all = await this.attempts.shardsOf(wholes);
+    const shardedRun = await this.findRun(runId);
+    if (!shardedRun?.shards) return [];
+    const hasOtherAttempts = shardedRun.workId !== undefined || isUnsuccessful(shardedRun);
+    const shardedRuns = hasOtherAttempts ? await this.attempts.attemptsAt(shardedRun) : [shardedRun];
+    const all = await this.attempts.shardsOf(shardedRuns);
     const count = all.find(({ shard }) => shard!.runId === runId)?.shard!.count;
     const ofCount = all.filter(({ shard }) => shard!.count === count);
-    const soFar = ofCount.filter(({ sequence }) => sequence <= whole.sequence);
-    const lastWholes = new Map(soFar.map(({ shard }) => [shard!.index, shard!.runId]));
-    const shown = soFar.filter(({ shard }) => lastWholes.get(shard!.index) === shard!.runId);
+    const soFar = ofCount.filter(({ sequence }) => sequence <= shardedRun.sequence);
+    const lastRunIds = new Map(soFar.map(({ shard }) => [shard!.index, shard!.runId]));
+    const shown = soFar.filter(({ shard }) => lastRunIds.get(shard!.index) === shard!.runId);
     const successes = new Map(ofCount.filter(finishesWork).map((each) => [each.shard!.index, each]));
     const madeGood = shown.filter(isUnsuccessful).flatMap(({ id, shard }) => {
       const success = successes.get(shard!.index);
@@ -113,18 +116,19 @@ export class RecordReader {
   }
 
   private async toViews(records: StoredRecord[], madeGood: Map<string, string>): Promise<RunRecord[]> {
-    const views = await this.withNews(records);
+    const views = await this.withProgress(records);
     return views.map((view) =>
       madeGood.has(view.id) ? { ...view, madeGoodBy: madeGood.get(view.id) } : view,
     );
   }
 
-  /** The news of a run under way is in its task's row, because renewals write no history. */
-  private async withNews(records: StoredRecord[]): Promise<RunRecord[]> {
+  /** Adds the progress of runs under way. It is in the task's row, because renewals write no history. */
+  private async withProgress(records: StoredRecord[]): Promise<RunRecord[]> {
     const running = records.find(({ status }) => status === 'running');
     const reading = running && (await this.reader.read(running.key));
     if (!reading) return records.map(toWholeRecord);
-    // Not as settled, or a dead holder's progress would vanish until its end is recorded.
+    // This uses the row as it is stored. Settling it would drop an expired lease, and its progress with it, before the
+    // run's end is recorded.
     const { key, state } = reading.draft.row;
     const live = new Map(
       leasesOf(state).map((lease) => {

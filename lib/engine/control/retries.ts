@@ -14,7 +14,7 @@ import type { RecordReader } from './record-reader.js';
 import { sendCommand } from './send-command.js';
 import type { TaskReader } from './task-reader.js';
 
-/** Half of what one change of the store takes, so that claims find room beside a bulk retry. */
+/** This is half of one batch of writes, so that claims find room beside a bulk retry. */
 const TASKS_PER_BATCH = 100;
 
 export interface RetryParts {
@@ -44,7 +44,7 @@ export class Retries {
     const since = fields.since === undefined ? -Infinity : readInstant('since', fields.since);
     const author = readAuthor(fields);
     let count = 0;
-    // By key, so that a task which fails again meanwhile is not met twice.
+    // The pages go by key, so that a task which fails again meanwhile is not retried twice.
     for (let after: string | undefined; ;) {
       const page = await this.parts.reader.page({ ...filter, after });
       const recent = page.filter(({ lastRun }) => (lastRun?.finishedAt?.getTime() ?? Infinity) >= since);

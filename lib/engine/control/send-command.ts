@@ -10,7 +10,10 @@ import { readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 
-/** Applies a command to a known task once, and stores `change` if it answers `true`. Rejects with its refusal. */
+/**
+ * Applies a command to a known task exactly once. If `apply` returns `true`, `change` is stored as an audit entry. If
+ * it returns an error, this rejects with it.
+ */
 export async function sendCommand<Answer>(
   { runtime, batcher }: { runtime: Runtime; batcher: Batcher },
   key: string,
@@ -29,7 +32,7 @@ export async function sendCommand<Answer>(
   return reply.answer;
 }
 
-/** Adds what only the row knew. */
+/** Completes the audit entry with what only the row could tell, such as the schedule that was replaced. */
 function withDetails(change: Change, before: TaskState, after: TaskState): Change {
   const { action, details } = change;
   if (action === 'reschedule' || action === 'resetSchedule')

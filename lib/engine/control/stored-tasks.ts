@@ -39,7 +39,8 @@ export class StoredTasks {
     const request = { definition, ownToken: own?.view.fencingToken };
     const result = await this.submit(key, request, author, ifVersion);
     if (result !== 'declared') return result;
-    // Few keys have hosts, so only they pay for asking who is live.
+    // Code has declared this key, and it may be taken over only if no live instance still has that code. This is rare,
+    // so the live instances are read only now.
     const second = await this.submit(
       key,
       { ...request, liveness: await this.heartbeat.readLiveness() },

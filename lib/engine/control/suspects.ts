@@ -12,7 +12,10 @@ import type { TaskReader } from './task-reader.js';
 const MAX_SUSPECTS = 20_000;
 /** A handler's tasks share one problem, so beyond this many they are counted and not read. */
 const MAX_PER_HANDLER = 1000;
-/** Of a backlog that is not yet overdue. A locked row stays at its head while the others pass. */
+/**
+ * How many tasks are read from the front of a backlog that is not yet overdue. A task whose row is locked stays there
+ * while the others pass it.
+ */
 const HEAD_OF_BACKLOG = 100;
 
 export interface Suspects {
@@ -38,7 +41,8 @@ export async function findSuspects(parts: SuspectParts, liveness: Liveness | und
   add(await store.findSuspects(MAX_SUSPECTS));
   add(await store.findEdited());
   add((await store.listQueue(ANY_INSTANCE, MAX_SUSPECTS, 0)).rows.map(({ key }) => key));
-  // A task without a schedule has no `passedAt` to show that its run started while the clock was ahead.
+  // Running tasks are always read. If one without a schedule started while the store's clock was ahead, no index shows
+  // it.
   await addAll({ statuses: statusesWith('running') });
   for (const owner of liveness ? await owners.list('declared') : [])
     if (!liveness!.bootIds.has(owner)) await addAll({ kind: 'declared', owner });
@@ -65,7 +69,8 @@ async function addBacklogs(
   };
   const handlers = await owners.list('stored');
   if (handlers.length === 0) return;
-  // No instance keeps a row for longer than a deadline, so what has been due for less than two is not worth a look.
+  // No instance locks a row for longer than a deadline, so a task that has been due for less than two is not yet
+  // suspect.
   const waitedMs = 2 * settings.deadlineMs;
   const { now, queues } = await store.poll({ withinMs: -waitedMs, queues: handlers });
   for (const handler of handlers) {

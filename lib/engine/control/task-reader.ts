@@ -34,7 +34,10 @@ export class TaskReader {
     return this.runtime.store;
   }
 
-  /** In the store's order of keys. The store leaves out nearly all that does not pass, and we the rest. */
+  /**
+   * The tasks that pass the filter, in the store's order of keys. The store's index can give a few that do not pass, so
+   * each is checked again here.
+   */
   async page(filter: TaskFilter): Promise<TaskInfo[]> {
     const { search, limit = Infinity } = filter;
     const liveness = await this.liveness();
@@ -51,7 +54,7 @@ export class TaskReader {
     return tasks.slice(0, limit);
   }
 
-  /** In pages that start at `firstSize` and double, for a caller that may need only a few. */
+  /** The keys, in pages that start at `firstSize` and double, because the caller may need only a few. */
   async *keys(filter: KeyFilter, firstSize = Infinity, after?: string): AsyncGenerator<string[]> {
     for (let size = firstSize; ; size *= 2) {
       const page = await this.store.listKeys(filter, Math.min(size, MAX_PAGE_SIZE), after);
@@ -64,8 +67,8 @@ export class TaskReader {
     return (await this.store.readEntries(page)).map(({ value }) => value);
   }
 
-  /** With what lists leave out. */
-  async getWhole(key: string): Promise<TaskInfo | undefined> {
+  /** One task with what lists leave out: its options, its input and its followers. */
+  async getWithDetails(key: string): Promise<TaskInfo | undefined> {
     const readings: Reading[] = [];
     const liveness = await this.liveness();
     await this.visit(await this.store.read(key), liveness, (reading) => readings.push(reading));
@@ -95,13 +98,16 @@ export class TaskReader {
     return rows[0] && this.interpret(rows[0], now, undefined, isWanted);
   }
 
-  /** Read it before the rows. An instance that declares a task after that counts as live by the time in the row. */
+  /**
+   * Which instances are live. Read this before the rows: an instance that declares a task in between is missing here,
+   * but the time of its declaration in the row shows that it is live.
+   */
   async liveness(): Promise<Liveness | undefined> {
     if (this.runtime.closed) throw closedError();
     return this.heartbeat.readSettledLiveness();
   }
 
-  /** In the order of `keys`, and without their inputs. */
+  /** Reads the rows without their inputs, and calls `onRow` for each in the order of `keys`. */
   async visitKeys(
     keys: string[],
     liveness: Liveness | undefined,
@@ -132,7 +138,9 @@ export class TaskReader {
     }
   }
 
-  /** All rows up the chains of those that follow another. Costs nothing if none does. */
+  /**
+   * The rows of the tasks that these follow, directly or through others. Makes no call if none of them follows a task.
+   */
   private async readUpstreams(rows: TaskRow[]): Promise<Map<string, TaskRow | undefined>> {
     const upstreams = new Map<string, TaskRow | undefined>();
     for (let level = rows; level.length > 0;) {

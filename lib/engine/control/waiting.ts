@@ -42,7 +42,8 @@ export class Waiting {
 
     let last: TaskRow | undefined;
     const isMet = (row: TaskRow | undefined, now: number): boolean => {
-      // Throws over damage. The row is not taken as settled, because a lost run has no record until it is.
+      // This call only throws if the row is damaged. The wait goes by the stored row and not the settled one, because a
+      // lost run has no record until some instance has written that.
       if (row) settledDraft(row, now, this.runtime.actor);
       last = row;
       return !row || !isUnfinished(row.state, id);
@@ -89,7 +90,7 @@ export class Waiting {
   private async findAnswer({ state: { lastRun } }: TaskRow, id: string): Promise<StoredRecord | undefined> {
     const first = await this.control.records.findRun(id);
     const attempts = first ? await this.control.attempts.attemptsAt(first) : [];
-    // An instance with history off leaves only this.
+    // An instance with `history: false` writes no record, so its run is known only from the row's `lastRun`.
     const isUnrecorded =
       lastRun && !attempts.some((each) => each.id === lastRun.id && each.status !== 'running');
     return answerTo(id, isUnrecorded && lastRun.triggerId === id ? [...attempts, lastRun] : attempts);

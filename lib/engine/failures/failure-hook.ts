@@ -3,7 +3,9 @@ import { describeError, quote, toRunError } from '../../core/text.js';
 import { InFlight } from '../runtime/in-flight.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-/** A call that takes longer counts as made, so that calls which hang cannot silence the rest. */
+/**
+ * A call of `onFailure` that takes longer counts as made, so that a few calls which hang cannot block all later ones.
+ */
 const CALL_TIMEOUT_MS = 30_000;
 const SHUTDOWN_WAIT_MS = 5000;
 
@@ -13,14 +15,16 @@ export class FailureHook {
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** Never rejects. */
+  /** Resolves when the hook has ended or timed out. Never rejects: an error of the hook is logged. */
   call(record: RunRecord, info: FailureInfo): Promise<void> {
     const { runtime } = this;
     if (!runtime.hooks.onFailure) return Promise.resolve();
     return this.track(runtime.detached(() => this.callWithTimeout(record, info)));
   }
 
-  /** Has shutdown wait for work that leads up to a call, or follows it. */
+  /**
+   * Makes shutdown wait for `work`, such as taking a failure from the store before a call, or deleting it afterwards.
+   */
   track(work: Promise<void>): Promise<void> {
     void this.underWay.add(work);
     return work.finally(() => this.underWay.delete(work));

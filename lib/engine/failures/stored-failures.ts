@@ -1,6 +1,6 @@
-// Each failure for good is an entry in the store, whose sequence says from when it may be taken. An instance with
-// `onFailure` takes one by moving that time a lease ahead, and deletes it after the call. If the instance dies in
-// between, the time comes, and another takes it.
+// When work has failed and no retry is left, the same commit stores a `failure` entry. The entry's sequence is the time
+// from which an instance may take it. An instance with `onFailure` takes one by moving that time a lease ahead, and
+// deletes the entry after the call. If the instance dies in between, that time comes, and another instance takes it.
 import { ALL_TASKS, type Entry } from '../../core/row/entries.js';
 import type { Instance } from '../../core/store/task-store.js';
 import { toWholeRecord } from '../../core/views/task-views.js';
@@ -10,7 +10,7 @@ import type { FailureHook } from './failure-hook.js';
 
 const CALLS_AT_ONCE = 10;
 const PAGE_SIZE = 100;
-/** As for a heartbeat, a very short lease would make a live caller look dead. */
+/** With a shorter lease, a brief pause of the calling instance would make another call `onFailure` again. */
 const MIN_LEASE_MS = 1000;
 const RENEWALS_PER_LEASE = 3;
 
@@ -21,13 +21,18 @@ export interface StoredFailureParts {
   hook: FailureHook;
   /** Whether this instance has the task, or the handler. */
   isOwn(key: string, handler: string | undefined): boolean;
-  /** `undefined` while their silence proves nothing. */
+  /**
+   * Gives `undefined` when the list cannot be trusted, as just after an outage that may have stopped all heartbeats.
+   */
   liveInstances(): Promise<Instance[] | undefined>;
 }
 
 /** Takes the failures that wait in the store, and has `onFailure` called for each. */
 export class StoredFailures {
-  /** The latest time that the store has named. An estimate could still be before a failure that was just stored. */
+  /**
+   * Failures up to this time have yet to be looked for. It is a time that the store has reported, because our estimate
+   * of its clock could still be before a failure that was just stored.
+   */
   private dueUntil?: number;
   private readonly calls = new Set<Promise<void>>();
   private isTaking = false;
@@ -40,7 +45,7 @@ export class StoredFailures {
     return this.parts.runtime.hooks.onFailure !== undefined && !this.stopped;
   }
 
-  /** Some failure may be taken at the store's time `now`. */
+  /** Starts to take the failures that are due at the store's time `now`. */
   take(now: number): void {
     const { runtime, hook } = this.parts;
     if (!this.isWanted) return;
@@ -83,14 +88,18 @@ export class StoredFailures {
       const page = await store.readEntries({ ...range, from, limit: PAGE_SIZE });
       const isOwn = ({ value }: Failure): boolean => this.parts.isOwn(value.record.key, value.info.handler);
       yield* page.filter(isOwn);
-      yield* await this.unclaimed(page.filter((failure) => !isOwn(failure)));
+      yield* await this.leftToUs(page.filter((failure) => !isOwn(failure)));
       if (page.length < PAGE_SIZE) return;
       from = page.at(-1)!.sequence + 1;
     }
   }
 
-  /** Apps on one store hear of their own tasks. So these are ours only if no live instance has both task and hook. */
-  private async unclaimed(failures: Failure[]): Promise<Failure[]> {
+  /**
+   * Of failures of tasks that this instance does not have, gives those that it should report all the same. Apps that
+   * share a store should each hear of their own tasks, so a failure is left to any live instance that has both its task
+   * and `onFailure`.
+   */
+  private async leftToUs(failures: Failure[]): Promise<Failure[]> {
     if (failures.length === 0) return [];
     const { store, actor } = this.parts.runtime;
     const others = (await this.parts.liveInstances())?.filter(
@@ -110,7 +119,7 @@ export class StoredFailures {
     return failures.filter((failure) => !others.some((instance) => hasTask(instance, failure)));
   }
 
-  /** Never rejects. */
+  /** Takes the failure, calls `onFailure` while renewing its hold on it, and deletes it. Never rejects. */
   private async deliver(failure: Failure): Promise<void> {
     const { runtime, hook } = this.parts;
     const { store, settings, storeClock } = runtime;
@@ -127,10 +136,10 @@ export class StoredFailures {
     const renewing = new Loop(runtime, leaseMs / RENEWALS_PER_LEASE, extend);
     try {
       const { record, isSummary, info } = failure.value;
-      const whole = isSummary ? await store.findEntry(['run'], record.id) : undefined;
+      const full = isSummary ? await store.findEntry(['run'], record.id) : undefined;
       if (!(await extend())) return;
       renewing.start();
-      await hook.call(toWholeRecord(whole?.value ?? record), info);
+      await hook.call(toWholeRecord(full?.value ?? record), info);
       await renewing.stop();
       if (!runtime.closed) await store.moveFailure(held);
     } catch (error) {

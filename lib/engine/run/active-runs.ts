@@ -9,7 +9,7 @@ export interface ActiveRun {
   run?: Run;
   /** Set when shutdown has stopped waiting for it to end by itself. */
   interruption?: TaskLockError;
-  /** Called after `run` has been told to stop for that. */
+  /** Called after `run` has been told to stop because of that interruption. */
   onInterrupt?(): void;
   /** Stops renewing. */
   giveUp?(): void;
@@ -21,7 +21,10 @@ export class ActiveRuns extends InFlight<ActiveRun> {
     super();
   }
 
-  /** What starts meanwhile is left to the next call. */
+  /**
+   * Waits for the runs under way, and aborts those that take too long. A run that starts meanwhile is left to the next
+   * call.
+   */
   async drainRuns(): Promise<void> {
     const { clock, settings } = this.runtime;
     this.giveUp(await this.drain(clock, settings.shutdownTimeoutMs, (late) => this.interrupt(late)));

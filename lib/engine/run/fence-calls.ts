@@ -27,9 +27,9 @@ export async function requireFence<T>(
 }
 
 class FenceCalls {
-  /** The key is lost, or `fence` was misused. No later call makes up for that. */
+  /** Set if the key is lost, or `fence` was misused. A later call of `fence` that passes does not clear it. */
   refusal?: TaskLockError;
-  /** The latest of any other failures, such as a deadlock, until the caller's next try has passed. */
+  /** The latest other failure, such as a deadlock. It is cleared when the caller tries again and passes. */
   private failure?: { error: unknown };
   private started = 0;
   private settled = 0;

@@ -5,7 +5,7 @@ import type { Lease } from './lease.js';
 const RENEWALS_PER_LEASE = 6;
 const REPORT_EVERY_MS = 1000;
 
-/** Renews all of this instance's leases at the same moment, so that they share one change. */
+/** Renews all of this instance's leases at the same moment, so that they share one call to the store. */
 export class LeaseKeeper {
   private readonly leases = new Map<string, Set<Lease>>();
   private nextRoundAt = Infinity;
@@ -59,13 +59,17 @@ export class LeaseKeeper {
     this.cancelTimer = this.runtime.setTimer(delayMs, () => this.renewAll());
   }
 
-  /** Progress and item counts go out as renewals, so that they cannot get in the way of one. */
+  /**
+   * Sends new progress and item counts once a second. They go as renewals, because any other write could lock the row
+   * just when a renewal needs it.
+   */
   private planReport(): void {
     if (this.isReportPlanned) return;
     this.isReportPlanned = true;
     const report = (): void => {
       this.isReportPlanned = false;
-      for (const ofKey of this.leases.values()) for (const lease of ofKey) if (lease.hasNews) lease.renew();
+      for (const ofKey of this.leases.values())
+        for (const lease of ofKey) if (lease.hasNewProgress) lease.renew();
       if (this.leases.size > 0) this.planReport();
     };
     this.runtime.setTimer(REPORT_EVERY_MS, report, 'routine');

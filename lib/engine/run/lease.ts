@@ -17,7 +17,7 @@ import { Run, type RunGuard } from './run.js';
 
 /** The holder gives up this share of a lease early, for late timers and clocks that run at different speeds. */
 const MARGIN = 1 / 20;
-/** After an answer that took this share of a lease, the next renewal cannot wait for its round. */
+/** If the store took this share of a lease to answer, the next renewal is sent at once and not with the next round. */
 const SLOW_ANSWER = 1 / 4;
 
 /** The holder's side of one claim. It stops the run before the store would let anyone else take the key. */
@@ -70,13 +70,13 @@ export class Lease implements RunGuard {
     return !this.over;
   }
 
-  /** Whether the run has got further than the store knows. */
-  get hasNews(): boolean {
+  /** Whether the run's progress or item counts have changed since they were last stored. */
+  get hasNewProgress(): boolean {
     const { progress, items } = this.holder;
     return JSON.stringify(this.run.headway) !== JSON.stringify({ progress, items });
   }
 
-  /** An estimate, which is never ahead. */
+  /** An estimate of the store's time, which is never ahead of it. */
   storeTime(): number {
     return Math.floor(this.runtime.storeClock.now());
   }
@@ -100,7 +100,10 @@ export class Lease implements RunGuard {
       });
   }
 
-  /** Call when the claim or a renewal has been answered. By default, the claim. */
+  /**
+   * Call it when the claim or a renewal has been answered. `askedAt` is when that was sent, and by default the claim's
+   * time.
+   */
   renewIfSlow(askedAt = this.lastAskedAt): void {
     if (this.runtime.clock.monotonic() - askedAt >= this.terms.leaseMs * SLOW_ANSWER) this.renew();
   }
@@ -132,7 +135,7 @@ export class Lease implements RunGuard {
 
   private async behindFence<T>(transact: (fence: Fence) => Promise<T>): Promise<T> {
     this.assertHeld();
-    // Before the transaction begins, or its snapshot could miss the token.
+    // The token is written to the fence before the transaction begins, or the transaction's snapshot could miss it.
     const fence = await (this.armed ??= this.arm().catch((error: unknown) => {
       this.armed = undefined;
       throw error;
@@ -142,7 +145,8 @@ export class Lease implements RunGuard {
       return await transact(fence);
     } catch (error) {
       if (isTaskLockError(error, 'LOCK_LOST')) {
-        // The error may be another run's, passed on by the work. The store knows.
+        // The error may belong to another run, whose transaction the work called. A renewal shows whether our own lease
+        // is lost.
         await this.extend(true).catch(() => {});
         this.run.stopReason();
       }
@@ -206,13 +210,17 @@ export class Lease implements RunGuard {
     else this.lose(this.lost('the store no longer names it as the holder'));
   }
 
-  /** Counts from before we asked: the store read `now` later than that, so its lease ends later than ours. */
+  /**
+   * Takes over the lease that the store has granted. It is counted from before we asked. The store read `now` later
+   * than that, so the lease always ends here before it ends in the store.
+   */
   private accept({ answer: holder, now, sentAt }: Answered<Holder>): void {
     const longestMs = Math.min(this.terms.leaseMs, this.terms.timeoutMs);
     const marginMs = longestMs * MARGIN;
     this.holder = holder;
     this.acceptedAt = this.runtime.clock.monotonic();
-    // A longer lease is from a clock that was ahead, and a resume may cut it back.
+    // A lease longer than we asked for was written while the store's clock was ahead. A resume may cut it back, so we
+    // do not rely on the excess.
     const expiresAt = sentAt + Math.min(holder.leaseUntil - now, longestMs) - marginMs;
     // The store never shortens a lease, but near timeoutMs a slow request would make it seem to.
     this.expiresAt = Math.max(this.expiresAt, expiresAt);

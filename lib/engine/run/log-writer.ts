@@ -15,14 +15,17 @@ export class LogWriter {
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** `undefined` when history is off. */
+  /** Opens the log of a run. Gives `undefined` when history is off. */
   open(key: string, holder: Holder, now: () => number): OpenLog | undefined {
     const { maxRuns, keepMs } = this.runtime.actor;
     if (maxRuns === undefined) return undefined;
     return new OpenLog(key, holder, now, keepMs, (log) => this.writeSoon(log));
   }
 
-  /** Gives what is left for the run's release to write. No earlier write can then land on top of it. */
+  /**
+   * Gives the unwritten lines, for the run's release to store. It first waits for a write under way, which could
+   * otherwise overwrite them with fewer.
+   */
   async close(log: OpenLog): Promise<Entry[]> {
     this.closed.add(log);
     this.unwritten.delete(log);

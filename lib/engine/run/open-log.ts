@@ -36,7 +36,8 @@ export class OpenLog {
     const { claimId, token, timeoutAt } = this.holder;
     const taken = [...this.unwritten];
     const recordedAt = this.now();
-    // The first lines of a long run must not expire long before its record.
+    // A run's record is kept from its end, which is not known yet. The lines get up to a day more, so that the first
+    // ones of a long run do not expire well before the record.
     const expiresAt = Math.max(recordedAt, Math.min(timeoutAt, recordedAt + DAY_MS)) + this.keepMs;
     return {
       chunks: taken.map(([chunk]) => ({

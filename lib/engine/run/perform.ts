@@ -34,7 +34,8 @@ export async function perform(
   const result = await ended;
   const { status, items } = result;
   const error = errorOf(result);
-  // After an abort the job's error is only an echo of it, and must not cost work its rerun.
+  // Only a failed run's error decides about a retry. After an abort the job's error is just a result of the abort, and
+  // must not prevent a rerun.
   const advice = status === 'failed' ? adviceOf(result.failure?.error) : undefined;
   const elapsedMs = Math.floor(clock.monotonic() - startedAt);
   return {

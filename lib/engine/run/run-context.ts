@@ -8,11 +8,11 @@ export interface RunScope {
   readonly view: TaskRun;
   /** The job and all its work have settled. */
   readonly ended: boolean;
-  /** Stored with the run. Pools add to it in slot. */
+  /** The counts that are stored with the run. Pools add to this object directly. */
   readonly items: ItemCounts;
   /**
-   * Why nothing new may start, if so. Cheap, and right even when a blocked event loop has kept the timers back.
-   * Once it has given a reason the run cannot count as a success, so ask only with work in hand.
+   * Why the run must start nothing new, if so. It is cheap, and right even when a blocked event loop has delayed the
+   * timers. Once it has given a reason the run cannot count as a success, so ask only when there is more work to start.
    */
   stopReason(): TaskLockError | undefined;
   /** Never throws, and does nothing once the run has ended. */
@@ -28,7 +28,10 @@ export interface RunScope {
   fail(error: unknown): () => void;
 }
 
-/** Where the calling code is. One storage has both, because on Node 20 each slows down every promise of the app. */
+/**
+ * The run and the pool permit of the calling code. They share one `AsyncLocalStorage`, because on Node 20 each further
+ * one slows down every promise of the app.
+ */
 export interface Frame {
   readonly scope: RunScope | undefined;
   /** Its permit from a pool, which only the pools understand. */

@@ -8,9 +8,9 @@ import type { OpenLog } from './open-log.js';
 export class RunNotes {
   /** JSON text. */
   result?: string;
-  /** Made for the first line, so that a run with none costs nothing. */
+  /** The log is opened at its first line, so that a run which logs nothing costs nothing. */
   log?: OpenLog;
-  /** These two are set by the engine before the job starts. */
+  /** The engine sets `openLog` and `warn` before the job starts. */
   openLog?: () => OpenLog | undefined;
   warn?: (message: string) => void;
   private done?: number;

@@ -4,7 +4,7 @@ import { quote } from '../../core/text.js';
 
 /** How long a stopped run's work keeps its places, so that work which is merely slow stays within a pool's limit. */
 const GRACE_MS = 5000;
-/** A wait for a pool is given as the cause of a timeout from this part of the run on. */
+/** A timeout is blamed on a pool if the run waited for it for more than this share of its time. */
 const LONG_WAIT = 1 / 4;
 
 /** What one run has of one pool. */
@@ -43,7 +43,10 @@ export class RunPools {
     this.shares.push(share);
   }
 
-  /** The same reason, unless it is a timeout for which a longer `timeoutMs` is not the remedy. */
+  /**
+   * Returns `reason`, unless the run timed out mostly because it waited for a pool. The error then names the pool,
+   * since a longer `timeoutMs` is not the remedy.
+   */
   explain(reason: TaskLockError): TaskLockError {
     if (reason.code !== 'TIMED_OUT') return reason;
     const [longest] = this.shares

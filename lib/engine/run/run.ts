@@ -56,7 +56,10 @@ export class Run implements RunScope {
   handler?: string;
   readonly notes: RunNotes;
   private reason?: TaskLockError;
-  /** The job has had the means to learn of a stop, so returning after one does not prove that it finished. */
+  /**
+   * Whether the job has taken its signal, or been given a reason to stop. If so, it may have returned early after a
+   * stop, so its return does not prove that it finished its work.
+   */
   private mayKnow = false;
   private controller?: AbortController;
   private stopListeners?: Set<() => void>;

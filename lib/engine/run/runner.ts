@@ -97,7 +97,7 @@ export class Runner {
       }
       throw error;
     } finally {
-      // Shutdown waits for that, but the caller need not.
+      // Shutdown waits until the claim has been given back, but the caller need not.
       if (givingBack) void givingBack.then(() => this.activeRuns.delete(active));
       else this.activeRuns.delete(active);
     }
@@ -118,7 +118,7 @@ export class Runner {
       if (!loss || run.ended) return;
       if (loss.code === 'TIMED_OUT' && !holder.shard) this.report(lease, reportTimeout);
       if (active.interruption) return;
-      this.unreported.loosen(holder.claimId, run);
+      this.unreported.holdWeakly(holder.claimId, run);
       if (attempt.openEnded) this.activeRuns.delete(active);
       else this.activeRuns.markStopped(active);
       this.runtime.hooks.warn(loss.message);
@@ -137,7 +137,8 @@ export class Runner {
     );
 
     const { result, outcome } = await perform(this.runtime, run, attempt.job);
-    // Shutdown waits for the release of a run that was forgotten, and has ended after all.
+    // An open-ended run was taken off the list if it lost its lease. It has now ended after all, so shutdown must wait
+    // for its release.
     if (attempt.openEnded) this.activeRuns.add(active);
     // A job that blocked the event loop can end before any timer has noticed that its lease did.
     const late = lease.findLoss();
@@ -155,7 +156,7 @@ export class Runner {
 
   /** Tells the store why a run whose job goes on was aborted. */
   private report({ key, holder, run }: Lease, note: (draft: Draft, holder: Holder) => void): void {
-    // Once the job has ended, its release says more.
+    // If the job has ended by the time this is sent, its release records the outcome.
     void this.submitWithRetry({
       key,
       step: (draft) => (run.ended ? undefined : note(draft, holder)),
@@ -167,11 +168,12 @@ export class Runner {
     const request: Request<Ending> = {
       key,
       step: (draft) => {
-        // In the same commit, so that a record which shows its end has all its lines.
+        // The last lines go in the release's commit, so that a record which shows the run's end has its whole log.
         draft.entries.push(...lastLines);
         return (holder.shard ? releaseShard : release)(draft, holder, outcome);
       },
-      // The delay before a retry must count from the store's own time.
+      // Only a success may be released with an estimated time, because the delay before a retry must count from the
+      // store's own.
       release: hasSucceeded && !holder.shard,
     };
     const ending = await this.submitWithRetry(

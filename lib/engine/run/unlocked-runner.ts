@@ -13,7 +13,7 @@ import { timedOut } from './lease.js';
 import { perform } from './perform.js';
 import { type Job, Run, type RunGuard, type RunResult } from './run.js';
 
-/** For a run that holds no lock. */
+/** The guard of a run that holds no lock. It refuses fenced transactions. */
 export function noLock(key: string): RunGuard {
   const refuse = (method: string, advice: string) => (): Promise<never> => {
     const message = `This run of task ${quote(key)} holds no lock, so ${method} has nothing to check. ${advice}`;

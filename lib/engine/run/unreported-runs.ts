@@ -10,10 +10,10 @@ export class UnreportedRuns {
   }
 
   /**
-   * For a run that has outlived its lease. It may never end, and another instance may be the one to reap it, so it
-   * stays only while something else refers to it.
+   * Call it for a run that has outlived its lease. The job may never end, and another instance may record its loss, so
+   * the run would stay here for ever. It is now kept only while something else refers to it.
    */
-  loosen(claimId: string, run: Run): void {
+  holdWeakly(claimId: string, run: Run): void {
     if (!this.runs.has(claimId)) return;
     this.runs.set(claimId, new WeakRef(run));
     this.collected.register(run, claimId);

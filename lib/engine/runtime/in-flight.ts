@@ -19,7 +19,7 @@ export class InFlight<Work extends object> {
     this.onChange?.(work);
   }
 
-  /** The work has been told to stop already, so a drain gives it only the grace period. */
+  /** Notes that the work has already been told to stop, so that a drain waits for it only for `GRACE_MS`. */
   markStopped(work: Work): void {
     this.stopped.add(work);
     this.onChange?.(work);

@@ -13,7 +13,7 @@ export class Loop {
     private readonly chore: () => Promise<unknown>,
   ) {}
 
-  /** Does nothing the second time. */
+  /** A second call does nothing. */
   start(firstDelayMs = this.periodMs): void {
     if (!this.cancelTimer) this.arm(firstDelayMs);
   }

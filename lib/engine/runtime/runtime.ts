@@ -24,7 +24,10 @@ const systemRandom: Random = { newId: () => randomUUID().replaceAll('-', ''), fr
 
 /** What the engine tells the app. */
 export interface EngineHooks {
-  /** `direct` marks a run whose error also reaches a caller. `handler` is that of a stored task. */
+  /**
+   * `direct` is true for a run of a direct call, whose error also reaches the caller. `handler` is set for a stored
+   * task.
+   */
   onEvent(event: TaskEvent, direct: boolean, handler?: string): void;
   warn(message: string): void;
   /** The store works again, after the `store-error` events since the last call. */
@@ -51,7 +54,10 @@ export class Runtime {
   readonly hooks: EngineHooks;
   readonly random: Random;
   readonly actor: Actor;
-  /** Timers go by it, so that they fire on the store's ticks. */
+  /**
+   * Our estimate of the store's clock. Timers for ticks go by it, so that a host whose own clock is wrong is still on
+   * time.
+   */
   readonly storeClock: StoreClock;
   /** The store's failures since it was last known to work. */
   failures?: { count: number; firstAt: number; lastAt: number; lastError: TaskLockError };
@@ -87,7 +93,7 @@ export class Runtime {
     return this.root.runInAsyncScope(callback);
   }
 
-  /** The callback runs detached, and not after `close`. */
+  /** The callback runs outside the caller's async context, and never after `close`. */
   setTimer(delayMs: number, callback: () => void, kind?: TimerKind): CancelTimer {
     if (this.isClosed) return () => {};
     const fire = (): void => {

@@ -6,7 +6,10 @@ export const TEST_PROBE: unique symbol = Symbol.for('nestjs-task-lock:test-probe
 export interface TestProbe {
   /** Called as a job starts, so that the clock can wait for its real I/O. `ended` never rejects. */
   onRun(run: object, ended: Promise<unknown>): void;
-  /** For how long in all the clock has held heartbeats back, in order to cross long spans quickly. */
+  /**
+   * For how long in total the manual clock has held heartbeats back, which it does to cross long spans quickly. That
+   * time must not count as a missed heartbeat.
+   */
   restedMs(): number;
 }
 

@@ -15,7 +15,9 @@ export class TimeSlice {
     return this.clock.monotonic() >= this.endsAt;
   }
 
-  /** Awaiting the store is not enough: an embedded one answers without a turn of the loop. */
+  /**
+   * Lets the event loop turn. Awaiting the store does not do that, because SQLite and the memory store answer at once.
+   */
   async next(): Promise<void> {
     await nextTurn();
     this.endsAt = this.clock.monotonic() + SLICE_MS;

@@ -7,11 +7,14 @@ const FIRST_PAUSE_MS = 20;
 interface Streak {
   since: number;
   pausedMs: number;
-  /** As the last poll showed them. */
+  /** The row's wake times, as the last poll showed them. */
   times?: WakeTimes;
 }
 
-/** Rows that were locked at each of our claims. Tells one that is stuck from one that others keep winning. */
+/**
+ * Tracks the rows that were locked each time this instance tried to claim them. A row that stays locked, as by a
+ * transaction that was left open, is reported. A row that other instances merely keep winning is not.
+ */
 export class BusyRows {
   private readonly streaks = new Map<string, Streak>();
 
@@ -25,7 +28,8 @@ export class BusyRows {
     const { since = now, pausedMs = 0, times } = this.streaks.get(key) ?? {};
     const pauseMs = Math.min(FIRST_PAUSE_MS + pausedMs, pollMs);
     this.streaks.set(key, { since, pausedMs: pausedMs + pauseMs, times });
-    // No instance keeps a row for longer than a deadline. Time alone is no proof, since our event loop may be blocked.
+    // No instance locks a row for longer than a deadline, so after two something else has locked it. The pauses between
+    // our tries must also add up to a deadline, because the time may have passed while our event loop was blocked.
     if (now - since > 2 * deadlineMs && pausedMs > deadlineMs)
       runtime.reportStoreError(stayedLocked(runtime, key));
     return pauseMs;
@@ -35,7 +39,10 @@ export class BusyRows {
     this.streaks.delete(key);
   }
 
-  /** Another instance is at work on a row that is no longer due, or whose times move, as they do with each shard. */
+  /**
+   * Forgets that a row was locked if the poll shows that another instance is working on it: the row is no longer due,
+   * or its wake times have moved, as they do with each shard.
+   */
   notePolled(row: WakeTimes & { key: string }, now: number): void {
     const streak = this.streaks.get(row.key);
     if (!streak) return;

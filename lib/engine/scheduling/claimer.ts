@@ -10,11 +10,14 @@ import { placementDelayMs } from './placement.js';
 import { RerunGate } from './rerun-gate.js';
 import type { Due } from './time-queue.js';
 
-/** Few on a quick link, so that a backlog spreads over the instances. */
+/**
+ * How many claims may await the store's answer at once. Few when the store answers quickly, so that one instance does
+ * not take a whole backlog.
+ */
 const MIN_OPEN_CLAIMS = 50;
-/** As many as the batcher can have under way. */
+/** The batcher cannot have more than this on their way to the store. */
 const MAX_OPEN_CLAIMS = 600;
-/** On a slow link, enough are kept open to ask for this many in each millisecond of a round trip. */
+/** When the store is far away, this many more claims may be open for each millisecond of a round trip. */
 const CLAIMS_PER_MS = 5;
 
 export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'> {
@@ -23,23 +26,25 @@ export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'>
   askAgain?: () => void;
   /** Called once, when the claim has been answered or has failed. */
   onAnswer?: (hasStarted: boolean) => void;
-  /** Called once after that, when there is no run or it no longer holds the key. */
+  /** Called once, after `onAnswer`: when no run started, or when the run no longer holds the key. */
   onOver?: () => void;
 }
 
 /** Claims the keys that are due, in the order in which they came, as far as there is room. */
 export class Claimer {
   readonly reruns: RerunGate;
-  /** A hosted key has no claim yet: its task is looked up when its turn comes. */
+  /**
+   * The due keys, in order. That of a declared task has no `claim`, because its task is looked up when its turn comes.
+   */
   private readonly waiting = new Map<string, { dueAt: number; claim?: Claim }>();
   /** Keys whose claim has not been answered. */
   private readonly openClaims = new Set<string>();
-  /** By key: the claims and runs of a task with shards. */
+  /** For each task with shards, how many open claims and runs this instance has. */
   private readonly shardsTaken = new Map<string, number>();
   private claimsAndRuns = 0;
   private roundTripMs = Infinity;
   private maxOpenClaims = MIN_OPEN_CLAIMS;
-  private pumpPending = false;
+  private isClaimingSoon = false;
   private cancelTimer?: CancelTimer;
   private stopped = false;
 
@@ -59,7 +64,7 @@ export class Claimer {
     return this.waiting.has(key);
   }
 
-  /** How many more of its shards this instance would take. `undefined` for a task that has none. */
+  /** How many more of the task's shards this instance may run. `undefined` for a task without shards. */
   roomForShards(key: string): number | undefined {
     const maxShards = this.parts.membership.get(key)?.maxShards;
     return maxShards && Math.max(0, maxShards - (this.shardsTaken.get(key) ?? 0));
@@ -67,14 +72,14 @@ export class Claimer {
 
   add(due: Due[]): void {
     for (const { key, time } of due) this.enqueue(key, time);
-    this.pump();
+    this.claimWaiting();
   }
 
-  /** For a stored task. False if a claim for the key is under way already. */
+  /** Queues the claim of a stored task. Returns false if a claim for the key is already waiting or under way. */
   offer(claim: Claim, time: number): boolean {
     if (this.waiting.has(claim.key) || this.openClaims.has(claim.key)) return false;
     this.enqueue(claim.key, time, claim);
-    this.pumpSoon();
+    this.claimWaitingSoon();
     return true;
   }
 
@@ -84,7 +89,10 @@ export class Claimer {
     this.waiting.clear();
   }
 
-  /** Slow to believe in a slow link, since a busy event loop looks like one. */
+  /**
+   * Notes how long a poll took. The estimate at most doubles each time, because a busy event loop also makes a poll
+   * slow.
+   */
   noteRoundTrip(ms: number): void {
     this.roundTripMs = Math.min(ms, 2 * this.roundTripMs + 1);
     this.maxOpenClaims = Math.max(
@@ -95,20 +103,20 @@ export class Claimer {
 
   private enqueue(key: string, time: number, claim?: Claim): void {
     const { runtime } = this.parts;
-    // On our own clock, so that a jump of the store's cannot make the wait long.
+    // The wait is counted on our monotonic clock, so that a jump of the store's clock cannot prolong it.
     const dueAt = runtime.clock.monotonic() - Math.max(0, runtime.storeClock.now() - time || 0);
     if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, { dueAt, claim });
   }
 
-  private pumpSoon(): void {
-    if (this.pumpPending || this.waiting.size === 0) return;
-    this.pumpPending = true;
-    void Promise.resolve().then(() => this.parts.runtime.detached(() => this.pump()));
+  private claimWaitingSoon(): void {
+    if (this.isClaimingSoon || this.waiting.size === 0) return;
+    this.isClaimingSoon = true;
+    void Promise.resolve().then(() => this.parts.runtime.detached(() => this.claimWaiting()));
   }
 
-  private pump(): void {
+  private claimWaiting(): void {
     const { runtime } = this.parts;
-    this.pumpPending = false;
+    this.isClaimingSoon = false;
     this.cancelTimer?.();
     for (const [key, { dueAt, claim }] of this.waiting) {
       if (
@@ -120,7 +128,7 @@ export class Claimer {
       const waitMs = delayMs - (runtime.clock.monotonic() - dueAt);
       // No timer is finer than a millisecond.
       if (waitMs >= 1) {
-        this.cancelTimer = runtime.setTimer(waitMs, () => this.pump());
+        this.cancelTimer = runtime.setTimer(waitMs, () => this.claimWaiting());
         return;
       }
       this.waiting.delete(key);
@@ -138,7 +146,7 @@ export class Claimer {
       ? this.claimShard(task)
       : this.claim({ key, terms, job, claim: claimPending }));
     if (answer === 'missing') membership.declareAgain(key);
-    // Busy is not held: whoever has locked the row may leave the tick to us.
+    // A locked row does not mean that the tick is taken: whoever locked it may only be pausing or reading the task.
     if (answer === 'busy') this.lookAgain(key, busyRows.noteBusy(key));
     else busyRows.noteFree(key);
   }
@@ -164,18 +172,18 @@ export class Claimer {
   }
 
   private async claim({ key, terms, job, claim, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
-    const pass = this.reruns.passFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
+    const ticket = this.reruns.ticketFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
     this.openClaims.add(key);
     this.claimsAndRuns++;
     let hasStarted = false;
     const closeClaim = this.once(() => {
       this.openClaims.delete(key);
-      pass.onAnswer(hasStarted);
+      ticket.onAnswer(hasStarted);
       onAnswer?.(hasStarted);
     });
     const freeSlot = this.once(() => {
       this.claimsAndRuns--;
-      pass.onOver();
+      ticket.onOver();
       onOver?.();
     });
     const onStart = (): void => {
@@ -187,7 +195,7 @@ export class Claimer {
         key,
         terms,
         job,
-        claim: (...claimed) => claim(...claimed, pass.mayStart),
+        claim: (...claimed) => claim(...claimed, ticket.mayStart),
         direct: false,
         onStart,
         onLeaseOver: freeSlot,
@@ -199,14 +207,14 @@ export class Claimer {
     return answer;
   }
 
-  /** Makes room for the next claim, the first time that it is called. */
+  /** Wraps `makeRoom` so that it runs only once, and the next waiting key is then claimed. */
   private once(makeRoom: () => void): () => void {
     let done = false;
     return () => {
       if (done) return;
       done = true;
       makeRoom();
-      this.pumpSoon();
+      this.claimWaitingSoon();
     };
   }
 }

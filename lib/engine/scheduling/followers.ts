@@ -13,18 +13,24 @@ import { readFeed, readNewest, readOldest, trimFeed } from '../store/feeds.js';
 
 const RETRY_MS = 5000;
 const TRIM_EVERY_MS = 5000;
-/** A follower's row may have room for only one, and whatever else is read is read again. */
+/**
+ * How many waiting successes are read at once. It is small because, with large results, the follower's row has room for
+ * only one, and the others are then read again.
+ */
 const OWED_PER_READ = 10;
 
 interface Upstream {
   key: string;
   /** By the key of each follower: the number of the last success that we know it to have taken. */
   taken: Map<string, number>;
-  /** The feed's last number as the poll gave it, when all its followers were last brought up to date. */
+  /**
+   * The number of the feed's last success, as the poll gave it when all followers were last brought up to date.
+   * Clearing it makes the next poll do that again.
+   */
   version?: number;
   isCatchingUp?: boolean;
   retryAt?: number;
-  /** When to delete the successes that have been taken, if any have. */
+  /** When to delete the successes that all followers have taken. Absent if none has been taken since the last time. */
   trimAt?: number;
 }
 
@@ -35,10 +41,13 @@ export interface FollowerParts {
   claimNow(key: string): void;
 }
 
-/** Carries successes from the rows of upstreams to those of this instance's followers. */
+/**
+ * An upstream task stores each success in its feed. This copies them into the rows of the followers that this instance
+ * has.
+ */
 export class Followers {
   private readonly upstreams = new Map<string, Upstream>();
-  /** The followers whose owed successes are being brought. */
+  /** The followers for which waiting successes are being read from the feed. */
   private readonly loading = new Set<string>();
   private stopped = false;
 
@@ -57,7 +66,10 @@ export class Followers {
     this.upstreams.clear();
   }
 
-  /** Once this resolves, the follower gets every later success. It never rejects: the poll tries again. */
+  /**
+   * Subscribes a follower to its upstream. Once that is stored, the follower gets every later success. Never rejects:
+   * after a failure the next poll tries again.
+   */
   async onDeclared({ key, declaration: { follows } }: DeclaredTask): Promise<void> {
     if (follows === undefined || this.stopped) return;
     const upstream: Upstream = this.upstreams.get(follows) ?? { key: follows, taken: new Map() };
@@ -71,7 +83,7 @@ export class Followers {
     const now = this.parts.runtime.clock.monotonic();
     for (const upstream of this.upstreams.values()) {
       const version = versions.get(upstream.key);
-      // A missing feed is news each time, since it may have come and gone between two polls.
+      // A missing feed is handled at every poll, because it may have been created and deleted again since the last one.
       const hasNews = version === undefined || version !== upstream.version;
       if (hasNews && !upstream.isCatchingUp && now >= (upstream.retryAt ?? now))
         void this.catchUp(upstream, version);
@@ -79,13 +91,16 @@ export class Followers {
     }
   }
 
-  /** For a success that this instance has recorded, which need not wait for a poll. */
+  /** Hands on a success that this instance has recorded itself, without waiting for a poll. */
   onSuccess(key: string, feed: Feed, success: Success): void {
     const upstream = this.upstreams.get(key);
     if (upstream) void this.guarded(upstream, () => this.handOver(upstream, feed, success));
   }
 
-  /** If this fails, the follower's row stays due, and its next change asks again. */
+  /**
+   * Copies the next waiting successes from the feed into a follower's row, which has run out of them. If that fails,
+   * the row stays due, and its next write asks for them again.
+   */
   onOwed(key: string, { upstream: upstreamKey, first, last }: Extract<Notice, { type: 'owed' }>): void {
     const { runtime, batcher } = this.parts;
     const upstream = this.upstreams.get(upstreamKey);
@@ -99,7 +114,10 @@ export class Followers {
     });
   }
 
-  /** If this fails, the upstream goes on keeping a feed that nobody reads. */
+  /**
+   * Unsubscribes a task that no longer follows. If that fails, the upstream goes on storing successes, which expire
+   * unread.
+   */
   onUnfollowed(key: string, upstream: string): void {
     this.parts.batcher.submit({ key: upstream, step: (draft) => unsubscribe(draft, key) }).catch(() => {});
   }
@@ -107,10 +125,10 @@ export class Followers {
   private async catchUp(upstream: Upstream, version: number | undefined): Promise<void> {
     const { runtime } = this.parts;
     upstream.isCatchingUp = true;
-    // Before the work, so that a follower which is declared meanwhile can clear it.
+    // This is set before the work, so that a follower which is declared meanwhile can clear it again.
     upstream.version = version;
     await this.guarded(upstream, async () => {
-      // A plain read, so that followers do not lock the row against the upstream's own claims.
+      // The feed is read without a lock, so that followers never delay the upstream's own claims.
       const feed = await this.reported(readFeed(runtime.store, upstream.key));
       const isListed = this.followersOf(upstream).every((key) => feed?.followers.includes(key));
       await this.handOver(upstream, isListed ? feed : await this.subscribe(upstream));
@@ -147,7 +165,7 @@ export class Followers {
           key,
           step: (draft) => takeSuccesses(draft, upstream.key, feed, page, isHeld(draft)),
         });
-        // The claim then goes in the same commit.
+        // Asking now puts the follower's claim into the same commit as its new success.
         if (own) this.parts.claimNow(key);
         if (typeof (await reply) === 'object') upstream.taken.set(key, feed.last);
       }),
@@ -161,14 +179,17 @@ export class Followers {
     upstream.trimAt ??= this.parts.runtime.clock.monotonic() + TRIM_EVERY_MS;
   }
 
-  /** If this fails, the next success brings another try, and what is left expires. */
+  /**
+   * Deletes the successes that all followers have. If that fails, the next success brings another try, and whatever is
+   * left expires.
+   */
   private async trim(upstream: Upstream): Promise<void> {
     upstream.trimAt = undefined;
     const hasMore = await this.reported(trimFeed(this.parts.runtime.store, upstream.key)).catch(() => false);
     if (hasMore) upstream.trimAt = 0;
   }
 
-  /** The batcher reports the failures of changes, but not those of reads. */
+  /** Reports a failed read as a store error. The batcher does that only for writes. */
   private reported<T>(reading: Promise<T>): Promise<T> {
     return reading.catch((error: unknown) => {
       throw this.parts.runtime.reportStoreError(error);
@@ -189,7 +210,7 @@ export class Followers {
     }
   }
 
-  /** Forgets those that this instance no longer has. */
+  /** The keys of this instance's followers of the upstream. Forgets any that the instance no longer has. */
   private followersOf({ key: upstream, taken }: Upstream): string[] {
     for (const key of taken.keys())
       if (this.parts.hosted(key)?.declaration.follows !== upstream) taken.delete(key);

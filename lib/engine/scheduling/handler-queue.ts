@@ -9,9 +9,15 @@ import { WakeTimer } from './wake-timer.js';
 const PAGE_SIZE = 500;
 /** The next page is fetched when this many are left, so that no claim waits for it. */
 const LOW_WATER = 100;
-/** This many claims in vain show that other instances have worked through much of the page. */
+/**
+ * After this many claims that started no run, other instances have worked through much of the page, so it is fetched
+ * anew.
+ */
 const MISSES_PER_PAGE = 50;
-/** However high `maxPerInstance` is, a task that falls due waits behind no more of one handler's claims. */
+/**
+ * Limits one handler's unanswered claims, however high its `maxPerInstance` is, so that its backlog cannot delay other
+ * tasks.
+ */
 const MAX_OPEN_CLAIMS = 100;
 
 export interface QueueParts {
@@ -26,14 +32,19 @@ export interface QueueParts {
  */
 export class HandlerQueue {
   private readonly upcoming: WakeTimer;
-  /** By key: since when. */
+  /** The due keys, each with the time at which it fell due. */
   private due = new Map<string, number>();
   private readonly openClaims = new Set<string>();
   private claimsAndRuns = 0;
-  /** While a page is on its way: the keys that we have claimed or heard of since, so that it is out of date on them. */
+  /**
+   * Set while a page is being fetched. It has the keys whose rows we have written since, on which the page is out of
+   * date.
+   */
   private newerThanPage?: Set<string>;
   private hasMore = false;
-  /** Some row has moved on since the last page. Otherwise the next would be the same. */
+  /**
+   * Whether any row has changed since the last page was fetched. If none has, fetching again would give the same page.
+   */
   private hasProgressed = false;
   private misses = 0;
   private running = false;
@@ -64,9 +75,13 @@ export class HandlerQueue {
     if (this.due.size < LOW_WATER) void this.fetchPage();
   }
 
-  /** After a change by this instance. There is no `wakeAt` for a row that is held, finished or idle. */
+  /**
+   * Called after this instance has written the row, or tried to. `wakeAt` is absent if the task is running, finished or
+   * has nothing to do.
+   */
   observe(key: string, wakeAt: number | undefined, { write, now }: Decision): void {
-    // Asking again at once could get the same answer for ever, so that is left to the poll.
+    // The row is still due, and nothing was written. Claiming again at once could spin for ever, so the next poll does
+    // it.
     if (!write && wakeAt !== undefined && wakeAt <= now) return;
     this.hasProgressed = true;
     this.newerThanPage?.add(key);
@@ -85,7 +100,7 @@ export class HandlerQueue {
     for (const [key, time] of this.due) {
       if (this.claimsAndRuns >= this.handler.maxPerInstance || this.openClaims.size >= MAX_OPEN_CLAIMS) break;
       this.due.delete(key);
-      if (!this.parts.damagedRows.isResting(key)) this.claim(key, time);
+      if (!this.parts.damagedRows.isBackingOff(key)) this.claim(key, time);
     }
     const isUsedUp = this.due.size < LOW_WATER || this.misses >= MISSES_PER_PAGE;
     if (isUsedUp && this.hasMore && this.hasProgressed)
@@ -150,7 +165,7 @@ export class HandlerQueue {
     this.advance();
   }
 
-  /** Instances that go through one page in the same order would all ask for the same rows. */
+  /** Instances that went through one page in the same order would keep colliding on the same rows. */
   private shuffle(): void {
     const ranked = Array.from(this.due, (entry) => ({ entry, rank: this.parts.runtime.random.fraction() }));
     this.due = new Map(ranked.sort((a, b) => a.rank - b.rank).map(({ entry }) => entry));

@@ -29,7 +29,10 @@ export class Handlers {
     for (const queue of this.queues.values()) queue.stop();
   }
 
-  /** Says whether the row now waits for a handler, and so for nobody else. */
+  /**
+   * Passes a written row on to its handler's queue. Returns true if the row now waits for a handler, in which case the
+   * scheduler need not watch it.
+   */
   observe(key: string, decision: Decision): boolean {
     const { queue = ANY_INSTANCE, wakeAt } = decision.index;
     const [notice] = decision.notices;
@@ -38,7 +41,7 @@ export class Handlers {
     return queue !== ANY_INSTANCE && queue !== EXPIRED;
   }
 
-  /** @param due Has the handlers with a task that is due or nearly so. */
+  /** @param due Its keys are the handlers that have a task which is due or nearly so. */
   onPoll(due: ReadonlyMap<string, number>): void {
     for (const handler of due.keys()) this.queues.get(handler)?.onPoll();
   }

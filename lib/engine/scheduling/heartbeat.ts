@@ -9,10 +9,16 @@ const BEATS_PER_LEASE = 3;
 const MAX_BEAT_MS = 10_000;
 /** Keeps a short lease from making live instances look dead to each other. */
 const MIN_LIVE_MS = 1000;
-/** How much of a heartbeat's time we count on, since clocks run at different speeds. */
+/**
+ * A heartbeat marks the instance live for some time. We rely on only this share of it, since clocks run at different
+ * speeds.
+ */
 const SURE_SHARE = 0.9;
 
-/** Shows the others that this instance is live, and knows when their own silence proves nothing. */
+/**
+ * Tells the other instances that this one is live, and reads which of them are. An outage of the store stops every
+ * instance's heartbeats, so for a while after one a missing instance is not taken for dead.
+ */
 export class Heartbeat {
   readonly instance: Instance;
   private readonly loop: Loop;
@@ -40,61 +46,67 @@ export class Heartbeat {
     this.loop = new Loop(runtime, Math.min(this.liveMs / BEATS_PER_LEASE, MAX_BEAT_MS), () => this.beat());
   }
 
-  /** An instance without tasks takes a while to its first beat, and should see itself meanwhile. */
-  get isUnsent(): boolean {
+  /** An instance without tasks sends its first beat only after a period. Until then the store does not list it. */
+  get awaitsFirstBeat(): boolean {
     return !this.isBeating && !this.hasLeft;
   }
 
-  /** Call it before the first beat, since later ones only extend the instance's time. */
+  /** Call it before the first beat, because later beats only extend the time for which the instance is live. */
   addHandler(name: string): void {
     this.instance.handlers.push(name);
   }
 
-  /** Also for an instance without tasks, which has no other way to learn that the store takes no writes. */
+  /** An instance without tasks beats too, because it has no other way to learn that the store takes no writes. */
   start(): void {
     this.loop.start();
   }
 
-  /** Resolves once this instance has shown itself. */
+  /** Resolves once the store lists this instance as live. */
   async join(): Promise<void> {
     if (!this.isBeating) await this.beat();
     this.start();
   }
 
   /** Beats now if the last beat failed. */
-  async makeUp(): Promise<void> {
+  async repeatMissedBeat(): Promise<void> {
     if (this.hasMissedBeat && !this.hasLeft) await this.beat();
   }
 
   async leave(): Promise<void> {
     this.hasLeft = true;
     await this.loop.stop();
-    // Whoever asked for the beat hears of its failure.
+    // A failure of this beat is reported by the code that started it.
     await this.beating?.catch(() => {});
     if (!this.isBeating) return;
     this.isBeating = false;
     await this.runtime.store.leave(this.instance.id);
   }
 
-  /** What kept us from writing may have silenced the others too. */
+  /** Notes that a write has failed. The same cause may have stopped the heartbeats of other instances. */
   noteOutage(): void {
     this.outageAt = this.time();
   }
 
-  /** The live instances. `undefined` after a lapse of our own, which others may share. */
+  /**
+   * The live instances. Gives `undefined` if our own heartbeat has lately lapsed, because those of live instances may
+   * have lapsed for the same reason.
+   */
   async readInstances(): Promise<RowsAt<Instance> | undefined> {
     const live = await this.runtime.store.liveInstances();
     const isListed = live.rows.some(({ id }) => id === this.instance.id);
     return (this.isBeating && !isListed) || this.time() < this.lapsedAt + this.liveMs ? undefined : live;
   }
 
-  /** The same, for taking a declaration over. */
+  /** The ids and handlers of `readInstances`, which decide whether a task's stored declaration may be replaced. */
   async readLiveness(): Promise<Liveness | undefined> {
     const live = await this.readInstances();
     return live && toLiveness(live);
   }
 
-  /** The same for saying that a task has no instance, which must also wait for a beat of the slowest. */
+  /**
+   * Like `readLiveness`, but for reporting that a task has no instance. After an outage it gives `undefined` until even
+   * the instance with the longest period has had time to beat again.
+   */
   async readSettledLiveness(): Promise<Liveness | undefined> {
     const liveness = await this.readLiveness();
     const calmFrom = Math.max(this.lapsedAt, this.outageAt) + MAX_BEAT_MS + this.runtime.settings.deadlineMs;
@@ -111,7 +123,8 @@ export class Heartbeat {
     const time = (): number => this.time() - (probeOf(clock)?.restedMs() ?? 0);
     const sentAt = time();
     try {
-      // The store tells of a lapse only once, and that reply can be lost, so we also count.
+      // The store reports a lapse only once, and that reply can be lost. So we also time the gap between beats
+      // ourselves.
       const wasLive = (await store.heartbeat(this.instance, this.liveMs)) && time() < this.surelyLiveUntil;
       this.surelyLiveUntil = sentAt + this.liveMs * SURE_SHARE;
       const hasLapsed = this.isBeating && !wasLive;

@@ -17,7 +17,7 @@ const HOUR_MS = 3_600_000;
 /** The slow chores: looking for what was done to the store by hand, and deleting what is old in bounded batches. */
 export class Housekeeper {
   private readonly chores: Loop[];
-  /** These start at once, or instances that keep crashing would never get to them. */
+  /** These loops run their first round at boot. Otherwise an app that restarts often would never delete anything. */
   private readonly deletions: Loop[];
   /** By key, how many of its runs to keep. */
   private readonly toTrim = new Map<string, number>();
@@ -38,7 +38,7 @@ export class Housekeeper {
       new Loop(runtime, settings.pollMs, () => outage.review()),
     ];
     this.deletions = [
-      // Instances that were killed never left.
+      // An instance that was killed could not remove its own heartbeat.
       new Loop(runtime, SWEEP_EVERY_MS, () => store.leave()),
       new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), () =>
         this.inBatches(() => store.pruneEntries(DELETE_BATCH)),
@@ -96,7 +96,8 @@ export class Housekeeper {
   /** @param deleteSome Says whether there may be more. */
   private async inBatches(deleteSome: () => Promise<boolean>): Promise<void> {
     while ((await deleteSome()) && !this.stopped) {
-      // An embedded store answers without ever yielding, which would starve the renewals.
+      // SQLite and the memory store answer without a turn of the event loop, so this loop would keep renewals from
+      // running.
       await new Promise((resolve) => setImmediate(resolve));
     }
   }

@@ -9,7 +9,11 @@ import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
 import { Heartbeat } from './heartbeat.js';
 
-/** Declares this instance's tasks, and keeps standing by them. */
+/**
+ * Writes the declarations of this instance's tasks into their rows, and writes them again whenever they may have been
+ * lost. During a deploy another live instance may have declared a task differently. That is a dispute: its declaration
+ * stays in force, and ours is tried again until no live instance has the other.
+ */
 export class Membership {
   readonly heartbeat: Heartbeat;
   private readonly tasks = new Map<string, DeclaredTask>();
@@ -28,12 +32,14 @@ export class Membership {
     private readonly onDeclared: (task: DeclaredTask) => Promise<void>,
   ) {
     this.heartbeat = new Heartbeat(runtime, (wasLive) => {
-      // After a lapse, others may have struck us off. And a backer can withdraw while it stays live.
+      // If our heartbeat lapsed, other instances may have removed us from any of our tasks' rows. Otherwise only
+      // disputed tasks are declared again, because the other instance may have unregistered the task while it stays
+      // live.
       for (const key of (wasLive ? this.disputes : this.tasks).keys()) this.undeclared.add(key);
     });
   }
 
-  /** Follows later additions and removals, as any iterator of a Map does. */
+  /** The keys of this instance's tasks. The iterator also sees later additions and removals. */
   keys(): Iterator<string> {
     return this.tasks.keys();
   }
@@ -54,14 +60,14 @@ export class Membership {
     if (this.forget(key) && !this.leaving) await this.batcher.submit({ key, step: withdraw });
   }
 
-  /** For a task whose row has been deleted or emptied. */
+  /** Declares the task again, because its row has been deleted or has lost the declaration. */
   declareAgain(key: string): void {
     if (!this.tasks.has(key)) return;
     this.undeclared.add(key);
     void this.sync();
   }
 
-  /** Takes up whatever is not settled yet. Costs nothing when all is. */
+  /** Tries again the declarations that have failed or are disputed. Makes no call to the store if there are none. */
   review(): void {
     if (this.disputes.size > 0 || this.toDeclare().length > 0) void this.sync();
   }
@@ -80,7 +86,7 @@ export class Membership {
 
   private toDeclare(): DeclaredTask[] {
     return [...this.undeclared].flatMap((key) =>
-      this.damagedRows.isResting(key) ? [] : (this.tasks.get(key) ?? []),
+      this.damagedRows.isBackingOff(key) ? [] : (this.tasks.get(key) ?? []),
     );
   }
 
@@ -118,7 +124,8 @@ export class Membership {
   private async declare(task: DeclaredTask, liveness: Liveness | undefined): Promise<void> {
     const { key, declaration } = task;
     const isCurrent = (): boolean => this.tasks.get(key) === task;
-    // Before asking, so that a lapse which we hear of meanwhile leads to another declaration.
+    // The key is taken off the list before the write. If a heartbeat lapses meanwhile, it is put back and declared
+    // again.
     this.undeclared.delete(key);
     try {
       const reply = await this.batcher.submit({
@@ -137,7 +144,9 @@ export class Membership {
       // One damaged row must not fail a boot. It has been logged, and is tried again.
       if (this.damagedRows.errorOf(key) === error) return;
       if (isCurrent() && !isTaskLockError(error, 'STORE_UNAVAILABLE')) {
-        // A key that the store refuses is the caller's mistake at first. Later there is no caller, and the row is to blame.
+        // If the store refuses the first declaration, the key is bad, and the caller of `host` gets the error. If it
+        // refuses a later one, nobody is waiting for the answer and the key has worked before, so the row counts as
+        // damaged.
         if (this.everDeclared.has(task) && isTaskLockError(error)) this.damagedRows.note(key, error);
         else this.forget(key);
       }

@@ -1,6 +1,6 @@
 const MIN_STEP_MS = 8;
 const MAX_STEP_MS = 50;
-/** A step has to outlast a claim or two by the slowest instance. */
+/** A step of delay must be longer than a claim or two takes, or the less busy instance would not get there first. */
 const ROUND_TRIPS_PER_STEP = 6;
 
 /**

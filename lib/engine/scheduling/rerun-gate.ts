@@ -2,8 +2,8 @@ import type { MayStart } from '../../core/machine/leases/claim.js';
 import { SUSPECT_LOSSES } from '../../core/machine/work/next-attempt.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-/** One claim's dealings with the gate. */
-export interface Pass {
+/** The gate gives one of these to each claim. */
+export interface RerunTicket {
   mayStart: MayStart;
   /** Call it when the claim has been answered. */
   onAnswer(hasStarted: boolean): void;
@@ -16,8 +16,8 @@ export interface Pass {
  * the process. Suspects run one at a time, so that the guilty one cannot take the others with it until they all fail.
  */
 export class RerunGate {
-  /** The claim that has the one place for a suspect. */
-  private occupant?: Pass;
+  /** The claim or run that has this instance's only place for a suspect. */
+  private occupant?: RerunTicket;
   /** By key: how to ask again for each suspect that found the place taken, oldest first. */
   private readonly turnedAway = new Map<string, () => void>();
 
@@ -28,14 +28,15 @@ export class RerunGate {
     return this.turnedAway.size;
   }
 
-  passFor(key: string, askAgain: () => void): Pass {
+  ticketFor(key: string, askAgain: () => void): RerunTicket {
     let isTurnedAway = false;
-    const pass: Pass = {
+    const ticket: RerunTicket = {
       mayStart: (losses, waitedMs) => {
         if (this.mayHaveSucceeded(waitedMs)) return false;
         if (losses < SUSPECT_LOSSES) return true;
-        // Taken as the claim is decided, since the next claim may be decided before this one is answered.
-        isTurnedAway = (this.occupant ??= pass) !== pass;
+        // The place is taken while the claim is decided, because the next claim may be decided before this one is
+        // answered.
+        isTurnedAway = (this.occupant ??= ticket) !== ticket;
         return !isTurnedAway;
       },
       onAnswer: (hasStarted) => {
@@ -43,11 +44,11 @@ export class RerunGate {
         else this.turnedAway.delete(key);
       },
       onOver: () => {
-        if (this.occupant === pass) this.occupant = undefined;
+        if (this.occupant === ticket) this.occupant = undefined;
         if (!this.occupant) this.callNext();
       },
     };
-    return pass;
+    return ticket;
   }
 
   private callNext(): void {

@@ -76,7 +76,8 @@ export class RowAudit {
     if (!membership.get(key)) return;
     const isListed = state.hosts?.some(({ bootId }) => bootId === runtime.actor.bootId);
     if (!state.declaration || !isListed) return membership.declareAgain(key);
-    // No poll finds a row whose wake time was left ahead by the store's clock, or was not restored with its state.
+    // The poll goes by the stored wake time. That is too late if the store's clock was ahead when it was written, or if
+    // the state was restored without it. So the scheduler is told directly.
     const storedAt = storedWakeAt(row, runtime.actor);
     if (Math.min(wakeAt, storedAt) < Infinity) scheduler.lookAt(key, wakeAt < storedAt ? now : storedAt);
   }

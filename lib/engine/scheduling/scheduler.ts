@@ -28,7 +28,10 @@ export interface SchedulerParts {
   tidier: Tidier;
 }
 
-/** Looks at each row when it falls due: to start its work if we have the task, and otherwise to settle it. */
+/**
+ * Acts on each row when it falls due. If this instance has the task, it claims the work. Otherwise it only settles the
+ * row, which records what time has done to it, such as an expired lease or a missed tick.
+ */
 export class Scheduler {
   readonly handlers: Handlers;
   private readonly wakeTimer: WakeTimer;
@@ -40,7 +43,7 @@ export class Scheduler {
 
   constructor(private readonly parts: SchedulerParts) {
     const { runtime } = parts;
-    this.wakeTimer = new WakeTimer(runtime, (due) => this.attend(due));
+    this.wakeTimer = new WakeTimer(runtime, (due) => this.onDue(due));
     this.busyRows = new BusyRows(runtime);
     this.claimer = new Claimer({ ...parts, busyRows: this.busyRows }, (key, afterMs) =>
       this.wakeTimer.note(key, runtime.storeClock.now() + afterMs),
@@ -70,24 +73,26 @@ export class Scheduler {
     await this.polling.stop();
   }
 
-  /** Every change that this instance makes tells it when the row is next due, without waiting for a poll. */
+  /** Called after each write by this instance, which shows when the row is next due without waiting for a poll. */
   observe(key: string, decision: Decision): void {
     const { index, write, now } = decision;
     const time = this.handlers.observe(key, decision) ? undefined : this.wakeTimeOf(key, index);
-    // Asking again at once could get the same answer for ever, so that is left to the poll.
+    // The row is still due, and nothing was written. Trying again at once could spin for ever, so the next poll does
+    // it.
     if (!write && time !== undefined && time <= now) return;
     this.wakeTimer.forget(key);
-    // Shards that wait keep the row due. Without room for one, that too is left to the poll.
+    // A row stays due while any of its shards waits. If this instance has no room for one, that is also left to the
+    // next poll.
     if (time !== undefined && time <= now && this.claimer.roomForShards(key) === 0) return;
     if (time !== undefined) this.wakeTimer.note(key, time);
   }
 
-  /** For a hosted row whose time the poll may not tell. */
+  /** Wakes at `time` for a task of this instance whose stored wake time is wrong, so that no poll would find it. */
   lookAt(key: string, time: number): void {
     if (this.claiming && !this.claimer.isWaiting(key)) this.wakeTimer.note(key, time);
   }
 
-  /** For a hosted key that is about to have work. */
+  /** Claims a task of this instance at once, because a write that is on its way gives it work. */
   claimNow(key: string): void {
     if (this.started && this.claiming && !this.parts.keeper.has(key))
       this.claimer.add([{ key, time: -Infinity }]);
@@ -130,13 +135,14 @@ export class Scheduler {
     const { membership, keeper, runtime } = this.parts;
     if (keeper.has(key) || (this.claiming && membership.get(key) && !this.claimer.isWaiting(key)))
       return wakeAt;
-    // Others' rows are left to the poll until they are near, so that one-off keys cannot fill the wake timer.
+    // Rows of tasks that this instance does not have get a timer only when they are nearly due. Otherwise an app that
+    // locks a key for each order would fill the wake timer.
     return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + 2 * runtime.settings.pollMs
       ? tidyAt
       : undefined;
   }
 
-  private attend(due: Due[]): void {
+  private onDue(due: Due[]): void {
     const { runtime, keeper, membership, tidier, damagedRows } = this.parts;
     // The longest wait goes first. Keys that are due together come in another order on each instance, so that two
     // seldom ask for the same row.
@@ -146,8 +152,8 @@ export class Scheduler {
     const toClaim = [];
     for (const { key, time } of ordered) {
       const isHeld = keeper.renewKey(key);
-      if (damagedRows.isResting(key) || !(isHeld || this.claiming)) continue;
-      // Under a run, or without room for one, the row is still settled, so that history and health stay true.
+      if (damagedRows.isBackingOff(key) || !(isHeld || this.claiming)) continue;
+      // A row that we cannot claim now is still settled, so that its history and its health are up to date.
       const hasRoom = this.claiming && (this.claimer.roomForShards(key) ?? Number(!isHeld)) > 0;
       if (!hasRoom || !membership.get(key) || this.claimer.isWaiting(key)) tidier.tidyDue(key);
       else toClaim.push({ key, time });

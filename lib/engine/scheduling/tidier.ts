@@ -5,12 +5,15 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
 
-/** Half a batch, so that however much there is to tidy, claims and direct calls find room. */
+/** This is half of one batch of writes, so that claims and direct calls find room however much there is to tidy. */
 const MAX_IN_FLIGHT = 100;
 const EXPIRED_PER_PAGE = 2000;
 const ROWS_TO_MARK = 10;
 
-/** Settles rows that are out of date, a bounded number at a time. The poll comes back to any that fails. */
+/**
+ * Brings rows up to date without claiming them, and deletes expired ones, a bounded number at a time. A row whose write
+ * fails stays due, so a later poll finds it again.
+ */
 export class Tidier {
   /** Rows with something to record: a lease that has ended, a gap, an edit. */
   private readonly stale = new Set<string>();
@@ -30,15 +33,18 @@ export class Tidier {
   }
 
   /**
-   * For a row that has fallen due. A change of ours that is under way settles it too, and says when it is next due. If
-   * that change is a claim, tidying after it would open a transaction just as the job starts. The server ends the store's
-   * connection if the job then blocks the event loop.
+   * Tidies a row that has fallen due, unless a write of ours to it is under way, which settles the row too. If that
+   * write is a claim, tidying after it would open a transaction just as the job starts, and the server would end the
+   * store's connection if the job then blocked the event loop.
    */
   tidyDue(key: string): void {
     if (!this.batcher.isChanging(key)) this.tidy(key);
   }
 
-  /** A backlog's rows are settled when they are claimed. A few are settled sooner, so that it is reported as overdue. */
+  /**
+   * A stored task in a backlog is not written until it is claimed, so nothing would emit `overdue`. This settles the
+   * first few tasks of each handler whose backlog is late.
+   */
   async markBacklogs(handlers: string[]): Promise<void> {
     const { store } = this.runtime;
     if (handlers.length === 0) return;
@@ -65,16 +71,20 @@ export class Tidier {
       // Damaged rows stay expired, and must not fill the page.
       const limit = EXPIRED_PER_PAGE + damagedRows.keys().length;
       const { rows } = await runtime.store.listQueue(EXPIRED, limit, 0);
-      const keys = rows.map(({ key }) => key).filter((key) => !damagedRows.isResting(key));
+      const keys = rows.map(({ key }) => key).filter((key) => !damagedRows.isBackingOff(key));
       let changed = 0;
       while (keys.length > 0 && this.mayDelete)
         changed += await this.deleteSome(keys.splice(0, KEYS_PER_READ));
-      // Where another instance is at the same rows, the rest is left to it or to the next poll.
+      // If most rows were locked or gone, another instance is deleting them too. The rest is then left to it, or to the
+      // next poll.
       hasMore = rows.length === limit && changed > limit / 2 && this.mayDelete;
     }
   }
 
-  /** Nobody waits for this, so it rests for as long as it has worked. Says how many of the rows it could look at. */
+  /**
+   * Deletes the rows, and then pauses for as long as that took, which leaves the store half of its time for other work.
+   * Returns how many of the rows were not locked by someone else.
+   */
   private async deleteSome(keys: string[]): Promise<number> {
     const { runtime } = this;
     const startedAt = runtime.clock.monotonic();

@@ -2,7 +2,7 @@ import type { CancelTimer } from '../../core/clock.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Due, TimeQueue } from './time-queue.js';
 
-/** Any more wait for the next turn of the event loop. */
+/** If more keys are due at once, the rest wait for the next turn of the event loop. */
 const KEYS_PER_TURN = 5000;
 
 /** When each key next needs looking at, in the store's time, behind one timer. */
@@ -21,7 +21,10 @@ export class WakeTimer {
     return this.times.size;
   }
 
-  /** The earlier of two times stands: news can arrive out of order, and looking too soon does no harm. */
+  /**
+   * Of two times for one key the earlier is kept, because polls and writes can answer out of order, and waking too soon
+   * does no harm.
+   */
   note(key: string, time: number): void {
     if (time < (this.times.get(key) ?? Infinity)) this.times.set(key, time);
     if (time < this.armedFor) this.arm(time);

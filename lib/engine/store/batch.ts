@@ -4,7 +4,10 @@ import type { TaskRow } from '../../core/row/task-row.js';
 import type { ChangeOptions, ChangeStatus, RowWrite } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-/** Counting the ticks of a long gap is slow. What is left after this long goes into a later batch. */
+/**
+ * Deciding can be slow, as when the ticks of a long gap are counted. After this long, a batch leaves its other keys to
+ * a later one.
+ */
 const MAX_DECIDING_MS = 25;
 
 export interface Request<Answer> {
@@ -15,9 +18,12 @@ export interface Request<Answer> {
   create?: boolean;
   /** The step only renews a lease. It waits behind no other request, and the row is not settled for it. */
   renewal?: boolean;
-  /** The step only ends this instance's run, and starts no wait that counts from the store's time. */
+  /**
+   * The step only ends this instance's run, and starts no delay that counts from the store's time. The store may then
+   * skip reading its clock.
+   */
   release?: boolean;
-  /** A run waits for it, so it goes before other requests that are not renewals. */
+  /** A run is waiting for the answer, so the request goes before all others except renewals. */
   urgent?: boolean;
   /** Answers `'busy'` rather than trying a locked row again. */
   yieldIfBusy?: boolean;
@@ -58,10 +64,11 @@ export class Batch {
     }));
     const { clock, store } = this.runtime;
     const release = this.isOneRelease();
-    // An estimated time is one that the store's clock showed at most this long ago.
+    // For a release the store may pass an estimate of its time, which can lag by up to `QUICK_RELEASE_LAG_MS`.
     let sentAt = clock.monotonic() - (release ? QUICK_RELEASE_LAG_MS : 0);
     const statuses = await store.change(targets, (row, now) => this.decide(row, now, sentAt), {
-      // So that the wait for a connection, or for a new row, is not taken off a lease.
+      // A lease counts from `sentAt`. Moving that up keeps the wait for a connection, or for a new row, from shortening
+      // it.
       beforeClockRead: () => (sentAt = clock.monotonic()),
       release,
       ...this.options,
@@ -78,7 +85,9 @@ export class Batch {
     return this.written.has(key);
   }
 
-  /** A batch of several keys shares its round trips already. */
+  /**
+   * Only a lone release takes the store's quick path, because a batch of several keys already shares its round trips.
+   */
   private isOneRelease(): boolean {
     const [requests] = this.requests.values();
     return this.requests.size === 1 && requests!.every((request) => request.release);

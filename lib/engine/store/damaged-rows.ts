@@ -20,7 +20,7 @@ export class DamagedRows {
   }
 
   /** Whether it is too soon to try the row again. */
-  isResting(key: string): boolean {
+  isBackingOff(key: string): boolean {
     const row = this.rows.get(key);
     return row !== undefined && this.runtime.clock.monotonic() < row.retryAt;
   }

@@ -6,7 +6,7 @@ import { KEYS_PER_READ, type StoreConnection } from '../../core/store/task-store
 
 const DELETE_BATCH = 1000;
 
-/** `undefined` also if the row is damaged. */
+/** The upstream's feed. `undefined` if it has none, or if its row is damaged. */
 export async function readFeed(store: StoreConnection, key: string): Promise<Feed | undefined> {
   const [row] = (await store.read(key, { withoutInputs: true })).rows;
   return row && !damageOf(row) ? row.state.feed : undefined;
@@ -19,7 +19,8 @@ export async function readNewest(
   { last }: Feed,
   after = -1,
 ): Promise<FeedPage> {
-  // A feed whose numbers have gone back may have new successes under any of them.
+  // If the follower is ahead of the feed, the store was restored from a backup, and any number may belong to a new
+  // success.
   const from = after < last ? after + 1 : 0;
   const entries = await store.readEntries({
     kind: 'success',
@@ -66,7 +67,7 @@ export async function trimFeed(store: StoreConnection, key: string): Promise<boo
       const { following, declaration } = row.state;
       if (damageOf(row)) return false;
       if (following?.key === key) before = Math.min(before, firstNeeded(feed, following));
-      // It has subscribed, and has yet to store its cursor.
+      // This follower has subscribed but not yet stored its cursor, so we cannot tell which successes it needs.
       else if (declaration?.follows === key) return false;
     }
   }

@@ -1,7 +1,10 @@
 import type { TaskLockError } from '../../core/task-lock.error.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-/** Tells when trouble with the store is over. That one call works says little: a read-only database answers polls. */
+/**
+ * Decides when an outage of the store is over. One call that works does not show that, because a read-only database
+ * still answers polls. So this probes whether a write would work.
+ */
 export class Outage {
   private probing?: Promise<void>;
   private probedAt = -Infinity;
@@ -10,7 +13,7 @@ export class Outage {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly heartbeat: { makeUp(): Promise<void> },
+    private readonly heartbeat: { repeatMissedBeat(): Promise<void> },
   ) {}
 
   /** The last error, while calls go on failing for a cause that no probe meets, such as a constraint on the table. */
@@ -47,7 +50,7 @@ export class Outage {
     const { store, settings, clock } = this.runtime;
     try {
       await store.checkWritable(settings.maxRecordsPerTask !== undefined);
-      await this.heartbeat.makeUp();
+      await this.heartbeat.repeatMissedBeat();
       if (this.runtime.failures) this.passingSince ??= clock.monotonic();
     } catch (error) {
       this.passingSince = undefined;

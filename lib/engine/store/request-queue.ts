@@ -4,27 +4,27 @@ import { quote } from '../../core/text.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import type { Answered, Batch, Decision, KeyOutcome, Request } from './batch.js';
 import type { DamagedRows } from './damaged-rows.js';
-import type { Patience } from './patience.js';
+import type { EventLoopWatch } from './event-loop-watch.js';
 
 export type Reply<Answer> = Answered<Answer> | 'missing' | 'busy';
 
 interface Waiting extends Request<unknown> {
   giveUpAt: number;
   failures: number;
-  sendings: number;
-  /** An earlier sending may have landed. */
-  unsure: boolean;
+  tries: number;
+  /** An earlier try failed in a way that leaves open whether its write was committed. */
+  mayHaveLanded: boolean;
   resolve(reply: Reply<unknown>): void;
   reject(error: unknown): void;
 }
 
 export interface QueueParts {
   runtime: Runtime;
-  patience: Patience;
+  eventLoop: EventLoopWatch;
   damagedRows: DamagedRows;
   isForRenewals?: boolean;
   newBatch(requests: ReadonlyMap<string, Request<unknown>[]>): Batch;
-  /** The key's requests stay here until `hurry` is called for it. */
+  /** The key's requests stay here until `sendNow` is called for it. */
   isHeldBack?(key: string): boolean;
   onDecision(key: string, decision: Decision): void;
   /** No request for the key is on its way to the store, or pausing, any more. */
@@ -46,7 +46,7 @@ export class RequestQueue {
   /** Keys that have waiting requests and may be sent. */
   private readonly urgentKeys = new Set<string>();
   private readonly otherKeys = new Set<string>();
-  /** Keys that may not: they are in flight, or pausing before another try. */
+  /** Keys whose requests may not be sent now, because earlier ones are in flight, or are pausing before another try. */
   private readonly sentKeys = new Set<string>();
   private readonly pausingKeys = new Set<string>();
   private lanesInUse = 0;
@@ -66,13 +66,13 @@ export class RequestQueue {
 
   submit<Answer>(request: Request<Answer>): Promise<Reply<Answer>> {
     if (this.runtime.closed) return Promise.reject(closedError());
-    const giveUpAt = this.parts.patience.begin();
+    const giveUpAt = this.parts.eventLoop.startWait();
     return new Promise((resolve, reject) => {
       const entry: Waiting = {
         giveUpAt,
         failures: 0,
-        sendings: 0,
-        unsure: false,
+        tries: 0,
+        mayHaveLanded: false,
         resolve: resolve as Waiting['resolve'],
         reject,
         // Last, because V8 is many times slower to add fields to an object that began as a spread.
@@ -90,15 +90,18 @@ export class RequestQueue {
     this.refuse(() => true, closedError());
   }
 
-  /** Only a failure ends the wait of a queued request: behind a slow store it keeps its place. */
+  /**
+   * After a failure of the store, rejects the requests that have waited or failed too much. While the store is merely
+   * slow, a request keeps its place in the queue.
+   */
   refuseOverdue(error: TaskLockError): void {
-    const isHopeless = (entry: Waiting): boolean =>
-      !entry.unsure && entry.failures >= FAILURES_BEFORE_GIVING_UP;
-    this.refuse((entry) => this.parts.patience.isOver(entry.giveUpAt) || isHopeless(entry), error);
+    const hasFailedTooOften = (entry: Waiting): boolean =>
+      !entry.mayHaveLanded && entry.failures >= FAILURES_BEFORE_GIVING_UP;
+    this.refuse((entry) => this.parts.eventLoop.isOver(entry.giveUpAt) || hasFailedTooOften(entry), error);
   }
 
   /** Sends the key's waiting requests without further pause. */
-  hurry(key: string): void {
+  sendNow(key: string): void {
     this.pausingKeys.delete(key);
     const queue = this.waiting.get(key);
     if (queue)
@@ -115,7 +118,7 @@ export class RequestQueue {
   }
 
   private unblock(key: string): void {
-    this.hurry(key);
+    this.sendNow(key);
     this.parts.onKeyFree(key);
   }
 
@@ -177,7 +180,8 @@ export class RequestQueue {
       if (left.length > 0) again.set(key, left);
       else this.unblock(key);
     }
-    // A timer would cost a renewal another turn of a slow event loop, so the wait for the answer counts as its pause.
+    // A timer would cost a renewal one more turn of an event loop that may be slow. So for renewals the time spent
+    // waiting for this answer counts as the pause before the next try.
     this.resend(again, 1, 50, this.parts.isForRenewals ? this.runtime.clock.monotonic() - sentAt : 0);
   }
 
@@ -200,8 +204,8 @@ export class RequestQueue {
   }
 
   private waitsForRow(entry: Waiting): boolean {
-    if (entry.yieldIfBusy && !entry.unsure) entry.resolve('busy');
-    else if (!this.parts.patience.isOver(entry.giveUpAt)) return true;
+    if (entry.yieldIfBusy && !entry.mayHaveLanded) entry.resolve('busy');
+    else if (!this.parts.eventLoop.isOver(entry.giveUpAt)) return true;
     else entry.reject(this.runtime.reportStoreError(stayedLocked(this.runtime, entry.key)));
     return false;
   }
@@ -210,7 +214,7 @@ export class RequestQueue {
     for (const [key, queue] of requests) {
       for (const entry of queue) {
         entry.failures++;
-        entry.unsure ||= batch.mayHaveWritten(key);
+        entry.mayHaveLanded ||= batch.mayHaveWritten(key);
       }
     }
     this.resend(requests, 10, this.runtime.settings.deadlineMs / 10);
@@ -225,16 +229,16 @@ export class RequestQueue {
     waitedMs = 0,
   ): void {
     if (requests.size === 0) return;
-    let sendings = Infinity;
+    let tries = Infinity;
     for (const [key, queue] of requests) {
-      for (const entry of queue) sendings = Math.min(sendings, ++entry.sendings);
+      for (const entry of queue) tries = Math.min(tries, ++entry.tries);
       this.waiting.set(key, [...queue, ...(this.waiting.get(key) ?? [])]);
       this.pausingKeys.add(key);
       this.urgentKeys.delete(key);
       this.otherKeys.delete(key);
     }
     const pauseMs =
-      Math.min(firstPauseMs * 2 ** sendings, longestPauseMs) * (0.5 + this.runtime.random.fraction() / 2);
+      Math.min(firstPauseMs * 2 ** tries, longestPauseMs) * (0.5 + this.runtime.random.fraction() / 2);
     const unblock = (): void => requests.forEach((_, key) => this.unblock(key));
     if (waitedMs >= pauseMs) unblock();
     else this.runtime.setTimer(pauseMs, unblock);

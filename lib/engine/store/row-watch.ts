@@ -9,7 +9,10 @@ export interface Watch {
   key: string;
   /** Whether the wait is over. What it throws, the wait rejects with. */
   isMet(row: TaskRow | undefined, now: number): boolean;
-  /** It waits to take the key, which only one can. So one such wait of a key ends at a time. */
+  /**
+   * The caller wants to take the key, which only one can. So of such waits for one key, only the oldest ends at each
+   * read.
+   */
   competes?: boolean;
   timeoutMs?: number;
   /** The wait rejects with its reason. */
@@ -37,7 +40,7 @@ export class RowWatch {
     return this.isStopped;
   }
 
-  /** Goes only by rows that are read after this call. */
+  /** Waits until `isMet` is true of the row. Only reads that start after this call count. */
   async until(watch: Watch): Promise<WatchEnd> {
     const { key, timeoutMs, signal } = watch;
     signal?.throwIfAborted();
@@ -84,7 +87,8 @@ export class RowWatch {
       const keys = [...this.toRead].slice(0, KEYS_PER_READ);
       for (const key of keys) this.toRead.delete(key);
       await this.read(keys).catch((error: unknown) => runtime.reportStoreError(error));
-      // After each read, since a key that keeps changing here may never let this loop end.
+      // The timer is set after each read and not after the loop, which never ends if this instance keeps changing a
+      // watched key.
       this.lookAtAllSoon();
     }
     this.isReading = false;

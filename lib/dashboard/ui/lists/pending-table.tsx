@@ -8,20 +8,12 @@ import { dueInWords } from '../shared/task-facts.js';
 import { Time } from '../shared/time.js';
 import { Fact, Table } from '../shared/widgets.js';
 
-export function pendingInWords({ attempt, origin }: PendingRunInfo): string {
+function pendingInWords({ attempt, origin }: PendingRunInfo): string {
   if (attempt > 1) return `Retry, attempt ${attempt}`;
   return origin === 'trigger' ? 'Triggered run' : 'Interrupted run';
 }
 
-export function StartFact({
-  pending,
-  task,
-  now,
-}: {
-  pending: PendingRunInfo;
-  task: TaskSummary;
-  now: Date;
-}): VNode {
+function StartFact({ pending, task, now }: { pending: PendingRunInfo; task: TaskSummary; now: Date }): VNode {
   let when = dueInWords(pending.dueAt, task, now).replace('this run', 'the current run');
   if (task.paused && pending.retryOf !== undefined) when = 'When resumed';
   if (task.problems.some(({ code }) => code === 'NO_INSTANCE')) when = 'When an instance has the task';

@@ -1,12 +1,16 @@
 import { countSteps, STEPS_PER_DEADLINE } from '../../core/store/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-const MIN_PATIENCE_MS = 3000;
-/** A block is expected again for this many times its own length. */
+const MIN_WAIT_MS = 3000;
+/** After a block of the event loop, another is expected for this many times its length. */
 const BLOCK_MEMORY = 10;
 
-/** Times how long requests have waited, leaving out the time in which the event loop was blocked. */
-export class Patience {
+/**
+ * Watches the event loop with a short repeating timer, whose ticks are called steps. A step that comes late shows that
+ * the loop was blocked. Requests count their wait in steps, so that they do not give up on the store because our own
+ * process stalled.
+ */
+export class EventLoopWatch {
   private waitedMs = 0;
   /** When the next step is due, while steps are being counted. */
   private stepDueAt?: number;
@@ -19,22 +23,22 @@ export class Patience {
     private readonly onStep: () => void,
   ) {}
 
-  /** The block that the last step met, or that has just ended. It is about 0 once a step has come on time. */
+  /** How long the latest block of the event loop lasted. It is about 0 once a step has come on time. */
   get lastBlockMs(): number {
     if (this.stepDueAt === undefined) return 0;
     return Math.max(this.lastStepLateMs, this.runtime.clock.monotonic() - this.stepDueAt);
   }
 
-  /** The longest block of the event loop that was seen lately, or that has just ended and is yet to be noted. */
+  /** The longest recent block of the event loop, including one that has just ended and that no step has noted yet. */
   get recentBlockMs(): number {
     const now = this.runtime.clock.monotonic();
     return Math.max(now < this.block.forgetAt ? this.block.ms : 0, now - (this.stepDueAt ?? now));
   }
 
-  /** Gives the mark at which a request that is made now has waited long enough. */
-  begin(): number {
+  /** Starts a wait for the store. Pass the result to `isOver` to learn whether it is time to give up. */
+  startWait(): number {
     if (this.stepDueAt === undefined) this.count();
-    return this.waitedMs + Math.max(2 * this.runtime.settings.deadlineMs, MIN_PATIENCE_MS);
+    return this.waitedMs + Math.max(2 * this.runtime.settings.deadlineMs, MIN_WAIT_MS);
   }
 
   isOver(mark: number): boolean {
