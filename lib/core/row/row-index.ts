@@ -33,6 +33,16 @@ export const ANY_INSTANCE = '';
 /** The queue of rows that only wait to be deleted. No handler's name has a double quote. */
 export const EXPIRED = '"expired"';
 
+/** For a row that the state machine has yet to see. It is due at once, so that any instance settles it. */
+export const UNSETTLED: RowIndex = {
+  kind: 'hidden',
+  owner: '',
+  status: 0,
+  queue: ANY_INSTANCE,
+  wakeAt: 0,
+  tidyAt: 0,
+};
+
 export type ListedState = NonNullable<TaskFilter['state']>;
 
 export const STATUS_FLAGS: Record<ListedState, number> = { running: 1, pending: 2, failed: 4, paused: 8 };

@@ -42,7 +42,7 @@ export class Changes {
       const refusal = database.refusal(error);
       if (refusal === 'deadlock' || (refusal === 'locked' && !layout.dialect.hasRowLocks))
         return targets.map(() => 'busy');
-      throw this.explain(error, history.stage);
+      throw this.explain(error, history);
     } finally {
       this.staleSessions?.freeSoon(staleKeys);
     }
@@ -59,7 +59,8 @@ export class Changes {
     const release =
       isOneKey && options.release && !history.inDoubt && heldRows.decideRelease(targets[0]!.key, decide);
     if (release) {
-      if (release.write.records.length > 0) history.stage = 'writing';
+      history.entries = release.write.entries;
+      if (history.entries.length > 0) history.stage = 'writing';
       if (yield* releaseRow(layout, release)) return ['done'];
       history.stage = undefined;
     }
@@ -74,12 +75,13 @@ export class Changes {
     );
   }
 
-  private explain(error: unknown, stage: HistoryUse['stage']): unknown {
+  private explain(error: unknown, { stage, entries = [] }: HistoryUse): unknown {
     if (stage) this.doubtHistoryUntil = performance.now() + DOUBT_MS;
     if (this.database.refusal(error) !== 'locked') return error;
-    const { config, run, fence } = this.layout.tables;
-    const suspects = stage === 'trying' ? [run] : stage === 'writing' ? [run, config] : [config, fence];
-    return tableLocked(suspects, error);
+    const { tables } = this.layout;
+    if (!stage) return tableLocked([tables.config, tables.fence], error);
+    const written = [...new Set(entries.map(({ kind }) => tables[kind]))];
+    return tableLocked(stage === 'trying' ? written : [...written, tables.config], error);
   }
 }
 

@@ -24,6 +24,16 @@ export function* ask(statement: string): Script<Reply> {
   return reply!;
 }
 
+/** SQLite joins no more than 500 SELECTs. */
+const SELECTS_PER_UNION = 400;
+
+/** The SELECTs in as few statements as every server takes. */
+export function unions(selects: string[]): string[] {
+  return Array.from({ length: Math.ceil(selects.length / SELECTS_PER_UNION) }, (_, position) =>
+    selects.slice(position * SELECTS_PER_UNION, (position + 1) * SELECTS_PER_UNION).join(' UNION ALL '),
+  );
+}
+
 /** A number as SQL, within what a `bigint` column holds. */
 export function integer(value: number | undefined): string {
   if (value === undefined) return 'NULL';

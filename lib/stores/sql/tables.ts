@@ -1,8 +1,12 @@
 import type { DataSourceOptions } from 'typeorm';
+import { ENTRY_KINDS } from '../../core/row/entries.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 
-export const TABLE_ROLES = ['config', 'run', 'fence', 'instance', 'format'] as const;
+export const TABLE_ROLES = ['config', ...ENTRY_KINDS, 'fence', 'instance', 'format'] as const;
+
+/** The others start with `task_lock_`, because apps have tables such as `task_log` of their own. */
+const SHORT_NAMED: readonly TableRole[] = ['config', 'run', 'fence', 'format'];
 export type TableRole = (typeof TABLE_ROLES)[number];
 
 export interface Table {
@@ -34,7 +38,7 @@ export function nameTables(
 ): Tables {
   const schema = options.type === 'postgres' && options.schema ? [options.schema] : [];
   const entries = TABLE_ROLES.map((role) => {
-    const name = `${prefix}task_${role}`;
+    const name = `${prefix}task_${SHORT_NAMED.includes(role) ? '' : 'lock_'}${role}`;
     const parts = [...schema, name];
     return [role, { name, path: parts.join('.'), sql: parts.map(identifier).join('.') }];
   });

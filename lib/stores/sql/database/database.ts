@@ -8,11 +8,21 @@ import type { Script } from '../script.js';
 export const PRIORITIES = ['renewal', 'normal', 'background'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
+/** For statements that may look through every row. No lease waits for them, so a short one need not cut them off. */
+export const SCAN_DEADLINE_MS = 10_000;
+
+/** After this long the server ends a statement. We have given up on it by then, and such statements would pile up. */
+export function statementLimitMs(deadlineMs: number): number {
+  return Math.ceil(Math.max(deadlineMs, SCAN_DEADLINE_MS));
+}
+
 export interface CallOptions {
   /** Default: `background` with a longer deadline than the store's, and otherwise `normal`. */
   priority?: Priority;
   /** How long the server waits for us inside a transaction, if that should be longer than the store's deadline. */
   lockMs?: number;
+  /** Lifts `statementLimitMs` inside the script's transactions, for DDL and the like. */
+  isSlow?: boolean;
 }
 
 /** `locked`: the statement gave up waiting for someone else's lock. */

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { DataSource } from 'typeorm';
 import type { Reply } from '../script.js';
-import type { Refusal } from './database.js';
+import type { CallOptions, Refusal } from './database.js';
 import type { PoolerSigns } from './pooler.js';
 
 /** Ends only a handshake whose socket we cannot reach. Our own deadline ends the others. */
@@ -18,8 +18,7 @@ export interface Guards {
 export interface Session {
   /** How long the server lets a statement wait for a lock. */
   lockWaitMs: number;
-  /** @param lockMs As in `CallOptions`. */
-  guards(lockMs?: number): Guards;
+  guards(options?: CallOptions): Guards;
 }
 
 /** The part of the app's DataSource options that goes to the driver as it is. */

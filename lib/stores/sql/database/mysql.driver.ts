@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { DataSource } from 'typeorm';
 import { type Reply, ROLLBACK, type SqlRow } from '../script.js';
-import type { Refusal } from './database.js';
+import { type Refusal, statementLimitMs } from './database.js';
 import { type Driver, type Guards, LAST_RESORT_CONNECT_MS } from './driver.js';
 
 type Result = SqlRow[] | { affectedRows: number };
@@ -67,10 +67,12 @@ const REFUSALS: Record<number, Refusal> = {
 
 const poolOf = (own: DataSource): MysqlPool | undefined => (own.driver as { pool?: MysqlPool }).pool;
 
-function setInTransaction(variable: string, ms: number, afterwards: number | 'DEFAULT'): Guards {
+type Setting = [variable: string, value: number, afterwards: number | 'DEFAULT'];
+
+function setInTransaction(settings: Setting[]): Guards {
   return {
-    afterBegin: [`SET ${variable} = ${Math.ceil(ms / 1000)}`],
-    afterEnd: [`SET ${variable} = ${afterwards}`],
+    afterBegin: settings.map(([variable, value]) => `SET ${variable} = ${value}`),
+    afterEnd: settings.map(([variable, , afterwards]) => `SET ${variable} = ${afterwards}`),
   };
 }
 
@@ -119,6 +121,11 @@ export const mysqlDriver: Driver<MysqlConnection> = {
     const logsStatements = Number(server.log_bin) === 1 && server.binlog_format === 'STATEMENT';
     const idleSeconds = Math.ceil(deadlineMs / 1000);
     const lockSeconds = Math.max(1, Math.floor(deadlineMs / 2000));
+    const isMariadb = String(server.version).includes('MariaDB');
+    const limitMs = statementLimitMs(deadlineMs);
+    const noLimit: Setting = isMariadb
+      ? ['max_statement_time', 0, limitMs / 1000]
+      : ['max_execution_time', 0, limitMs];
     await send(connection, [
       'SET NAMES utf8mb4',
       `SET SESSION TRANSACTION ISOLATION LEVEL ${logsStatements ? 'REPEATABLE READ' : 'READ COMMITTED'}`,
@@ -126,16 +133,18 @@ export const mysqlDriver: Driver<MysqlConnection> = {
       `SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, completion_type = 0,
         sql_safe_updates = 0, sql_select_limit = 18446744073709551615,
         innodb_lock_wait_timeout = ${lockSeconds}, lock_wait_timeout = ${lockSeconds},
-        net_read_timeout = ${idleSeconds}, net_write_timeout = ${idleSeconds}
+        net_read_timeout = ${idleSeconds}, net_write_timeout = ${idleSeconds}, ${noLimit[0]} = ${noLimit[2]}
         /*M!100300 , idle_transaction_timeout = ${idleSeconds} */`,
     ]);
-    const isMariadb = String(server.version).includes('MariaDB');
     return {
       lockWaitMs: lockSeconds * 1000,
-      guards(lockMs) {
+      guards({ lockMs, isSlow } = {}) {
+        const settings = isSlow ? [noLimit] : [];
+        const seconds = Math.ceil((lockMs ?? deadlineMs) / 1000);
         // MySQL's only idle timeout would also end the connection while it rests in the pool.
-        if (!isMariadb) return setInTransaction('wait_timeout', lockMs ?? deadlineMs, 'DEFAULT');
-        return lockMs ? setInTransaction('idle_transaction_timeout', lockMs, idleSeconds) : {};
+        if (!isMariadb) settings.push(['wait_timeout', seconds, 'DEFAULT']);
+        else if (lockMs) settings.push(['idle_transaction_timeout', seconds, idleSeconds]);
+        return setInTransaction(settings);
       },
     };
   },

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { DataSource } from 'typeorm';
 import { type Reply, ROLLBACK, type SqlRow } from '../script.js';
-import type { Refusal } from './database.js';
+import { type CallOptions, type Refusal, statementLimitMs } from './database.js';
 import { type Driver, LAST_RESORT_CONNECT_MS } from './driver.js';
 import { ignoreErrorEvents, shieldAppPools } from './postgres-errors.js';
 import { queueQueries } from './postgres-queue.js';
@@ -91,29 +91,35 @@ export const postgresDriver: Driver<PostgresClient> = {
   async setUp(client, deadlineMs, pooler) {
     const lockWaitMs = Math.ceil(deadlineMs / 2);
     await pooler.examine(client.processID, async (sql) => (await send(client, [sql]))[0]!.rows);
+    const settings = [
+      idleLimit(deadlineMs),
+      `lock_timeout = ${lockWaitMs}`,
+      `statement_timeout = ${statementLimitMs(deadlineMs)}`,
+      // While its statistics lag behind a new backlog, the planner would fetch and sort all of it to give one page.
+      'enable_bitmapscan = off',
+    ];
+    const asLocal = (each: string): string => `SET LOCAL ${each}`;
+    const forCall = ({ lockMs, isSlow }: CallOptions = {}): string[] =>
+      [...(lockMs ? [idleLimit(lockMs)] : []), ...(isSlow ? ['statement_timeout = 0'] : [])].map(asLocal);
     // The session is then shared with the app, so every setting has to end with its transaction.
     if (pooler.isPooled) {
       return {
         lockWaitMs,
-        guards(lockMs = deadlineMs) {
+        guards(options) {
           const local = [
             'SET TRANSACTION ISOLATION LEVEL READ COMMITTED',
-            `SET LOCAL ${idleLimit(lockMs)}`,
-            `SET LOCAL lock_timeout = ${lockWaitMs}`,
+            ...settings.map(asLocal),
+            ...forCall(options),
           ];
           return { beforeTrip: local, afterBegin: local };
         },
       };
     }
-    await send(client, [
-      `SET default_transaction_isolation = 'read committed'`,
-      `SET ${idleLimit(deadlineMs)}`,
-      `SET lock_timeout = ${lockWaitMs}`,
-    ]);
-    return {
-      lockWaitMs,
-      guards: (lockMs) => (lockMs ? { afterBegin: [`SET LOCAL ${idleLimit(lockMs)}`] } : {}),
-    };
+    await send(
+      client,
+      [`default_transaction_isolation = 'read committed'`, ...settings].map((each) => `SET ${each}`),
+    );
+    return { lockWaitMs, guards: (options) => ({ afterBegin: forCall(options) }) };
   },
 
   send,

@@ -69,10 +69,10 @@ export class ServerDatabase implements Database {
   }
 
   private async converse<T>(script: Script<T>, deadlineMs: number, options: CallOptions): Promise<T> {
-    const { priority = deadlineMs > this.settings.deadlineMs ? 'background' : 'normal', lockMs } = options;
+    const { priority = deadlineMs > this.settings.deadlineMs ? 'background' : 'normal' } = options;
     const connection = await this.pool.acquire(priority, deadlineMs);
     const { session } = connection;
-    const guards = session.guards(lockMs);
+    const guards = session.guards(options);
     // The server's own refusal names the cause and spares the connection, so it gets the time to come.
     const tripMs = priority === 'renewal' ? deadlineMs : Math.max(deadlineMs, 1.5 * session.lockWaitMs);
     let trip: Promise<Reply[]> | undefined;

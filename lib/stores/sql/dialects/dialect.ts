@@ -4,16 +4,18 @@ import type { Table, Tables } from '../tables.js';
 /** SQL values by column. A column that is left out keeps its value. */
 export type Assignments = Record<string, string>;
 
-/** The columns of a record that change when it is written again. */
-export const RECORD_CHANGES = ['status', 'recorded_at', 'record'] as const;
-export type RecordColumns = Record<'id' | 'name' | 'seq' | (typeof RECORD_CHANGES)[number], string>;
+/** The columns of an entry that change when it is written again. */
+export const ENTRY_CHANGES = ['seq', 'status', 'recorded_at', 'expires_at', 'record'] as const;
+
+export type EntryColumns = Record<'id' | 'name' | (typeof ENTRY_CHANGES)[number], string>;
 
 export interface ConditionalWrite {
   name: string;
   /** On the columns of the task's row. */
   conditions: string[];
   row: Assignments;
-  record?: RecordColumns;
+  /** For `task_run`. */
+  record?: EntryColumns;
 }
 
 /** Statements to be sent one at a time. */
@@ -46,6 +48,10 @@ export interface Dialect {
   deleteByKey(table: Table, column: string, values: string[]): string[];
   /** Stands for `column = value` where a plain one would keep the planner from seeking by the index's next column. */
   equalsForRange?(column: string, value: string): string;
+  /** The same for a query that is ordered by the column and the index's next one, and has no upper bound on that. */
+  equalsForOrder?(column: string, value: string): string;
+  /** Follows a table's name in a SELECT, and makes it use this index whatever the statistics say. */
+  useIndex(name: string): string;
   /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
   onDuplicate(key: string, columns: readonly string[]): string;
   /**
@@ -60,17 +66,8 @@ export interface Dialect {
   /** Ends a SELECT. Keeps writers off its rows, and sees the latest commit whatever the isolation level. */
   shareLock: string;
 
-  /** The whole number that follows the first `marker` in a text column. Never fails, whatever the text. */
-  numberAfter(column: string, marker: string): string;
-  /** The text between the first `marker` in a column that has one and the next double quote, up to `length`. */
-  textAfter(column: string, marker: string, length: number): string;
-  /** Whether the column has exactly this text. LIKE is several times slower, and SQLite's ignores case. */
-  contains(column: string, text: string): string;
-  /** For a database that works on the app's own thread: the most rows that one statement may look through. */
-  rowsPerScan?: number;
-  /** The same for a poll, which does less with each row. */
-  rowsPerPoll?: number;
-
+  /** For a database that works on the app's own thread: the most keys that one search may look through. */
+  rowsPerSearch?: number;
   /** The `time` column as `YYYY-MM-DD HH:MM:SS`. */
   timeAsText: string;
   /** The `time` column in epoch seconds, by the session's zone. Of a repeated hour, the later instant. */
@@ -163,6 +160,12 @@ export interface DialectDdl {
   dateTime: string;
   tableOptions: string;
   altersColumnsTogether: boolean;
+  hasPartialIndexes: boolean;
+  /** These three are fit for the definition of an index, whatever the types of an adopted table's columns. */
+  isPaused: string;
+  valueText: string;
+  /** The function that gives the length of an ASCII text. */
+  length: string;
   /**
    * A row for each column, and none if there is no such table: `name`, `type`, `width`, `charset`, `engine`, and
    * as 1 or 0 `in_key` (the primary key) and `required` (an INSERT must give it).
@@ -170,6 +173,7 @@ export interface DialectDdl {
   describeColumns(table: Table): string;
   /** A row with the `name` of each index. */
   listIndexes(table: Table): string;
+  dropIndex(table: Table, name: string): string;
   /** Inside a transaction, gives `locked` as 1 to one booting instance at a time. */
   tryLock(table: Table): string;
   unlock(table: Table): string[];
@@ -185,6 +189,10 @@ export function hex(text: string): string {
 
 export function deleteWhereIn(table: Table, column: string, values: string[]): string[] {
   return [`DELETE FROM ${table.sql} WHERE ${column} IN (${values.join(', ')})`];
+}
+
+export function equalsAsRange(column: string, value: string): string {
+  return `${column} >= ${value} AND ${column} <= ${value}`;
 }
 
 export function onConflict(key: string, columns: readonly string[]): string {

@@ -5,7 +5,8 @@ import {
   type DialectDdl,
   type DialectFence,
   hex,
-  RECORD_CHANGES,
+  ENTRY_CHANGES,
+  equalsAsRange,
   settings,
 } from './dialect.js';
 import { mysqlSessions } from './mysql-sessions.js';
@@ -31,7 +32,7 @@ function updateIfFree({ config, run }: Tables, { name, conditions, row, record }
   const changes = [settings(row)];
   if (record) {
     sources.push(`${run.sql} AS r FORCE INDEX (PRIMARY) ON r.id = ${record.id}`);
-    changes.push(...RECORD_CHANGES.map((column) => `r.${column} = ${record[column]}`));
+    changes.push(...ENTRY_CHANGES.map((column) => `r.${column} = ${record[column]}`));
   }
   return `UPDATE ${sources.join(' STRAIGHT_JOIN ')} SET ${changes.join(', ')} WHERE ${conditions.join(' AND ')}`;
 }
@@ -69,6 +70,11 @@ function ddl(exactCollation: string): DialectDdl {
     dateTime: 'datetime',
     tableOptions: 'ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4',
     altersColumnsTogether: true,
+    hasPartialIndexes: false,
+    // MariaDB refuses a bare `char` column here, since its padding depends on sql_mode. The NUL is a `bit` of 0.
+    isPaused: `RTRIM(yn) IN ('0', X'00')`,
+    valueText: 'RTRIM(value)',
+    length: 'LENGTH',
     describeColumns: (table) => `
       SELECT LOWER(column_name) AS name, data_type AS type, character_maximum_length AS width,
         character_set_name AS charset,
@@ -81,6 +87,7 @@ function ddl(exactCollation: string): DialectDdl {
       FROM information_schema.columns WHERE ${isTable(table)}`,
     listIndexes: (table) =>
       `SELECT index_name AS name FROM information_schema.statistics WHERE ${isTable(table)}`,
+    dropIndex: (table, name) => `DROP INDEX ${identifier(name)} ON ${table.sql}`,
     tryLock: (table) => `SELECT GET_LOCK(${lockName(table)}, 0) AS locked`,
     unlock: (table) => [`DO RELEASE_LOCK(${lockName(table)})`],
   };
@@ -104,16 +111,11 @@ export const mysqlDialect: Dialect = {
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
+  useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
   updateIfFree,
   hasRowLocks: true,
   sleep: (seconds) => `DO SLEEP(${seconds})`,
   shareLock: 'LOCK IN SHARE MODE',
-
-  numberAfter: (column, marker) =>
-    `(SUBSTRING(${column}, LOCATE('${marker}', ${column}) + ${marker.length}, 17) + 0)`,
-  textAfter: (column, marker, length) =>
-    `LEFT(SUBSTRING_INDEX(SUBSTRING_INDEX(${column}, '${marker}', -1), '"', 1), ${length})`,
-  contains: (column, text) => `INSTR(CAST(${column} AS BINARY), CAST(${literal(text)} AS BINARY)) > 0`,
 
   timeAsText: `DATE_FORMAT(time, '%Y-%m-%d %H:%i:%s')`,
   // UNIX_TIMESTAMP alone takes the earlier instant.
@@ -151,7 +153,8 @@ export const mariadbDialect: Dialect = {
   oldestVersion: '10.6',
   deleteByKey: deleteOneByOne,
   // With `=`, it walks to an old page of a key's history from the newest record.
-  equalsForRange: (column, value) => `${column} >= ${value} AND ${column} <= ${value}`,
+  equalsForRange: equalsAsRange,
+  equalsForOrder: equalsAsRange,
   fence: fence(deleteOneByOne, 'the privilege CONNECTION ADMIN'),
   ddl: ddl('utf8mb4_nopad_bin'),
 };

@@ -9,7 +9,8 @@ import {
   hex,
   onConflict,
   type PooledFenceSql,
-  RECORD_CHANGES,
+  ENTRY_CHANGES,
+  equalsAsRange,
   settings,
 } from './dialect.js';
 import { postgresSessions, signedColumn } from './postgres-sessions.js';
@@ -26,7 +27,7 @@ function updateIfFree({ config, run }: Tables, { name, conditions, row, record }
   if (!record) return update;
   return (
     `WITH written AS (${update} RETURNING 1) INSERT INTO ${run.sql} (${Object.keys(record).join(', ')}) ` +
-    `SELECT ${Object.values(record).join(', ')} FROM written ${onConflict('id', RECORD_CHANGES)}`
+    `SELECT ${Object.values(record).join(', ')} FROM written ${onConflict('id', ENTRY_CHANGES)}`
   );
 }
 
@@ -75,16 +76,14 @@ export const postgresDialect: Dialect = {
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
   deleteByKey: deleteWhereIn,
+  // With `=`, the primary key gives the same order, and stale statistics can make a walk through all of it look cheap.
+  equalsForOrder: equalsAsRange,
+  useIndex: () => '',
   onDuplicate: onConflict,
   updateIfFree,
   hasRowLocks: true,
   sleep: (seconds) => `SELECT pg_sleep(${seconds})`,
   shareLock: 'FOR SHARE',
-
-  numberAfter: (column, marker) => `substring(${column} from '${marker}([0-9]{1,17})')::bigint`,
-  textAfter: (column, marker, length) =>
-    `left(split_part(split_part(${column}, '${marker}', 2), '"', 1), ${length})`,
-  contains: (column, text) => `strpos(${column}, ${literal(text)}) > 0`,
 
   timeAsText: `to_char(time, 'YYYY-MM-DD HH24:MI:SS')`,
   timeAsSeconds: `date_part('epoch', time::timestamptz)`,
@@ -111,6 +110,10 @@ export const postgresDialect: Dialect = {
     dateTime: 'timestamp',
     tableOptions: '',
     altersColumnsTogether: true,
+    hasPartialIndexes: true,
+    isPaused: `yn = '0'`,
+    valueText: 'value',
+    length: 'octet_length',
     describeColumns: (table) => `
       SELECT attname AS name, typname AS type,
         CASE WHEN typname = 'varchar' AND atttypmod > 0 THEN atttypmod - 4 END AS width,
@@ -122,6 +125,8 @@ export const postgresDialect: Dialect = {
       WHERE attrelid = ${oid(table)} AND attnum > 0 AND NOT attisdropped`,
     listIndexes: (table) =>
       `SELECT relname AS name FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid WHERE indrelid = ${oid(table)}`,
+    // An index is in its table's schema.
+    dropIndex: (table, name) => `DROP INDEX ${table.sql.replace(/"\w+"$/, doubleQuote(name))}`,
     tryLock: (table) => `SELECT pg_try_advisory_xact_lock(hashtext(${literal(table.name)}))::int AS locked`,
     unlock: () => [],
   },

@@ -14,20 +14,12 @@ export const sqliteDialect: Dialect = {
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
   deleteByKey: deleteWhereIn,
+  useIndex: (name) => `INDEXED BY ${doubleQuote(name)}`,
   onDuplicate: onConflict,
   hasRowLocks: false,
   shareLock: '',
 
-  numberAfter: (column, marker) =>
-    `CAST(substr(${column}, instr(${column}, '${marker}') + ${marker.length}, 17) AS integer)`,
-  textAfter(column, marker, length) {
-    const rest = `substr(${column}, instr(${column}, '${marker}') + ${marker.length}, ${length + 1})`;
-    return `substr(${rest}, 1, instr(${rest}, '"') - 1)`;
-  },
-  contains: (column, text) => `instr(${column}, ${literal(text)}) > 0`,
-  rowsPerScan: 2000,
-  rowsPerPoll: 5000,
-
+  rowsPerSearch: 10_000,
   // A session has no zone, so it is UTC.
   timeAsText: 'datetime(time)',
   timeAsSeconds: 'unixepoch(time)',
@@ -48,12 +40,17 @@ export const sqliteDialect: Dialect = {
     dateTime: 'datetime',
     tableOptions: '',
     altersColumnsTogether: false,
+    hasPartialIndexes: true,
+    isPaused: `yn = '0'`,
+    valueText: 'value',
+    length: 'length',
     // SQLite enforces no declared width.
     describeColumns: (table) => `
       SELECT lower(name) AS name, lower(type) AS type, NULL AS width, 'UTF8' AS charset, NULL AS engine,
         pk > 0 AS in_key, "notnull" AND dflt_value IS NULL AS required
       FROM pragma_table_info(${literal(table.name)})`,
     listIndexes: (table) => `SELECT name FROM pragma_index_list(${literal(table.name)})`,
+    dropIndex: (_table, name) => `DROP INDEX ${doubleQuote(name)}`,
     tryLock: () => 'SELECT 1 AS locked',
     unlock: () => [],
   },

@@ -1,4 +1,6 @@
 import { damageOf } from '../../../core/row/damage.js';
+import type { Entry } from '../../../core/row/entries.js';
+import { UNSETTLED } from '../../../core/row/row-index.js';
 import { staleFences } from '../../../core/row/fences.js';
 import type { TaskRow } from '../../../core/row/task-row.js';
 import type {
@@ -8,19 +10,21 @@ import type {
   Decide,
   RowWrite,
 } from '../../../core/store/task-store.js';
+import { writeEntries } from '../entries.js';
 import { BEGIN, COMMIT, ROLLBACK, type Script } from '../script.js';
 import type { Layout } from './layout.js';
 import { lockRows } from './lock-rows.js';
 import { moveFences } from './move-fences.js';
 import { hasFlag, isOurs, readRow } from './read-row.js';
-import { type Decision, writeRecords, writeRows } from './write-rows.js';
+import { type Decision, writeRows } from './write-rows.js';
 
-/** One change's dealings with the history table. */
+/** One change's dealings with the tables of entries. */
 export interface HistoryUse {
-  /** A write to it has failed lately. Whoever waits for that table with task rows locked keeps their renewals out. */
+  /** A write to one has failed lately. Whoever waits for such a table with task rows locked keeps their renewals out. */
   inDoubt: boolean;
-  /** Set by the script, once it has sent records. */
+  /** Both are set by the script, once it has sent entries. */
   stage?: 'trying' | 'writing';
+  entries?: Entry[];
 }
 
 export interface ChangeRowsOptions extends ChangeOptions {
@@ -70,12 +74,13 @@ function* changeStorable(
     if (write) decisions.push({ row, write });
   }
 
-  const records = decisions.flatMap(({ write }) => (write === 'delete' ? [] : write.records));
-  if (records.length > 0 && !history.stage && (history.inDoubt || decisions.some(recordsUnderRun))) {
-    // Lets go of the rows, sees whether the records could be written, and locks the rows again. That is one round
+  const entries = decisions.flatMap(({ write }) => (write === 'delete' ? [] : write.entries));
+  history.entries = entries;
+  if (entries.length > 0 && !history.stage && (history.inDoubt || decisions.some(recordsUnderRun))) {
+    // Lets go of the rows, sees whether the entries could be written, and locks the rows again. That is one round
     // trip, because in a gap between two, other instances would mostly take a row that shards keep busy.
     history.stage = 'trying';
-    const trial = [ROLLBACK, BEGIN, ...writeRecords(layout, records), ROLLBACK, BEGIN];
+    const trial = [ROLLBACK, BEGIN, ...writeEntries(layout, entries), ROLLBACK, BEGIN];
     for (const { key } of targets) statuses.delete(key);
     return yield* changeStorable(layout, targets, decide, statuses, history, options, trial);
   }
@@ -88,7 +93,7 @@ function* changeStorable(
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
   const trips = writeRows(layout, allowed, now);
   const last = trips.pop() ?? [];
-  if (records.length > 0) history.stage = 'writing';
+  if (entries.length > 0) history.stage = 'writing';
   for (const trip of trips) yield trip;
   yield [...last, ...fences.statements, COMMIT];
 }
@@ -97,10 +102,10 @@ function* changeStorable(
 function recordsUnderRun({ row, write }: Decision): boolean {
   const { holder } = row.state;
   if (!holder || write === 'delete') return false;
-  return write.records.length > 0 && write.state.holder?.claimId === holder.claimId;
+  return write.entries.length > 0 && write.state.holder?.claimId === holder.claimId;
 }
 
 /** Makes the row ours and due for a look, like a row that we inserted. */
 function adoption({ controls, state }: TaskRow): RowWrite {
-  return { controls, state, records: [], wakeAt: 0, tidyAt: 0 };
+  return { controls, state, entries: [], index: UNSETTLED };
 }

@@ -1,103 +1,120 @@
-import { IS_STORED, LISTED_STATES, searchPieces, STATE_MARKS, STORED_MARK } from '../../../core/row-marks.js';
-import { MAX_HANDLER_LENGTH } from '../../../core/options/stored-options.js';
+// Reads rows, and finds keys by the columns of their `RowIndex`.
+import { searchPieces } from '../../../core/options/task-filter.js';
+import { ALL_STATUSES, type RowKind } from '../../../core/row/row-index.js';
 import type { TaskRow } from '../../../core/row/task-row.js';
-import {
-  type ListFilter,
-  type Page,
-  type RowsAt,
-  SCAN_PAGE_SIZE,
-  type ScanFilter,
-  type StoredCounts,
-} from '../../../core/store/task-store.js';
-import { ask, integer, type Reply, type Script } from '../script.js';
-import { IS_EDITED, type Layout } from './layout.js';
+import type { KeyFilter, KeyPage, RowsAt, StoredCount } from '../../../core/store/task-store.js';
+import { isEdited } from '../schema/definitions.js';
+import { ask, integer, optionalNumber, type Reply, type Script, unions } from '../script.js';
+import { INPUT_COLUMNS, type Layout } from './layout.js';
 import { readRow } from './read-row.js';
-import { isSuspect } from './suspects.js';
 
-export function* readRows(layout: Layout, keys: string[]): Script<RowsAt<TaskRow>> {
+/** The rest of a larger edit is found once these have been applied. */
+const MAX_EDITED = 20_000;
+
+export function* readRows(layout: Layout, keys: string[], withoutInputs = false): Script<RowsAt<TaskRow>> {
   const wanted = new Set(keys.filter((key) => !layout.keyRules.misfit(key)));
+  const columns = withoutInputs ? layout.rowColumns : `${layout.rowColumns}, ${INPUT_COLUMNS}`;
   const condition = wanted.size > 0 ? `name IN (${layout.list([...wanted])})` : '1 = 0';
-  const { now, rows } = toRows(
-    layout,
-    yield [select(layout, layout.rowColumns, condition), layout.selectNow],
-  );
-  // An adopted table's collation may match other spellings.
-  return { now, rows: rows.filter(({ key }) => wanted.has(key)) };
-}
-
-export function scanRows(layout: Layout, { suspects }: ScanFilter, after?: string): Script<Page<TaskRow>> {
-  return readPage(layout, suspects ? isSuspect(layout, suspects) : '1 = 1', SCAN_PAGE_SIZE, after);
-}
-
-export function listRows(
-  layout: Layout,
-  { marks, search }: ListFilter,
-  limit: number,
-  after?: string,
-): Script<Page<TaskRow>> {
-  const conditions = [layout.stateMatchesAny(marks)];
-  // No key has what the column cannot keep, and the server would refuse to compare it.
-  if (search)
-    conditions.push(
-      layout.keyRules.misfit(search) ? '1 = 0' : layout.like('LOWER(name)', searchPieces(search)),
-    );
-  return readPage(layout, conditions.join(' AND '), limit, after);
-}
-
-function* readPage(layout: Layout, condition: string, limit: number, after?: string): Script<Page<TaskRow>> {
-  const { range, end } = yield* nextRange(layout, after);
-  const page = `${select(layout, layout.rowColumns, `${range} AND (${condition})`)} ORDER BY name LIMIT ${integer(limit)}`;
-  const { now, rows } = toRows(layout, yield [page, layout.selectNow]);
-  return { now, rows, next: rows.length === limit ? rows.at(-1)!.key : end };
-}
-
-export function* findEditedRows(layout: Layout, after?: string): Script<{ keys: string[]; next?: string }> {
-  const { range, end } = yield* nextRange(layout, after);
-  const { rows } = yield* ask(select(layout, 'name', `${range} AND (${IS_EDITED})`));
-  return { keys: rows.map(({ name }) => String(name)), next: end };
-}
-
-export function* countStoredRows(
-  layout: Layout,
-  after?: string,
-): Script<{ handlers: StoredCounts[]; next?: string }> {
-  const { range, end } = yield* nextRange(layout, after);
-  const columns = [
-    `${layout.dialect.textAfter('lock_state', STORED_MARK, MAX_HANDLER_LENGTH)} AS handler_name`,
-    'COUNT(*) AS tasks',
-    ...LISTED_STATES.map(
-      (state) => `COUNT(CASE WHEN ${layout.stateMatchesAny(STATE_MARKS[state])} THEN 1 END) AS ${state}`,
-    ),
+  const [found, clock] = yield [
+    `SELECT ${columns} FROM ${layout.tables.config.sql} WHERE lock_data IS NOT NULL AND ${condition}`,
+    layout.selectNow,
   ];
-  const { rows } = yield* ask(
-    `${select(layout, columns.join(', '), `${range} AND ${layout.stateMatches(IS_STORED)}`)} GROUP BY 1`,
+  // An adopted table's collation may match other spellings.
+  const rows = found!.rows.map((stored) => readRow(layout, stored)).filter(({ key }) => wanted.has(key));
+  return { now: Number(clock!.rows[0]!.now), rows };
+}
+
+export function* listKeys(layout: Layout, filter: KeyFilter, limit: number, after?: string): Script<KeyPage> {
+  const { dialect, tables } = layout;
+  const { kind, owner, statuses, search } = filter;
+  // No key has what the column cannot keep, and the server would refuse to compare it.
+  if (statuses?.length === 0 || (search && layout.keyRules.misfit(search))) return { keys: [] };
+  const conditions = [kind ? `lock_kind = '${kind}'` : `lock_kind <> 'hidden'`];
+  if (after !== undefined) conditions.push(`name > ${dialect.literal(after)}`);
+  const end = search ? yield* endOfSearch(layout, after) : undefined;
+  if (end !== undefined) conditions.push(`name <= ${dialect.literal(end)}`);
+  if (search) {
+    const pattern = ['', ...searchPieces(search).map((piece) => piece.replace(/[!%_]/g, '!$&')), ''].join(
+      '%',
+    );
+    conditions.push(`LOWER(name) LIKE ${dialect.literal(pattern)} ESCAPE '!'`);
+  }
+
+  const page = `LIMIT ${integer(limit)}`;
+  const select = (from: string, column: string, value: string): string => {
+    const equals = dialect.equalsForOrder?.(column, value) ?? `${column} = ${value}`;
+    return `SELECT name FROM ${from} WHERE ${[equals, ...conditions].join(' AND ')} ORDER BY ${column}, name ${page}`;
+  };
+  let query = `SELECT name FROM ${tables.config.sql} WHERE ${conditions.join(' AND ')} ORDER BY name ${page}`;
+  if (statuses) {
+    if (owner !== undefined) conditions.push(`lock_owner = ${dialect.literal(owner)}`);
+    const pages = statuses.map(
+      (it) => `SELECT name FROM (${select(layout.by('status'), 'lock_status', integer(it))}) found`,
+    );
+    query = `${pages.join(' UNION ALL ')} ORDER BY name ${page}`;
+  } else if (owner !== undefined) query = select(layout.by('owner'), 'lock_owner', dialect.literal(owner));
+  const keys = keysOf([yield* ask(query)]);
+  return { keys, next: keys.length === limit ? keys.at(-1) : end };
+}
+
+export function* nextOwners(layout: Layout, kind: RowKind, after: string[]): Script<(string | undefined)[]> {
+  if (after.length === 0) return [];
+  const selects = after.map(
+    (owner, position) =>
+      `SELECT ${position} AS place, (SELECT lock_owner FROM ${layout.by('owner')} WHERE lock_kind = '${kind}' ` +
+      `AND lock_owner > ${layout.dialect.literal(owner)} ORDER BY lock_owner LIMIT 1) AS lock_owner`,
   );
-  const handlers = rows.map((row) => ({
-    name: String(row.handler_name),
-    tasks: Number(row.tasks),
-    running: Number(row.running),
-    paused: Number(row.paused),
-    failed: Number(row.failed),
-    pending: Number(row.pending),
-  }));
-  return { handlers, next: end };
+  const owners: (string | undefined)[] = [];
+  for (const row of (yield unions(selects)).flatMap(({ rows }) => rows))
+    owners[Number(row.place)] = (row.lock_owner as string | null) ?? undefined;
+  return owners;
 }
 
-/** The keys that one statement may look through: all that are left, unless the database works on our own thread. */
-function* nextRange({ dialect, tables }: Layout, after?: string): Script<{ range: string; end?: string }> {
-  const range = after === undefined ? '1 = 1' : `name > ${dialect.literal(after)}`;
-  if (!dialect.rowsPerScan) return { range };
-  const { rows } = yield* ask(
-    `SELECT name FROM ${tables.config.sql} WHERE ${range} ORDER BY name LIMIT 1 OFFSET ${dialect.rowsPerScan}`,
+export function* countStored(layout: Layout): Script<StoredCount[]> {
+  const statuses = ALL_STATUSES.slice(1).join(', ');
+  const replies = yield [
+    `SELECT lock_owner, COUNT(*) AS tasks FROM ${layout.by('owner')} WHERE lock_kind = 'stored' GROUP BY lock_owner`,
+    `SELECT lock_owner, lock_status, COUNT(*) AS tasks FROM ${layout.by('status')} WHERE lock_status IN (${statuses}) ` +
+      // In this form the kind cannot lead the planner to the index of all stored tasks.
+      `AND NULLIF(lock_kind, '') = 'stored' GROUP BY lock_owner, lock_status`,
+  ];
+  return replies
+    .flatMap(({ rows }) => rows)
+    .map((row) => ({
+      handler: String(row.lock_owner),
+      status: optionalNumber(row.lock_status),
+      tasks: Number(row.tasks),
+    }));
+}
+
+export function* findSuspects(layout: Layout, limit: number): Script<string[]> {
+  const { now } = layout.dialect;
+  const page = `LIMIT ${integer(limit)}`;
+  const replies = yield [
+    `SELECT name FROM ${layout.by('problem')} WHERE lock_problem_at <= ${now} ORDER BY lock_problem_at ${page}`,
+    `SELECT name FROM ${layout.by('passed')} WHERE lock_passed_at > ${now} ORDER BY lock_passed_at ${page}`,
+  ];
+  return [...new Set(keysOf(replies))];
+}
+
+export function* findEdited(layout: Layout): Script<string[]> {
+  const { ddl } = layout.dialect;
+  const condition = ddl.hasPartialIndexes ? isEdited(ddl) : 'lock_edited = 1';
+  return keysOf(
+    yield [`SELECT name FROM ${layout.by('edited')} WHERE ${condition} ORDER BY name LIMIT ${MAX_EDITED}`],
   );
-  const end = rows[0]?.name as string | undefined;
-  return end === undefined ? { range } : { range: `${range} AND name <= ${dialect.literal(end)}`, end };
 }
 
-function select({ tables }: Layout, columns: string, condition: string): string {
-  return `SELECT ${columns} FROM ${tables.config.sql} WHERE lock_state IS NOT NULL AND ${condition}`;
+/** The last key that one search may look at, where the database works on the app's own thread. */
+function* endOfSearch({ dialect, tables }: Layout, after = ''): Script<string | undefined> {
+  if (!dialect.rowsPerSearch) return undefined;
+  return keysOf(
+    yield [
+      `SELECT name FROM ${tables.config.sql} WHERE name > ${dialect.literal(after)} ORDER BY name LIMIT 1 OFFSET ${dialect.rowsPerSearch}`,
+    ],
+  )[0];
 }
 
-function toRows(layout: Layout, [found, clock]: Reply[]): RowsAt<TaskRow> {
-  return { now: Number(clock!.rows[0]!.now), rows: found!.rows.map((stored) => readRow(layout, stored)) };
+function keysOf(replies: Reply[]): string[] {
+  return replies.flatMap(({ rows }) => rows.map(({ name }) => String(name)));
 }

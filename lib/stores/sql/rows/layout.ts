@@ -1,23 +1,21 @@
 import type { DataSource } from 'typeorm';
-import type { Marks } from '../../../core/row-marks.js';
-import type { Dialect } from '../dialects/dialect.js';
+import type { Assignments, Dialect } from '../dialects/dialect.js';
+import type { ConfigIndex } from '../schema/definitions.js';
 import type { Column } from '../schema/inspect-schema.js';
+import { integer } from '../script.js';
 import type { Table, Tables } from '../tables.js';
 import { KeyRules } from './key-rules.js';
 import { type LegacyTime, legacyTime } from './legacy-time.js';
 
 export const IS_PAUSED = `CASE WHEN yn = '0' THEN 1 ELSE 0 END`;
 
-/** `yn` or `cron_override` is not as the state machine last saw it. */
-export const IS_EDITED =
-  `${IS_PAUSED} <> COALESCE(lock_paused, 0) OR cron_override <> lock_cron ` +
-  'OR (cron_override IS NULL) <> (lock_cron IS NULL)';
+export const INPUT_COLUMNS = 'lock_input, lock_work_inputs';
 
 /** One database's tables as the boot found them, and the SQL text that follows from that. */
 export class Layout {
   readonly keyRules: KeyRules;
   readonly time: LegacyTime;
-  /** What `readRow` takes. */
+  /** What `readRow` takes, with or without `INPUT_COLUMNS`. */
   readonly rowColumns: string;
   readonly selectNow: string;
   /** These lock the rows that are free, and leave out the others. */
@@ -33,10 +31,14 @@ export class Layout {
     this.keyRules = new KeyRules(tables.config, source.columns);
     this.time = legacyTime(dialect, timeType, source.legacyTimeZone);
     this.rowColumns =
-      `name, value, ${IS_PAUSED} AS paused, cron_override, lock_state, lock_paused, lock_cron, ` +
+      `name, value, ${IS_PAUSED} AS paused, cron_override, lock_data, lock_size, lock_paused, lock_cron, ` +
       `CASE WHEN time = lock_time THEN 1 ELSE 0 END AS own_time, ${this.time.selection} AS marked_at`;
     this.selectNow = `SELECT ${dialect.runningNow ?? dialect.now} AS now`;
-    this.lockRows = this.lockingSelect(source.dataSource, tables.config, this.rowColumns);
+    this.lockRows = this.lockingSelect(
+      source.dataSource,
+      tables.config,
+      `${this.rowColumns}, ${INPUT_COLUMNS}`,
+    );
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
   }
 
@@ -45,28 +47,23 @@ export class Layout {
     return texts.map(this.dialect.literal).join(', ');
   }
 
-  /** A condition: `value` has these pieces of text, in this order. */
-  like(value: string, pieces: string[]): string {
-    const pattern = ['', ...pieces.map((piece) => piece.replace(/[!%_]/g, '!$&')), ''].join('%');
-    return `${value} LIKE ${this.dialect.literal(pattern)} ESCAPE '!'`;
+  /** `task_config` for a FROM, to be read through this index. */
+  by(index: ConfigIndex): string {
+    const { config } = this.tables;
+    return `${config.sql} ${this.dialect.useIndex(`${config.name}_${index}`)}`;
   }
 
-  /** A condition: the row's state has this text. */
-  stateHas(text: string): string {
-    return this.dialect.contains('lock_state', text);
+  /** The store's time, this far ahead. */
+  inMs(ms: number): string {
+    return `${this.dialect.now} + ${integer(ms)}`;
   }
 
-  stateMatches({ has, lacks, paused }: Marks): string {
-    const conditions = [
-      ...(paused === undefined ? [] : [`${IS_PAUSED} = ${Number(paused)}`]),
-      ...has.map((it) => this.stateHas(it)),
-      ...lacks.map((it) => `NOT (${this.stateHas(it)})`),
-    ];
-    return `(${conditions.join(' AND ') || '1 = 1'})`;
-  }
-
-  stateMatchesAny(marks: Marks[]): string {
-    return `(${marks.map((each) => this.stateMatches(each)).join(' OR ')})`;
+  /** Marks each value with the dialect's `parameter`, unless it is its column's own name. */
+  asParameters<Columns extends Assignments>(columns: Columns): Columns {
+    const parameters: Assignments = {};
+    for (const [column, value] of Object.entries(columns))
+      parameters[column] = value === column ? value : this.dialect.parameter(value);
+    return parameters as Columns;
   }
 
   optionalText(text: string | undefined): string {

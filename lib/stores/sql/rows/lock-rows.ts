@@ -78,7 +78,7 @@ function* explainAbsence(
   statuses: Map<string, ChangeStatus>,
 ): Script<string[]> {
   const { rows } = yield* ask(
-    `SELECT name, CASE WHEN lock_state IS NULL THEN 0 ELSE 1 END AS ours FROM ${layout.tables.config.sql} ` +
+    `SELECT name, CASE WHEN lock_data IS NULL THEN 0 ELSE 1 END AS ours FROM ${layout.tables.config.sql} ` +
       `WHERE name IN (${layout.list(absent.map(({ key }) => key))})`,
   );
   const isOurs = new Map(rows.map((row) => [String(row.name), Number(row.ours) === 1]));
@@ -96,9 +96,10 @@ function* explainAbsence(
 function insertRows({ dialect, tables }: Layout, keys: string[]): string {
   // Sorted, so that two instances that insert the same keys cannot deadlock. Due at once, so that a row whose first
   // write never comes is tidied away.
-  const values = keys.toSorted().map((key) => `(${dialect.literal(key)}, '0', '1', '{}', 0, 0, 0)`);
+  const values = keys.toSorted().map((key) => `(${dialect.literal(key)}, '0', '1', '{}', 2, '', 0, 0, 0)`);
   return (
-    `INSERT INTO ${tables.config.sql} (name, value, yn, lock_state, lock_wake_at, lock_tidy_at, lock_paused) ` +
+    `INSERT INTO ${tables.config.sql} ` +
+    '(name, value, yn, lock_data, lock_size, lock_queue, lock_wake_at, lock_tidy_at, lock_paused) ' +
     `VALUES ${values.join(', ')} ${dialect.onDuplicate('name', [])}`
   );
 }

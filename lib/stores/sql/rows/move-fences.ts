@@ -1,7 +1,6 @@
 // `run.transaction` share-locks its key's fence row from its last statement to its commit. The row is apart from
 // the task's, which renewals write, so that commits and renewals never meet.
-import { shardFenceKey } from '../../../core/derived-keys.js';
-import { fenceTokens } from '../../../core/row/fences.js';
+import { fenceTokens, shardFenceKey } from '../../../core/row/fences.js';
 import { isRepair } from '../../../core/machine/commands/repair.js';
 import { integer, type Script } from '../script.js';
 import type { Layout } from './layout.js';

@@ -2,7 +2,7 @@ import { TaskLockError } from '../../../core/task-lock.error.js';
 import { FORMAT_VERSION } from '../../../core/row/task-row.js';
 import type { Dialect } from '../dialects/dialect.js';
 import { ask, optionalNumber, type Script, type SqlRow } from '../script.js';
-import { type Table, TABLE_ROLES, type Tables } from '../tables.js';
+import { type Table, TABLE_ROLES, type TableRole, type Tables } from '../tables.js';
 import { defineTables, type TableDefinition } from './definitions.js';
 
 export interface Column {
@@ -16,59 +16,55 @@ export interface Column {
   required: boolean;
 }
 
-/** Something that the schema lacks, and the statements that add it. */
-export interface Gap {
-  what: string;
-  statements: string[];
+/** A table as the database has it. One that is missing has no columns. */
+export interface FoundTable {
+  columns: Column[];
+  /** In lower case. */
+  indexes: string[];
 }
 
-export interface SchemaReport {
-  gaps: Gap[];
-  /** Of `task_config`. */
-  columns: Column[];
+export interface FoundSchema {
+  tables: Partial<Record<TableRole, FoundTable>>;
+  /** The rows of `task_format`. */
+  versions: number[];
 }
+
+export const NO_TABLE: FoundTable = { columns: [], indexes: [] };
 
 const OTHER_PROGRAM = 'If the table belongs to another program, set `tablePrefix` to get tables of your own.';
 
-/** Reads only. Throws `BAD_SCHEMA` for what adding tables, columns and indexes cannot put right. */
-export function* inspectSchema(dialect: Dialect, tables: Tables): Script<SchemaReport> {
-  const { ddl } = dialect;
+/** Reads only. Throws `BAD_SCHEMA` for a newer format, which may have changed anything. */
+export function* describeSchema({ ddl }: Dialect, tables: Tables): Script<FoundSchema> {
   const replies = yield TABLE_ROLES.flatMap((role) => [
     ddl.describeColumns(tables[role]),
     ddl.listIndexes(tables[role]),
   ]);
-  const found = TABLE_ROLES.map((role, position) => ({
-    role,
-    columns: replies[position * 2]!.rows.map(toColumn),
-    indexes: replies[position * 2 + 1]!.rows.map((row) => String(row.name).toLowerCase()),
-  }));
-  const columnsOf = (role: string): Column[] => found.find((table) => table.role === role)!.columns;
-
-  // First, because a newer format may have changed any of the rest.
-  const hasVersion = columnsOf('format').some(({ name }) => name === 'version');
-  const version = hasVersion ? yield* readVersion(tables.format) : undefined;
-
-  const definitions = defineTables(ddl, columnsOf('config').find(({ name }) => name === 'time')?.type);
-  const gaps = found.flatMap(({ role, columns, indexes }) => {
-    if (columns.length > 0) checkTable(tables[role], definitions[role], columns);
-    return [
-      ...tableGaps(dialect, tables[role], definitions[role], columns),
-      ...indexGaps(dialect, tables[role], definitions[role], indexes),
-    ];
-  });
-  if (dialect.hasRowLocks) checkLegacyTypes(tables.config, columnsOf('config'));
-  if (version === undefined) gaps.push(versionGap(tables.format));
-  return { gaps, columns: columnsOf('config') };
+  const found: FoundSchema['tables'] = {};
+  for (const [position, role] of TABLE_ROLES.entries()) {
+    found[role] = {
+      columns: replies[position * 2]!.rows.map(toColumn),
+      indexes: replies[position * 2 + 1]!.rows.map((row) => String(row.name).toLowerCase()),
+    };
+  }
+  const hasVersions = found.format!.columns.some(({ name }) => name === 'version');
+  return { tables: found, versions: hasVersions ? yield* readVersions(tables.format) : [] };
 }
 
-/** What `inspectSchema` would find in an empty database. */
-export function allGaps(dialect: Dialect, tables: Tables): Gap[] {
+/** Throws `BAD_SCHEMA` for what adding tables, columns and indexes cannot put right. */
+export function checkSchema(dialect: Dialect, tables: Tables, found: FoundSchema): void {
   const definitions = defineTables(dialect.ddl);
-  const gaps = TABLE_ROLES.flatMap((role) => [
-    ...tableGaps(dialect, tables[role], definitions[role], []),
-    ...indexGaps(dialect, tables[role], definitions[role], []),
-  ]);
-  return [...gaps, versionGap(tables.format)];
+  for (const role of TABLE_ROLES) {
+    const { columns } = found.tables[role] ?? NO_TABLE;
+    if (columns.length > 0) checkTable(tables[role], definitions[role], columns);
+  }
+  const { columns } = found.tables.config ?? NO_TABLE;
+  // Ours are added in one step, so without lock_data any of them holds someone else's data.
+  const taken = columns.find(({ name }) => Object.hasOwn(definitions.config.addedColumns!, name));
+  if (taken && !columns.some(({ name }) => name === 'lock_data')) {
+    const problem = `already has a column ${taken.name}, which tasks would overwrite. Rename it. ${OTHER_PROGRAM}`;
+    throw badTable(tables.config, problem);
+  }
+  if (dialect.hasRowLocks) checkLegacyTypes(tables.config, columns);
 }
 
 function toColumn(row: SqlRow): Column {
@@ -83,31 +79,23 @@ function toColumn(row: SqlRow): Column {
   };
 }
 
-function* readVersion(table: Table): Script<number | undefined> {
-  const { rows } = yield* ask(`SELECT MAX(version) AS version FROM ${table.sql}`);
-  const version = optionalNumber(rows[0]!.version);
-  if (version !== undefined && version > FORMAT_VERSION) {
+function* readVersions(table: Table): Script<number[]> {
+  const { rows } = yield* ask(`SELECT version FROM ${table.sql}`);
+  const versions = rows.map((row) => Number(row.version));
+  const version = Math.max(...versions);
+  if (version > FORMAT_VERSION) {
     throw badTable(
       table,
       `says that the tasks are kept in format ${version}, and this release of nestjs-task-lock knows formats up ` +
         `to ${FORMAT_VERSION}. Upgrade the package.`,
     );
   }
-  return version;
+  return versions;
 }
 
 function checkTable(table: Table, definition: TableDefinition, columns: Column[]): void {
   const absent = Object.keys(definition.columns).filter((name) => !columns.some((it) => it.name === name));
   if (absent.length > 0) throw badTable(table, `has no column ${absent.join(', ')}. ${OTHER_PROGRAM}`);
-
-  // Ours are added in one step, so without lock_state any of them holds someone else's data.
-  const taken = columns.find(({ name }) => Object.hasOwn(definition.addedColumns ?? {}, name));
-  if (taken && !columns.some(({ name }) => name === 'lock_state')) {
-    throw badTable(
-      table,
-      `already has a column ${taken.name}, which tasks would overwrite. Rename it. ${OTHER_PROGRAM}`,
-    );
-  }
 
   const primaryKey = columns.flatMap(({ name, inKey }) => (inKey ? [name] : [])).join(', ');
   if (primaryKey !== definition.primaryKey) {
@@ -139,41 +127,6 @@ function checkLegacyTypes(table: Table, columns: Column[]): void {
     const wanted = name === 'name' ? 'varchar' : 'a date with a time';
     throw badTable(table, `has a column ${name} of type ${type}. Change it to ${wanted}. ${OTHER_PROGRAM}`);
   }
-}
-
-function tableGaps({ ddl }: Dialect, table: Table, definition: TableDefinition, columns: Column[]): Gap[] {
-  if (columns.length === 0) {
-    const all = Object.entries({ ...definition.columns, ...definition.addedColumns });
-    const body = [...all.map(([name, type]) => `${name} ${type}`), `PRIMARY KEY (${definition.primaryKey})`];
-    const create = `CREATE TABLE ${table.sql} (\n  ${body.join(',\n  ')}\n) ${ddl.tableOptions}`.trimEnd();
-    return [{ what: `the table ${table.name}`, statements: [create] }];
-  }
-  const absent = Object.entries(definition.addedColumns ?? {}).filter(
-    ([name]) => !columns.some((column) => column.name === name),
-  );
-  if (absent.length === 0) return [];
-  const additions = absent.map(([name, type]) => `ADD COLUMN ${name} ${type}`);
-  const steps = ddl.altersColumnsTogether ? [additions.join(', ')] : additions;
-  return [
-    {
-      what: `the columns ${absent.map(([name]) => name).join(', ')} of ${table.name}`,
-      statements: steps.map((step) => `ALTER TABLE ${table.sql} ${step}`),
-    },
-  ];
-}
-
-function indexGaps(dialect: Dialect, table: Table, definition: TableDefinition, indexes: string[]): Gap[] {
-  return Object.entries(definition.indexes ?? {}).flatMap(([ending, columns]) => {
-    const name = `${table.name}_${ending}`;
-    if (indexes.includes(name.toLowerCase())) return [];
-    const create = `CREATE INDEX ${dialect.identifier(name)} ON ${table.sql} (${columns})`;
-    return [{ what: `the index ${name}`, statements: [create] }];
-  });
-}
-
-function versionGap(table: Table): Gap {
-  const insert = `INSERT INTO ${table.sql} (version) VALUES (${FORMAT_VERSION})`;
-  return { what: `the version in ${table.name}`, statements: [insert] };
 }
 
 function badTable(table: Table, problem: string): TaskLockError {

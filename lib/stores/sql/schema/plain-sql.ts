@@ -3,7 +3,7 @@ import { mariadbDialect, mysqlDialect } from '../dialects/mysql.dialect.js';
 import { postgresDialect } from '../dialects/postgres.dialect.js';
 import { sqliteDialect } from '../dialects/sqlite.dialect.js';
 import { nameTables } from '../tables.js';
-import { allGaps } from './inspect-schema.js';
+import { findGaps } from './gaps.js';
 
 /** From the package's root. Users' scripts name these files, so they cannot move. */
 export function plainSqlPath({ product }: Dialect): string {
@@ -15,7 +15,9 @@ export function plainSqlFiles(): { path: string; text: string }[] {
   return [mysqlDialect, mariadbDialect, postgresDialect, sqliteDialect].map((dialect) => {
     // Options that name no schema, so the tables go wherever the client is connected.
     const tables = nameTables(dialect.identifier, { type: 'postgres' }, '');
-    const statements = allGaps(dialect, tables).flatMap((gap) => gap.statements.map((sql) => `${sql};\n`));
+    const statements = findGaps(dialect, tables, { tables: {}, versions: [] }).flatMap((gap) =>
+      gap.statements.map((sql) => `${sql};\n`),
+    );
     // No semicolon or quote in here, since some tools split a file at each of the one and pair up the other.
     const heading =
       `-- The tables of nestjs-task-lock, for ${dialect.product} ${dialect.oldestVersion} or newer.\n` +
