@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe } from '@jest/globals';
 import { engineRules } from './engines.rules.js';
+import { entryRules } from './entries.rules.js';
 import { Harness, type StoreFixture } from './harness.js';
-import { historyRules } from './history.rules.js';
+import { indexRules } from './index.rules.js';
 import { livenessRules } from './liveness.rules.js';
 import { overviewRules } from './overview.rules.js';
 import { raceRules } from './races.rules.js';
-import { readingRules } from './reading.rules.js';
 import { releaseRules } from './releases.rules.js';
 import { renewalRules } from './renewals.rules.js';
 import { rowRules } from './rows.rules.js';
@@ -15,7 +15,7 @@ import { versionRules } from './versions.rules.js';
 export type { StoreFixture } from './harness.js';
 
 /**
- * The contract in lib/core/task-store.ts, as tests that every store must pass. What needs a store's own means
+ * The contract in lib/core/store/task-store.ts, as tests that every store must pass. What needs a store's own means
  * (a failing server, an edit in SQL, `transaction`) is tested beside that store.
  *
  * @param createFixture gives a new, empty place each time
@@ -30,7 +30,7 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
     describe('races', () => raceRules(harness));
     describe('renewals', () => renewalRules(harness));
     describe('releases', () => releaseRules(harness));
-    describe('history', () => historyRules(harness));
+    describe('entries', () => entryRules(harness));
     describe('liveness', () => livenessRules(harness));
   });
 
@@ -38,7 +38,7 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
     const harness = new Harness();
     beforeAll(async () => harness.open(await createFixture()));
     afterAll(() => harness.close());
-    readingRules(harness);
+    indexRules(harness);
   });
 
   describe(`${name} under two engines`, () => engineRules(createFixture));

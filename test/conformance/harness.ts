@@ -1,9 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from '@jest/globals';
-import type { StoredRecord } from '../../lib/core/row/entries.js';
+import { type Entry, type EntryKind, recordEntry, type StoredRecord } from '../../lib/core/row/entries.js';
+import { ANY_INSTANCE, type RowIndex } from '../../lib/core/row/row-index.js';
 import type { TaskRow } from '../../lib/core/row/task-row.js';
-import type { Decide, RowWrite, StoreConnection, TaskStore } from '../../lib/core/store/task-store.js';
+import type {
+  Decide,
+  Instance,
+  RowWrite,
+  StoreConnection,
+  StoreSettings,
+  TaskStore,
+} from '../../lib/core/store/task-store.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 
 /** An empty place to keep tasks, such as a new database or a new prefix. */
@@ -16,6 +24,17 @@ export interface StoreFixture {
 
 /** Generous, because nothing here tests a failure and the machine may be busy. */
 const DEADLINE_MS = 20_000;
+
+/** Far enough ahead that no rule on pruning touches an entry that expires then. */
+const FAR = Date.UTC(2300, 0);
+
+export const storeSettings = (parts: Partial<StoreSettings> = {}): StoreSettings => ({
+  deadlineMs: DEADLINE_MS,
+  clock: systemClock,
+  warn: () => {},
+  upgrade: { keepMs: 30 * 86_400_000, waitMs: 0, log: () => {} },
+  ...parts,
+});
 
 /** The rules share one fixture, so each of them works on keys of its own. */
 export class Harness {
@@ -33,7 +52,7 @@ export class Harness {
 
   async connect() {
     const store = await this.fixture.createStore();
-    const connection = await store.connect({ deadlineMs: DEADLINE_MS, clock: systemClock, warn: () => {} });
+    const connection = await store.connect(storeSettings());
     this.connections.push(connection);
     return connection;
   }
@@ -49,7 +68,7 @@ export class Harness {
   }
 
   /** Creates the row if need be, and writes `parts` over the defaults. */
-  async put(key: string, parts: Partial<RowWrite> = {}) {
+  async put(key: string, parts: WriteParts = {}) {
     expect(await this.store.change([{ key, create: true }], () => write(parts))).toEqual(['done']);
   }
 
@@ -60,12 +79,24 @@ export class Harness {
     return rows[0];
   }
 
+  /** As `put`, for more keys than one change takes. */
+  async putMany(keys: string[], partsOf: (key: string) => WriteParts) {
+    for (let from = 0; from < keys.length; from += 200)
+      await changeUntilDone(this.store, keys.slice(from, from + 200), ({ key }) => write(partsOf(key)));
+  }
+
   async now() {
     return (await this.store.read('no such key')).now;
   }
 
-  async sequences(key: string, limit = 1000, beforeSequence?: number) {
-    return (await this.other.history(key, limit, beforeSequence)).map(({ sequence }) => sequence);
+  async sequences(key: string, limit = 1000, before?: number) {
+    const entries = await this.other.readEntries({ kind: 'run', key, limit, before });
+    return entries.map(({ sequence }) => sequence);
+  }
+
+  /** The rows that any instance would find due. */
+  async polled(withinMs = 0) {
+    return (await this.other.poll({ withinMs })).rows;
   }
 }
 
@@ -75,14 +106,57 @@ export const creating = (keys: string[]) => keys.map((key) => ({ key, create: tr
 
 export const range = (length: number, first = 0) => Array.from({ length }, (_, index) => first + index);
 
-export const write = (parts: Partial<RowWrite> = {}): RowWrite => ({
-  controls: { paused: false },
-  state: {},
-  records: [],
+/** The fields of the index stand beside the others, and `records` become entries. */
+export type WriteParts = Partial<Omit<RowWrite, 'index'> & RowIndex> & { records?: StoredRecord[] };
+
+export function write(parts: WriteParts = {}): RowWrite {
+  const {
+    controls = { paused: false },
+    state = {},
+    entries = [],
+    records = [],
+    holderOnly,
+    ...index
+  } = parts;
+  return {
+    controls,
+    state,
+    index: { kind: 'lock', owner: '', status: 0, queue: ANY_INSTANCE, ...index },
+    entries: [...records.map(toEntry), ...entries],
+    ...(holderOnly && { holderOnly }),
+  };
+}
+
+export const toEntry = (stored: StoredRecord) => recordEntry(stored, FAR);
+
+/** An entry of any kind. A store makes nothing of the value, unless it is a record. */
+export function entry(
+  kind: EntryKind,
+  key: string,
+  sequence: number,
+  parts: Partial<Entry> = {},
+): Entry<any> {
+  if (kind === 'run' || kind === 'shard') {
+    const shard = kind === 'shard' ? { index: 0, count: 2, runId: randomUUID(), token: sequence } : undefined;
+    return { ...toEntry(record(key, sequence, { shard, ...(parts.id && { id: parts.id }) })), ...parts };
+  }
+  const times = { recordedAt: Date.UTC(2030, 0), expiresAt: FAR };
+  return { kind, id: randomUUID(), key, sequence, status: kind, ...times, value: { sequence }, ...parts };
+}
+
+/** A key's records, newest first. */
+export const historyOf = async (store: StoreConnection, key: string, limit = 1000) =>
+  (await store.readEntries({ kind: 'run', key, limit })).map(({ value }) => value);
+
+export const instance = (id: string = randomUUID(), parts: Partial<Instance> = {}): Instance => ({
+  id,
+  name: 'conformance',
+  startedAt: Date.UTC(2030, 0),
+  handlers: [],
+  hasOnFailure: false,
   ...parts,
 });
 
-/** Recent by default, so that the pruning rules, which work on the year 1970, leave it alone. */
 export const record = (key: string, sequence: number, parts: Partial<StoredRecord> = {}): StoredRecord => ({
   id: randomUUID(),
   key,

@@ -20,8 +20,9 @@ export async function openEngine(
   const events: TaskEvent[] = [];
   const warnings: string[] = [];
   const warn = (message: string) => void warnings.push(message);
+  const upgrade = { keepMs: settings.keepMs, waitMs: 0, log: () => {} };
   const engine = new Engine({
-    store: await store.connect({ deadlineMs: settings.deadlineMs, clock, warn }),
+    store: await store.connect({ deadlineMs: settings.deadlineMs, clock, warn, upgrade }),
     settings,
     clock,
     hooks: { onEvent: (event) => void events.push(event), warn },

@@ -1,15 +1,14 @@
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
-import { LISTED_STATES, STATE_MARKS } from '../../lib/core/row-marks.js';
+import { LISTED_STATES, type ListedState, STATUS_FLAGS, statusesWith } from '../../lib/core/row/row-index.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
+import { readAll } from '../support/read-all.js';
 import { waitFor } from '../support/wait.js';
-import { changeUntilDone, Harness, range, type StoreFixture, write } from './harness.js';
+import { Harness, type StoreFixture } from './harness.js';
 import { type OpenEngine, openEngine } from './open-engine.js';
 
 const PAST = new Date(Date.now() - 3_600_000);
 const ODD_HANDLER = "报告 %_!'[a-z]^$/#".padEnd(50, 'x');
 const NONE = { instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0 };
-const FORGED =
-  '"holder":{"paused":true,"status":"failed","startedAt":1,"trigger":{"retries":[{"origin":"hosts":';
 
 function fail(): never {
   throw new Error('Out of paper');
@@ -31,7 +30,7 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
   }
   const until = (key: string, field: string) =>
     waitFor(async () => (await app.control.get(key))?.[field], `${key} to have ${field}`);
-  const byState = async (find: (state: string) => Promise<{ key: string }[]>) =>
+  const byState = async (find: (state: ListedState) => Promise<{ key: string }[]>) =>
     Object.fromEntries(
       await Promise.all(
         LISTED_STATES.map(async (state) => [state, (await find(state)).map(({ key }) => key)]),
@@ -40,7 +39,7 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
   const listed = (filter = {}) => byState((state) => app.control.list({ ...filter, state }));
   /** The store's own answer, before the engine has dropped anything. */
   const marked = () =>
-    byState(async (state) => (await harness.other.list({ marks: STATE_MARKS[state] }, 99)).rows);
+    byState(async (state) => (await readAll(harness.other, { statuses: statusesWith(state) })).rows);
 
   beforeEach(async () => {
     [harness, fixture, engines] = [new Harness(), await createFixture(), []];
@@ -58,9 +57,8 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
   it('names each live instance, whatever its name is made of', async () => {
     const names = ['', '\u0001'.repeat(191), "pod/1#'%\\ ", '任务😀'.repeat(47)];
     for (const instanceId of names) await open({ [ODD_HANDLER]() {}, a() {} }, { instanceId });
-    await harness.store.heartbeat('released', 600_000);
     const named = (instanceId: string, handlers = ['a', ODD_HANDLER]) => ({
-      id: expect.stringMatching(/^\w{32}$/),
+      id: expect.any(String),
       instanceId,
       startedAt: expect.any(Date),
       handlers,
@@ -71,10 +69,9 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
       named('app', []),
       named(names[2]),
       named(names[3]),
-      { id: 'released' },
     ]);
     await Promise.all(engines.map((engine) => engine.close()));
-    expect((await harness.other.liveInstances()).rows).toEqual(['released']);
+    expect((await harness.other.liveInstances()).rows).toEqual([]);
   });
 
   it('counts and lists the stored tasks in each state alike', async () => {
@@ -147,44 +144,9 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
     const startedAt = (await harness.now()) - 2000;
     const lease = { startedAt, leaseUntil: startedAt + 1000, timeoutAt: startedAt + 600_000 };
     // With no wake time, so that no poll finds it.
-    await harness.put('a', { state: { ...state, holder: { ...holder, ...lease } } });
+    const index = { kind: 'stored', owner: 'report', status: STATUS_FLAGS.running } as const;
+    await harness.put('a', { ...index, state: { ...state, holder: { ...holder, ...lease } } });
     expect((await marked()).running).toEqual(['a']);
     expect(await listed()).toEqual({ running: [], paused: [], failed: ['a'], pending: ['a'] });
-  });
-
-  it("takes no user's text for a state", async () => {
-    await open({ report: (run) => run.setResult(FORGED) }, { instanceId: FORGED });
-    const input = {
-      holder: {},
-      paused: true,
-      status: 'failed',
-      startedAt: 1,
-      trigger: {},
-      retries: [{ origin: 1 }],
-    };
-    await app.stored.schedule(FORGED, { handler: 'report', at: PAST, description: FORGED, input });
-    await until(FORGED, 'lastRun');
-    expect(await marked()).toEqual({ running: [], paused: [], failed: [], pending: [] });
-    expect(await app.control.cluster.handlers()).toEqual([
-      { ...NONE, name: 'report', instances: 1, tasks: 1 },
-    ]);
-  });
-
-  it('counts more rows than it looks through at once', async () => {
-    const count = 11_000;
-    for (let from = 0; from < count; from += 200) {
-      await changeUntilDone(
-        harness.store,
-        range(200, from).map((id) => `k${id}`),
-        ({ key }) =>
-          write({
-            controls: { paused: key.endsWith('0') },
-            state: { stored: { handler: 'report', options: {}, changedAt: 0 } },
-          }),
-      );
-    }
-    expect(await app.control.cluster.handlers()).toEqual([
-      { ...NONE, name: 'report', tasks: count, paused: count / 10 },
-    ]);
   });
 }

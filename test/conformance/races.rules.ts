@@ -1,6 +1,15 @@
 import { beforeAll, expect, it } from '@jest/globals';
 import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
-import { changeUntilDone, creating, type Harness, newKey, range, record, write } from './harness.js';
+import {
+  changeUntilDone,
+  creating,
+  type Harness,
+  historyOf,
+  newKey,
+  range,
+  record,
+  write,
+} from './harness.js';
 
 export function raceRules(harness: Harness) {
   let racers: StoreConnection[];
@@ -54,14 +63,14 @@ export function raceRules(harness: Harness) {
         const ids: string[] = [];
         const [status] = await racers[index % racers.length].change(creating([key]), (row, now) => {
           const decision = increment(row, now) as ReturnType<typeof write>;
-          ids.push(decision.records[0].id);
+          ids.push(decision.entries[0].id);
           return decision;
         });
         return { status, ids, callsWhenSettled: ids.length };
       }),
     );
     const done = attempts.filter(({ status }) => status === 'done');
-    const stored = await harness.other.history(key, 1000);
+    const stored = await historyOf(harness.other, key, 1000);
 
     expect(done.length).toBeGreaterThan(0);
     expect(attempts.filter(({ status }) => status === 'busy')).toHaveLength(32 - done.length);

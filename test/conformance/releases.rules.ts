@@ -2,7 +2,16 @@
 import { expect, it } from '@jest/globals';
 import type { Controls, Holder, TaskRow, TaskState } from '../../lib/core/row/task-row.js';
 import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
-import { changeUntilDone, creating, type Harness, newKey, range, record, write } from './harness.js';
+import {
+  changeUntilDone,
+  creating,
+  type Harness,
+  historyOf,
+  newKey,
+  range,
+  record,
+  write,
+} from './harness.js';
 
 const HOUR = 3_600_000;
 
@@ -14,7 +23,7 @@ export interface Claim {
 }
 
 export const statusesOf = async (store: StoreConnection, key: string) =>
-  (await store.history(key, 10)).map(({ status }) => status);
+  (await historyOf(store, key)).map(({ status }) => status);
 
 /** Holds a new key. `release` gives its status, and the row and the time of its last decision. */
 export async function claim(store: StoreConnection, partsAt: (now: number) => Claim = () => ({})) {
@@ -67,6 +76,7 @@ export function releaseRules(harness: Harness) {
     expect(now).toBeLessThanOrEqual(await harness.now());
     expect((await harness.row(key)).state).toEqual({ sequence: 1 });
     expect(await statusesOf(harness.other, key)).toEqual(['succeeded']);
+    expect(await harness.polled()).toContainEqual({ key, wakeAt: 1, tidyAt: 2 });
   });
 
   it("writes neither a stale holder's row nor its record", async () => {
@@ -106,7 +116,7 @@ export function releaseRules(harness: Harness) {
   it('writes the record again if it was trimmed during the run', async () => {
     for (const _ of range(5)) {
       const { key, release } = await claim(harness.store);
-      expect(await harness.other.trimHistory(key, 0, 10)).toBe(1);
+      expect(await harness.other.deleteEntries({ kind: 'run', key }, 10)).toBe(1);
       await release();
       expect(await statusesOf(harness.other, key)).toEqual(['succeeded']);
     }

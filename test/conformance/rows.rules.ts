@@ -2,7 +2,7 @@ import { expect, it } from '@jest/globals';
 import { newRow, type TaskRow, type TaskState } from '../../lib/core/row/task-row.js';
 import { readAll } from '../support/read-all.js';
 import { waitFor } from '../support/wait.js';
-import { creating, type Harness, newKey, range, record, write } from './harness.js';
+import { creating, type Harness, historyOf, newKey, range, record, write } from './harness.js';
 
 /** Neighbours are what a collation, an escape or a separator would confuse. */
 const AWKWARD_KEYS = [
@@ -64,7 +64,7 @@ export function rowRules(harness: Harness) {
     const before = await harness.row(key);
     expect(await harness.store.change(creating([key]), () => undefined)).toEqual(['done']);
     expect(await harness.row(key)).toEqual(before);
-    expect((await harness.other.poll(0)).rows).toContainEqual({ key, wakeAt: 1, tidyAt: 2 });
+    expect(await harness.polled()).toContainEqual({ key, wakeAt: 1, tidyAt: 2 });
   });
 
   it('forgets a deleted row and its wake time, but not its history', async () => {
@@ -75,9 +75,9 @@ export function rowRules(harness: Harness) {
 
     expect(await harness.row(key)).toBeUndefined();
     expect((await readAll(harness.other)).rows.map((row) => row.key)).not.toContain(key);
-    expect((await harness.other.poll(0)).rows.map((row) => row.key)).not.toContain(key);
+    expect((await harness.polled()).map((row) => row.key)).not.toContain(key);
     expect(await harness.other.change([{ key, create: false }], () => write())).toEqual(['missing']);
-    expect(await harness.other.history(key, 10)).toEqual(records);
+    expect(await historyOf(harness.other, key, 10)).toEqual(records);
 
     await harness.other.change(creating([key]), ({ controls, state }) => write({ controls, state }));
     const reborn = await harness.row(key);
@@ -91,11 +91,11 @@ export function rowRules(harness: Harness) {
     });
     expect(statuses).toEqual(AWKWARD_KEYS.map(() => 'done'));
 
-    const polled = (await harness.other.poll(0)).rows;
+    const polled = await harness.polled();
     const listed = (await readAll(harness.other)).rows.map((row) => row.key);
     for (const [sequence, key] of AWKWARD_KEYS.entries()) {
       expect(await harness.row(key)).toMatchObject({ key, state: { sequence } });
-      expect(await harness.other.history(key, 10)).toMatchObject([{ key, sequence }]);
+      expect(await historyOf(harness.other, key, 10)).toMatchObject([{ key, sequence }]);
       expect(polled).toContainEqual({ key, wakeAt: sequence + 1 });
       expect(listed).toContain(key);
     }
@@ -106,8 +106,8 @@ export function rowRules(harness: Harness) {
     await harness.put(key, { records: [record(key, 1)] });
     for (const lookAlike of [key.toUpperCase(), `${key} `, key.replace('e', 'é'), 'resume%', 'resume*']) {
       expect(await harness.row(lookAlike)).toBeUndefined();
-      expect(await harness.other.history(lookAlike, 10)).toEqual([]);
-      expect(await harness.other.trimHistory(lookAlike, 0, 10)).toBe(0);
+      expect(await historyOf(harness.other, lookAlike, 10)).toEqual([]);
+      expect(await harness.other.deleteEntries({ kind: 'run', key: lookAlike }, 10)).toBe(0);
       expect(await harness.other.change([{ key: lookAlike, create: false }], () => 'delete')).toEqual([
         'missing',
       ]);
@@ -141,6 +141,24 @@ export function rowRules(harness: Harness) {
     const state = { retries, dueTicks: range(1000, Date.UTC(2030, 0)) };
     await harness.put(key, { state });
     expect((await harness.row(key)).state).toEqual(state);
+  });
+
+  it('keeps inputs as they are written, replaced and dropped, and can read a row without them', async () => {
+    const key = newKey();
+    const stateWith = (input?: string, workInput?: string): TaskState => ({
+      stored: { handler: 'report', options: {}, changedAt: 0, input },
+      trigger: { origin: 'trigger', attempt: 1, notBefore: 0, input: workInput },
+    });
+    const hostile = JSON.stringify(HOSTILE_TEXT);
+    const steps = [[hostile, '1'], [hostile, hostile], ['2'], [undefined, '3'], [], ['4', '5']];
+    for (const inputs of steps) {
+      await harness.put(key, { state: stateWith(...inputs) });
+      let seen: TaskState;
+      await harness.other.change(creating([key]), ({ state }) => void (seen = state));
+      expect([seen, (await harness.row(key)).state]).toEqual([stateWith(...inputs), stateWith(...inputs)]);
+    }
+    const { rows } = await harness.other.read([key], { withoutInputs: true });
+    expect(rows.map(({ state }) => state)).toEqual([stateWith('null', 'null')]);
   });
 
   it('shares no object with its caller', async () => {
@@ -179,7 +197,7 @@ export function rowRules(harness: Harness) {
       write({ records: range(3).map((sequence) => record(key, sequence)), wakeAt: 1 }),
     );
     expect(statuses).toEqual(keys.map(() => 'done'));
-    expect((await harness.other.poll(0)).rows.filter(({ key }) => keys.includes(key))).toHaveLength(200);
+    expect((await harness.polled()).filter(({ key }) => keys.includes(key))).toHaveLength(200);
     for (const key of [keys[0], keys[99], keys[199]]) expect(await harness.sequences(key)).toEqual([2, 1, 0]);
   });
 
@@ -193,7 +211,7 @@ export function rowRules(harness: Harness) {
     let now: number;
     await harness.store.change(creating([key]), (_, time) => void (now = time));
     const later = [
-      await harness.other.poll(0),
+      await harness.other.poll({ withinMs: 0 }),
       await harness.other.liveInstances(),
       await readAll(harness.other),
     ];
@@ -217,8 +235,8 @@ export function rowRules(harness: Harness) {
       await harness.put(key, times);
     }
     const poll = async (withinMs: number) => {
-      const { rows } = await harness.other.poll(withinMs);
-      return rows.filter(({ key }) => key.startsWith(label)).sort((a, b) => a.wakeAt - b.wakeAt);
+      const rows = await harness.polled(withinMs);
+      return rows.filter(({ key }) => key.startsWith(label));
     };
     expect(await poll(0)).toEqual([past, due]);
     expect(await poll(hour)).toEqual([past, due, soon]);

@@ -9,7 +9,7 @@ const FAR = new Date('2999-01-01T00:00:00Z');
 /** As long as a name may be, and full of what SQL, LIKE and Lua patterns give a meaning to. */
 const ODD_HANDLER = "报告 %_!'[a-z]^$/.".padEnd(50, 'x');
 
-/** Stores tell these rows apart by their text, so the rows are written by real engines. */
+/** The rows are written by real engines, so these also check the index that the state machine gives them. */
 export function storedTaskRules(createFixture: () => StoreFixture | Promise<StoreFixture>) {
   let harness: Harness;
   let fixture: StoreFixture;
@@ -34,30 +34,25 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
   });
 
   it("polls a handler's due tasks as one entry, and gives them a page at a time, earliest first", async () => {
-    const forged = {
-      stored: { handler: 'forged' },
-      holder: 1,
-      text: '"stored":{"handler":"forged" "holder":',
-    };
     const times = { report: [3, 1, 2], Report: [5], 'report-2': [6], [ODD_HANDLER]: [4] };
     const start = (await harness.now()) + 3_600_000;
     for (const [handler, offsets] of Object.entries(times)) {
-      for (const ms of offsets)
-        await app.stored.schedule(`k${ms}`, { handler, at: new Date(start + ms), input: forged });
+      for (const ms of offsets) await app.stored.schedule(`k${ms}`, { handler, at: new Date(start + ms) });
     }
     await app.stored.schedule('later', { handler: 'report', at: FAR });
     await app.stored.schedule('idle', { handler: 'idle' });
 
-    const { rows, handlers } = await harness.other.poll(7_200_000);
+    const names = [...Object.keys(times), 'idle', 'rep_rt'];
+    const { rows, queues } = await harness.other.poll({ withinMs: 7_200_000, queues: names });
     expect(rows).toEqual([]);
-    expect(Object.fromEntries(handlers.map(({ handler, wakeAt }) => [handler, wakeAt - start]))).toEqual({
+    expect(Object.fromEntries([...queues].map(([handler, wakeAt]) => [handler, wakeAt - start]))).toEqual({
       report: 1,
       Report: 5,
       'report-2': 6,
       [ODD_HANDLER]: 4,
     });
     const page = async (handler: string, limit: number) =>
-      (await harness.other.pollHandler(handler, 7_200_000, limit)).rows.map(({ key, wakeAt }) => [
+      (await harness.other.listQueue(handler, limit, 7_200_000)).rows.map(({ key, wakeAt }) => [
         key,
         wakeAt - start,
       ]);
@@ -66,12 +61,12 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
       ['k2', 2],
     ]);
     expect(await page('report', 9)).toHaveLength(3);
-    expect([await page(ODD_HANDLER, 9), await page('forged', 9), await page('rep_rt', 9)]).toEqual([
+    expect([await page(ODD_HANDLER, 9), await page('idle', 9), await page('rep_rt', 9)]).toEqual([
       [['k4', 4]],
       [],
       [],
     ]);
-    expect((await harness.other.poll(0)).handlers).toBeUndefined();
+    expect((await harness.other.poll({ withinMs: 0, queues: names })).queues.size).toBe(0);
   });
 
   it('runs each of several pages of due tasks once, over two instances', async () => {
@@ -81,7 +76,7 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
     );
     await Promise.all(range(2).map(() => open({ [ODD_HANDLER]: ({ key }) => ran.push(key) })));
     await waitFor(
-      async () => (await harness.other.poll(0)).handlers === undefined && ran.length >= 700,
+      async () => (await harness.other.countQueue(ODD_HANDLER, 0)) === 0 && ran.length >= 700,
       'the backlog to end',
     );
     expect([ran.length, new Set(ran).size]).toEqual([700, 700]);
@@ -94,11 +89,6 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
       (await app.control.health()).problems.map(({ code, handler }) => `${code} ${handler}`).sort();
     const worker = await open({ [ODD_HANDLER]() {}, report() {} });
     expect(await missing()).toEqual(['NO_INSTANCE Report']);
-    const { rows } = await harness.other.scan({
-      suspects: { liveBootIds: [], liveHandlers: [ODD_HANDLER, 'report'] },
-    });
-    // The memory store leaves nothing out, since it has no server to do it.
-    expect([['Report'], [ODD_HANDLER, 'report', 'Report']]).toContainEqual(rows.map(({ key }) => key));
     await worker.close();
     expect(await missing()).toHaveLength(3);
   });

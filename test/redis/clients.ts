@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Cluster, Redis } from 'ioredis';
 import { createClient, createCluster } from 'redis';
-import { redisKeys } from '../../lib/stores/redis/redis-format.js';
+import { redisKeys } from '../../lib/stores/redis/redis-scripts.js';
 
 export const CLIENT_NAMES = ['ioredis', 'node-redis'] as const;
 export type ClientName = (typeof CLIENT_NAMES)[number];

@@ -1,8 +1,25 @@
-// Every request is a script. Rows and records are decided and encoded in JavaScript. Each script replies with the
-// server's time in microseconds, a verdict (`ok`, `late` or `other-format`), and then a flat list of values.
+// Every request is a script. Each replies with the server's time in microseconds, a verdict (`ok`, `late` or
+// `other-format`), and then a flat list of values.
 import { createHash } from 'node:crypto';
 import { FORMAT_VERSION } from '../../core/row/task-row.js';
-import { KEY_NAMES } from './redis-format.js';
+import { SORTABLE_DIGITS } from '../compare-and-set/backend.js';
+
+/** The set of keys is fixed, however many tasks there are, so every script can name them all, as Redis Cluster asks. */
+export const KEY_NAMES = [
+  /** Hash: `format`, and `createdAt`, which changes if Redis loses our keys. */
+  'meta',
+  /** Hash: an item's id → its version, a space, and its value. */
+  'items',
+  /** Sorted set, all of score 0 and so in text order: the index entries. */
+  'index',
+  /** Hash: an item's id → the JSON list of its index entries. */
+  'indexed',
+];
+
+/** The braces put all the keys in one cluster slot. */
+export function redisKeys(prefix: string, names: string[] = KEY_NAMES): string[] {
+  return names.map((name) => `${prefix}{task-lock}:${name}`);
+}
 
 export interface Script {
   source: string;
@@ -18,12 +35,14 @@ local micros = time[1] * 1000000 + time[2]
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 if now >= tonumber(ARGV[1]) then return { micros, 'late' } end
 
-local format, createdAt, deletions = unpack(redis.call('HMGET', meta, 'format', 'createdAt', 'deletions'))
-if format and format ~= '${FORMAT_VERSION}' then return { micros, 'other-format', format } end
-
+local format, createdAt = unpack(redis.call('HMGET', meta, 'format', 'createdAt'))
 local input = cjson.decode(ARGV[2])
 local reply = { micros, 'ok' }
 local function answer(value) reply[#reply + 1] = value or '' end
+`;
+
+const CHECK_FORMAT = `
+if format and format ~= '${FORMAT_VERSION}' then return { micros, 'other-format', format } end
 `;
 
 // Not only at boot, because Redis can come back from a restart empty.
@@ -34,157 +53,110 @@ if not format then
 end
 `;
 
-// A missing row has a version too, which changes with each deletion. Otherwise a row that came and went would
-// look unchanged, and a decision made before it could hand out a lower fencing token than it did.
-const CURRENT_ROW = `
-local function currentRow(key)
-  local row = redis.call('HGET', rows, key)
-  return row ~= '' and row or ('missing-' .. (deletions or 0) .. ' ')
-end
-`;
-
 // Deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held.
 // It goes last, because Redis no longer checks its memory limit once a script has written.
 const REQUIRE_PRIMARY = `redis.call('HDEL', meta, '')`;
 
-const PUT = `
-local function put(list)
-  for _, record in ipairs(list) do
-    redis.call('HSET', records, record.id, record.json)
-    redis.call('ZADD', history, 0, record.entry)
-    redis.call('ZADD', ages, record.age, record.entry)
-  end
-end
-`;
-
-const ENTRIES = `
-local function idOf(entry) return string.match(entry, '^.*\\n(.*)$') end
-local function forget(entries)
+/** Defines `write(change, version)` for a `Write`. Most changes of a row leave most of its index entries as they are. */
+export const WRITE = `
+local function write(change, version)
+  local id, entries = change.id, change.value and change.index or {}
+  if change.value then redis.call('HSET', items, id, version .. ' ' .. change.value) else redis.call('HDEL', items, id) end
+  local before, after = redis.call('HGET', indexed, id), #entries > 0 and cjson.encode(entries)
+  if before == after then return end
+  local stale = {}
+  for _, entry in ipairs(before and cjson.decode(before) or {}) do stale[entry] = true end
   for _, entry in ipairs(entries) do
-    redis.call('HDEL', records, idOf(entry))
-    redis.call('ZREM', history, entry)
-    redis.call('ZREM', ages, entry)
+    if stale[entry] then stale[entry] = nil else redis.call('ZADD', index, '0', entry) end
   end
-  answer(#entries)
+  for entry in pairs(stale) do redis.call('ZREM', index, entry) end
+  if after then redis.call('HSET', indexed, id, after) else redis.call('HDEL', indexed, id) end
 end
 `;
 
-export function script(body: string): Script {
+// As `boundAt` does.
+const BOUNDS = `
+local function place(bound)
+  if type(bound) == 'string' then return bound end
+  local at = math.min(math.max(0, now + bound.inMs), ${Number.MAX_SAFE_INTEGER})
+  return bound.prefix .. string.format('%0${SORTABLE_DIGITS}.0f', at)
+end
+local function bounds(range) return '[' .. place(range.from), '(' .. place(range.before) end
+`;
+
+/** Runs whatever format Redis holds. */
+export function uncheckedScript(body: string): Script {
   const source = `${PRELUDE}${body}\nreturn reply`;
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 
-/** Asks for the policy in a script, because that reaches the one cluster node that has our keys. */
-export const OPEN = script(`${STAMP}
-answer(createdAt)
+const script = (body: string): Script => uncheckedScript(CHECK_FORMAT + body);
+
+/** Answers the format and the eviction settings. It is a script because that reaches the one cluster node that has our keys. */
+export const INSPECT = uncheckedScript(`
+answer(format)
 local info = redis.pcall('INFO', 'memory')
 answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))
 answer(type(info) == 'string' and string.match(info, '\\nmaxmemory:(%d+)'))`);
 
-export const LOAD_FOR_CHANGE = script(`${CURRENT_ROW}
-for _, key in ipairs(input) do answer(currentRow(key)) end
-${REQUIRE_PRIMARY}`);
+export const OPEN = script(`${STAMP}
+answer(createdAt)`);
+
+export const READ = script(`
+for _, id in ipairs(input.ids) do answer(redis.call('HGET', items, id)) end
+if input.isForChange then ${REQUIRE_PRIMARY} end`);
 
 /**
- * Answers nothing for a row that it wrote, and the current row for one that has changed since it was loaded.
- * With `onlyAt` it writes only during that millisecond.
- * Redis refuses a script for want of memory only before its first write, so no row is left without its records.
+ * Answers `createdAt`, and then for each commit whether it landed. Redis refuses a script for want of memory only before
+ * its first write, so no commit lands in part, and one that starts with a deletion lands even then.
  */
-export const COMPARE_AND_SET = script(`${STAMP}${CURRENT_ROW}${PUT}
-local function apply(change)
-  local key = change.key
-  if change.row then
-    if redis.call('HSET', rows, key, change.row) == 1 then redis.call('ZADD', names, 0, key) end
-  else
-    redis.call('HINCRBY', meta, 'deletions', 1)
-    redis.call('HINCRBY', meta, 'indexedDeletions', 1)
-    redis.call('HDEL', rows, key)
-    redis.call('ZREM', names, key)
-  end
-  if change.wakeAt then redis.call('ZADD', wake, change.wakeAt, key) else redis.call('ZREM', wake, key) end
-  if change.tidyAt then redis.call('HSET', tidy, key, change.tidyAt) else redis.call('HDEL', tidy, key) end
-  put(change.records)
+export const COMMIT = script(`${STAMP}${WRITE}
+local function versionOf(id)
+  local item = redis.call('HGET', items, id)
+  return item and item ~= '' and string.match(item, '^[^ ]*') or nil
 end
 
--- A holder whose event loop is slow would lose every race against the instances that record its skipped ticks. So a
--- renewal needs only its leases to be unchanged. The wake times stay, which at worst makes someone look too early.
-local function renewInPlace(change, current)
-  local row = string.match(current, ' .*')
-  if not change.leases or not row then return false end
-  for _, lease in ipairs(change.leases) do
-    local first, last = string.find(row, lease.from, 1, true)
-    if not first or now >= lease['until'] then return false end
-    row = string.sub(row, 1, first - 1) .. lease.to .. string.sub(row, last + 1)
-  end
-  -- A version of its own, because the row is not the one that the caller has in mind.
-  redis.call('HSET', rows, change.key, string.match(change.row, '^%S+') .. '+' .. row)
+local function mayLand(commit)
+  if commit.during and (now < commit.during.from or now >= commit.during['until']) then return false end
+  for _, item in ipairs(commit.expected) do if versionOf(item.id) ~= item.version then return false end end
   return true
 end
 
-local isOnTime = not input.onlyAt or input.onlyAt == now
-for _, change in ipairs(input.changes) do
-  local current = currentRow(change.key)
-  if isOnTime and string.match(current, '^%S*') == change.expected then
-    apply(change)
-    answer()
-  elseif current == change.row then
-    -- ioredis sends a command again when a lost connection took the reply.
-    answer()
-  elseif isOnTime and renewInPlace(change, current) then
-    answer()
-  else
-    answer(current)
+-- ioredis sends a command again when a lost connection took the reply.
+local function hasLanded(commit)
+  local version = versionOf(commit.writes[1].id)
+  return version == commit.version or (commit.otherwise and version == commit.otherwise.version)
+end
+
+local function patch(edit)
+  local value = edit and now < edit['until'] and string.match(redis.call('HGET', items, edit.id) or '', ' .*')
+  if not value then return false end
+  for _, piece in ipairs(edit.pieces) do
+    local first, last = string.find(value, piece.from, 1, true)
+    if not first then return false end
+    value = string.sub(value, 1, first - 1) .. piece.to .. string.sub(value, last + 1)
   end
+  redis.call('HSET', items, edit.id, edit.version .. value)
+  return true
+end
+
+answer(createdAt)
+for _, commit in ipairs(input) do
+  local lands = mayLand(commit)
+  if lands then for _, change in ipairs(commit.writes) do write(change, commit.version) end end
+  answer((lands or hasLanded(commit) or patch(commit.otherwise)) and 1)
 end
 ${REQUIRE_PRIMARY}`);
 
-export const CHECK_WRITABLE = script(`
-redis.call('HSET', meta, 'probe', '')
-redis.call('HDEL', meta, 'probe')`);
+/** Answers, for each scan, how many entries it found and then those. */
+export const SCAN = script(`${BOUNDS}
+for _, scan in ipairs(input) do
+  local command, first, last = 'ZRANGEBYLEX', bounds(scan)
+  if scan.backwards then command, first, last = 'ZREVRANGEBYLEX', last, first end
+  local found = redis.call(command, index, first, last, 'LIMIT', scan.offset or 0, scan.limit or -1)
+  answer(#found)
+  for _, entry in ipairs(found) do answer(entry) end
+end`);
 
-export const READ_ROWS = script(`
-for _, key in ipairs(input) do answer(redis.call('HGET', rows, key)) end`);
-
-export const READ_HISTORY = script(`${ENTRIES}
-local entries = redis.call('ZREVRANGEBYLEX', history, input.to, input.from, 'LIMIT', 0, input.limit)
-for _, entry in ipairs(entries) do answer(redis.call('HGET', records, idOf(entry))) end`);
-
-export const FIND_RECORD = script(`
-answer(redis.call('HGET', records, input.id))`);
-
-export const PUT_RECORDS = script(`${STAMP}${PUT}
-put(input)`);
-
-export const TRIM_HISTORY = script(`${ENTRIES}
-local surplus = redis.call('ZLEXCOUNT', history, input.from, input.to) - input.keep
-local count = math.max(0, math.min(surplus, input.limit))
-local entries = redis.call('ZRANGEBYLEX', history, input.from, input.to, 'LIMIT', 0, count)
-if surplus >= 0 then
-  local kept = input.keep > 0 and redis.call('ZREVRANGEBYLEX', history, input.to, input.from, 'LIMIT', input.keep - 1, 1)[1]
-  local to = kept and '(' .. input.parts .. string.match(kept, '\\n(%d+)\\n') or input.partsTo
-  for _, entry in ipairs(redis.call('ZRANGEBYLEX', history, '[' .. input.parts, to, 'LIMIT', 0, input.limit)) do
-    entries[#entries + 1] = entry
-  end
-end
-forget(entries)`);
-
-export const PRUNE_HISTORY = script(`${ENTRIES}
-forget(redis.call('ZRANGEBYSCORE', ages, '-inf', input.before, 'LIMIT', 0, input.limit))`);
-
-/** Also sweeps, because instances that crash never leave. */
-export const HEARTBEAT = script(`${STAMP}
-local wasLive = true
-for _, id in ipairs(input.ids) do
-  wasLive = wasLive and (tonumber(redis.call('ZSCORE', instances, id)) or 0) > now
-  redis.call('ZADD', instances, now + input.forMs, id)
-end
-redis.call('ZREMRANGEBYSCORE', instances, '-inf', now)
-answer(wasLive and 'was-live')
-answer(createdAt)`);
-
-export const LEAVE = script(`
-for _, id in ipairs(input.ids) do redis.call('ZREM', instances, id) end
-redis.call('ZREMRANGEBYSCORE', instances, '-inf', now)`);
-
-export const LIVE_INSTANCES = script(`
-for _, bootId in ipairs(redis.call('ZRANGEBYSCORE', instances, now + 1, '+inf')) do answer(bootId) end`);
+export const COUNT = script(`${BOUNDS}
+for _, range in ipairs(input) do answer(redis.call('ZLEXCOUNT', index, bounds(range))) end`);

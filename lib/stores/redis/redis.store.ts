@@ -1,10 +1,11 @@
+import { performance } from 'node:perf_hooks';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
+import { CompareAndSetConnection } from '../compare-and-set/compare-and-set.connection.js';
 import { type Evaluator, evaluatorFor, type RedisClient } from './redis-client.js';
-import { redisKeys } from './redis-format.js';
-import { OPEN } from './redis-scripts.js';
-import { RedisConnection } from './redis.connection.js';
+import { INSPECT, OPEN, redisKeys } from './redis-scripts.js';
+import { RedisBackend } from './redis.backend.js';
 import { asBootError, ScriptRunner } from './script-runner.js';
 
 export interface RedisTaskStoreOptions {
@@ -28,9 +29,11 @@ export class RedisTaskStore implements TaskStore {
   async connect(settings: StoreSettings): Promise<StoreConnection> {
     const runner = new ScriptRunner(this.evaluator, this.keys, settings.deadlineMs);
     try {
-      const [createdAt, policy, maxMemory] = (await runner.call((run) => run(OPEN))).values;
+      const [, policy, maxMemory] = (await runner.run(INSPECT)).values;
       checkEviction(policy, Number(maxMemory), settings);
-      return new RedisConnection(runner, settings, createdAt);
+      const [createdAt] = (await runner.run(OPEN)).values;
+      const backend = new RedisBackend(runner, (message) => settings.warn(message), createdAt);
+      return new CompareAndSetConnection(backend, () => performance.now());
     } catch (error) {
       throw asBootError(error);
     }

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { DeadlineError, withDeadline } from '../../core/store/deadline.js';
 import { withoutRequest } from '../../core/store/driver-error.js';
+import { StoreClock } from '../../core/store/store-clock.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import { FORMAT_VERSION } from '../../core/row/task-row.js';
 import { quote, toRunError } from '../../core/text.js';
@@ -13,8 +14,6 @@ export interface Reply {
   /** An empty string stands for nothing. */
   values: string[];
 }
-
-export type RunScript = (script: Script, input?: object) => Promise<Reply>;
 
 const REMEDIES: [symptom: RegExp, remedy: string][] = [
   [/READONLY/, 'Point the client at the primary.'],
@@ -34,13 +33,13 @@ const MAX_SENDINGS = 4;
 /** Runs each script under a deadline that both sides keep: we stop waiting at it, and the server refuses after it. */
 export class ScriptRunner {
   private readonly pending = new Set<Promise<unknown>>();
+  /** Until the first reply it makes every request late. */
+  private readonly serverClock = new StoreClock(() => performance.now());
   /**
-   * The server's clock minus our monotonic one, by the quickest reply, so that it errs low. Until the first reply it
-   * makes every request late.
+   * node-redis writes in a later turn of the event loop, so the app's synchronous work can hold a request back. If that
+   * happened to the last one, the next gets a deadline that is as much later, or it might never arrive in time.
    */
-  private serverOffset = -Number.MAX_SAFE_INTEGER;
-  /** The same, plus the time that the last request took to get there. */
-  private arrivalOffset = this.serverOffset;
+  private heldBackMs = 0;
 
   constructor(
     private readonly evaluator: Evaluator,
@@ -48,56 +47,40 @@ export class ScriptRunner {
     private readonly deadlineMs: number,
   ) {}
 
-  /** One call to the store, which `settled` waits for. */
-  async call<T>(work: (run: RunScript) => Promise<T>): Promise<T> {
-    const result = work((script, input = {}) => this.run(script, input));
-    this.pending.add(result);
+  async run(script: Script, input: object = {}): Promise<Reply> {
+    const reply = this.send(script, input);
+    this.pending.add(reply);
     try {
-      return await result;
+      return await reply;
     } finally {
-      this.pending.delete(result);
+      this.pending.delete(reply);
     }
-  }
-
-  /** The millisecond in which the server would probably run a script that is sent now. */
-  guessNow(): number {
-    return Math.floor(performance.now() + this.arrivalOffset);
   }
 
   async settled(): Promise<void> {
     await Promise.allSettled(this.pending);
   }
 
-  private async run(script: Script, input: object): Promise<Reply> {
+  private async send(script: Script, input: object): Promise<Reply> {
     const json = JSON.stringify(input);
-    // A request that is late by the server's clock but not by ours had stale offsets, which its reply corrects.
+    // A request that is late by the server's clock but not by ours had a stale estimate of that clock, which its reply corrects.
     for (let sendings = 0; sendings < MAX_SENDINGS; sendings++) {
       const sentAt = performance.now();
-      const lateAt = sentAt + this.heldBackMs() + this.deadlineMs;
+      const lateAt = sentAt + this.heldBackMs + this.deadlineMs;
       const [micros, verdict, ...values] = await this.evaluate(script, json, lateAt);
       const serverTime = Number(micros) / 1000;
-      const lowestOffset = serverTime - performance.now();
-      this.arrivalOffset = serverTime - sentAt;
-      const isStillPossible = this.serverOffset >= lowestOffset && this.serverOffset <= this.arrivalOffset;
-      if (!isStillPossible) this.serverOffset = lowestOffset;
+      this.serverClock.observe(serverTime, sentAt);
+      const travelMs = serverTime - this.serverClock.now(sentAt);
+      this.heldBackMs = travelMs > this.deadlineMs / 2 ? travelMs : 0;
       if (verdict === 'ok') return { now: Math.floor(serverTime), values };
       if (verdict === 'other-format') throw this.otherFormat(values[0]);
     }
     throw this.timedOut();
   }
 
-  /**
-   * node-redis writes in a later turn of the event loop, so the app's synchronous work can hold a request back. If that
-   * happened to the last one, the next gets a deadline that is as much later, or it might never arrive in time.
-   */
-  private heldBackMs(): number {
-    const ms = this.arrivalOffset - this.serverOffset;
-    return ms > this.deadlineMs / 2 ? ms : 0;
-  }
-
   /** @param lateAt From when the server refuses the request, on our monotonic clock. */
   private async evaluate(script: Script, json: string, lateAt: number): Promise<string[]> {
-    const args = [String(Math.floor(lateAt + this.serverOffset)), json];
+    const args = [String(Math.max(0, Math.floor(this.serverClock.now(lateAt)))), json];
     try {
       const reply = await this.awaitReply(this.evaluator.bySha(script.sha, this.keys, args), lateAt).catch(
         (error: unknown) => {
@@ -126,9 +109,9 @@ export class ScriptRunner {
       return await withDeadline(reply, waitMs);
     } catch (error) {
       if (!(error instanceof DeadlineError)) throw error;
-      // Resets `heldBackMs` to 0, as otherwise only a reply does. While the server is silent, each later call would
-      // keep the lengthened deadline and take that much longer to fail.
-      this.arrivalOffset = this.serverOffset;
+      // Otherwise only a reply resets this. While the server is silent, each later call would keep the lengthened
+      // deadline and take that much longer to fail.
+      this.heldBackMs = 0;
       const leftMs = lateAt - performance.now();
       if (leftMs <= 0) throw error;
       return this.awaitReply(reply, lateAt, leftMs);
@@ -144,9 +127,13 @@ export class ScriptRunner {
   }
 
   private otherFormat(found: string | undefined): TaskLockError {
+    const remedy =
+      Number(found) < FORMAT_VERSION
+        ? 'An older release has written them, as it does when Redis has lost its data. Stop its instances, and restart this one.'
+        : 'Upgrade nestjs-task-lock, or give RedisTaskStore another prefix.';
     const message =
       `The tasks at ${quote(this.keys[0])} in Redis are in format ${quote(found)}, and this release reads only ` +
-      `format ${FORMAT_VERSION}. Upgrade nestjs-task-lock, or give RedisTaskStore another prefix.`;
+      `format ${FORMAT_VERSION}. ${remedy}`;
     return new TaskLockError('STORE_UNAVAILABLE', message, {
       cause: new TaskLockError('BAD_SCHEMA', message),
     });
