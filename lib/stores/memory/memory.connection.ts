@@ -19,7 +19,8 @@ export class MemoryConnection extends CompareAndSetConnection {
 
   override change(targets: ChangeTarget[], decide: Decide, options?: ChangeOptions): Promise<ChangeStatus[]> {
     const keepingTokens: Decide = (row, now) => {
-      if (this.deletedSequence !== undefined) row.state.sequence ??= this.deletedSequence;
+      const isNew = row.state.sequence === undefined && !this.peek(row.key);
+      if (isNew && this.deletedSequence !== undefined) row.state.sequence = this.deletedSequence;
       const write = decide(row, now);
       if (write === 'delete')
         this.deletedSequence = Math.max(this.deletedSequence ?? 0, row.state.sequence ?? 0);
