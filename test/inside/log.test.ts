@@ -137,14 +137,14 @@ test('logs count toward no limit, and go with their records', async () => {
   const { locks, manager } = await boot({ options: { history: { maxPerTask: 2 } } });
   for (let run = 0; run < 5; run++) await locks.runExclusive('job', ({ log }) => log('x'));
   await clock.advance(0);
-  expect([(await manager.history('job')).length, await store.countEntries('log')]).toEqual([2, 2]);
+  expect([(await manager.history('job')).length, store.entries('log').length]).toEqual([2, 2]);
   await manager.remove('job');
-  expect(await store.countEntries('log')).toBe(0);
+  expect(store.entries('log').length).toBe(0);
 });
 
 test('with history off there is none', async () => {
   expect((await logOf((run) => run.log('x'), { history: false })).lines).toEqual([]);
-  expect(await store.countEntries('log')).toBe(0);
+  expect(store.entries('log').length).toBe(0);
 });
 
 describe('withRunLog', () => {

@@ -6,6 +6,8 @@ import { Test, type TestingModule } from '@nestjs/testing';
 import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } from 'nestjs-task-lock';
 import type { TimerKind } from '../../lib/core/clock.js';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
+import type { EntryKind } from '../../lib/core/row/entries.js';
+import { entryId } from '../../lib/stores/compare-and-set/layout.js';
 import type { StoreConnection, StoreSettings } from '../../lib/core/store/task-store.js';
 import { TASK_LOCK_CLOCK, TASK_LOCK_STORE } from '../../lib/nest/settings/tokens.js';
 import { MemoryTaskStore } from '../../lib/testing/memory.store.js';
@@ -34,9 +36,10 @@ class WatchedStore extends MemoryTaskStore {
   readonly calls: string[] = [];
   private inner: any;
 
-  /** Of the history, under any name. */
-  async countEntries(status: string) {
-    return [...this.inner.records.values()].filter((entry) => entry.status === status).length;
+  /** What the store holds of one kind, for all keys. */
+  entries(kind: EntryKind) {
+    const items: [string, { value: string }][] = [...this.inner.memory.items];
+    return items.filter(([id]) => id.startsWith(entryId(kind, ''))).map(([, { value }]) => JSON.parse(value));
   }
 
   override async connect(settings: StoreSettings) {

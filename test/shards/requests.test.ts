@@ -2,7 +2,6 @@
 import { fenceTokens, requiredTokens } from '../../lib/core/row/fences.js';
 import { cancelRun, setPaused } from '../../lib/core/machine/commands/commands.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
-import { NEVER_STARTED } from '../../lib/core/machine/records.js';
 import { MINUTE } from '../core/row.js';
 import { ShardedRow } from './row.js';
 
@@ -43,7 +42,7 @@ describe('a shard whose claim was answered too late', () => {
     const row = atTick({ retries, retryDelayMs: MINUTE });
     const shard = row.claimShard();
     for (const _ of ['sent', 'sent again']) row.at(HOUR + afterMs).abandonShard(shard);
-    expect(row.records.get(shard.runId)).toMatchObject({ status: 'lost', error: { message: NEVER_STARTED } });
+    expect(row.records.get(shard.runId)).toMatchObject({ status: 'lost', neverStarted: true });
     expect([row.runShards(), row.state.lastRun.status]).toEqual([['0/1', '1/1', '2/1'], 'succeeded']);
   });
 

@@ -19,7 +19,7 @@ export class DataRow extends Row {
 
   claimStored(options = {}, handler = 'report') {
     const claim = storedClaim(resolveHandler(handler, options, 30_000));
-    return this.apply((draft) => claim(draft, `claim-${++this.turns}`));
+    return this.apply((draft) => claim(draft, `claim-${++this.turns}`, this.terms));
   }
 
   /** Runs the stored task's pending work, and gives its ticks. */
@@ -40,7 +40,13 @@ export class DataRow extends Row {
 
   take(upstream: DataRow) {
     const feed = upstream.subscribe();
-    this.apply((draft) => takeSuccesses(draft, 'export', feed, isHeld(draft)));
+    this.apply((draft) => takeSuccesses(draft, 'export', feed, upstream.page, isHeld(draft)));
+  }
+
+  /** Every success that this row has stored for its followers. */
+  get page() {
+    const successes = this.entries.filter(({ kind }) => kind === 'success').map(({ value }) => value);
+    return { first: 0, last: this.state.feed.last, successes };
   }
 }
 
