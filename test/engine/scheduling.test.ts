@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
+import { UNSETTLED } from '../../lib/core/row/row-index.js';
 import { readAll } from '../support/read-all.js';
 import { aborted, LEASE, never, Rig, storeDown } from './rig.js';
 
@@ -46,7 +47,7 @@ test('a timeoutMs that is shorter than a round trip is reported, and does not fl
       .then(send)
       .finally(() => rig.sleep(5));
   await rig.advance(5000);
-  expect(await rig.store.history('job', 99)).toHaveLength(5);
+  expect(await rig.store.readEntries({ kind: 'run', key: 'job', limit: 99 })).toHaveLength(5);
   expect(a.events.find(({ error }) => error).error.message).toContain('timeoutMs of 1 ms');
 });
 
@@ -104,7 +105,8 @@ test('a row that cannot be read fails its own key only', async () => {
   const broken = {
     controls: { paused: false },
     state: { retries: 5, holder: { leaseUntil: 0 } },
-    records: [],
+    index: UNSETTLED,
+    entries: [],
   };
   await rig.store.change([{ key: 'broken', create: true }], () => broken as any);
   const results = await Promise.allSettled([a.run('broken', () => {}), a.run('sound', () => {})]);
@@ -205,9 +207,8 @@ test('a poll that finds a row due during its claim opens no second change as the
   // On SQL a new key's row is inserted ahead of its first claim, and is due until that has been written.
   await rig.store.change([{ key: 'job', create: true }], (row) => ({
     ...row,
-    records: [],
-    wakeAt: 0,
-    tidyAt: 0,
+    index: UNSETTLED,
+    entries: [],
   }));
   a.intercept = (send, method) => (method === 'change' ? rig.sleep(1500).then(send) : send());
   void a.run('job', never);
@@ -226,7 +227,9 @@ describe('shutdown', () => {
     await rig.advance(3 * LEASE);
     await closed;
     expect([ticks, rig.timers.size]).toEqual([[1000], 0]);
-    expect((await rig.store.history('long', 9)).at(-1).status).toBe('succeeded');
+    expect((await rig.store.readEntries({ kind: 'run', key: 'long', limit: 9 })).at(-1).status).toBe(
+      'succeeded',
+    );
     await expect(a.run('late', () => {})).rejects.toMatchObject({ code: 'SHUTTING_DOWN' });
   });
 

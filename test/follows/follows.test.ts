@@ -155,20 +155,6 @@ test.each([true, false])('successes during a pause are a paused gap (follower up
   expect([files(), await gaps(manager)]).toEqual([[1, 4], [['paused', 2]]]);
 });
 
-test.each([
-  ['in number', 250, '', 200],
-  ['in bytes', 30, 'x'.repeat(16_000), 16],
-])('what has left the feed, which is bounded %s, is a counted gap', async (_, total, padding, kept) => {
-  await (await bootWith(transformJob())).app.close();
-  const { locks, manager } = await boot();
-  for (let file = 1; file <= total; file++)
-    await locks.runExclusive('export', (run) => run.setResult({ file, padding }));
-  await bootWith(transformJob());
-  await clock.advance(0);
-  expect(files()).toEqual(Array.from({ length: kept }, (__, index) => total - kept + 1 + index));
-  expect(await gaps(manager)).toEqual([['missed', total - kept]]);
-});
-
 test('a success that comes after the lease has run out counts too', async () => {
   await boot({
     providers: [

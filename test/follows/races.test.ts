@@ -14,7 +14,7 @@ test.each([0, MINUTE])('a run from before the first follower counts if it ends a
   follower.at(ms).take(upstream.at(ms));
   upstream.succeed(holder, '7');
   follower.take(upstream);
-  expect(follower.claim()).toMatchObject({ input: '7', triggerId: holder.runId });
+  expect(follower.claim()).toMatchObject({ input: '7', causedBy: holder.runId });
 });
 
 test('a release that is sent again during the next run counts once', () => {
@@ -30,11 +30,11 @@ test('a release that is sent again during the next run counts once', () => {
 test('a feed that is out of date, or of an earlier upstream, gives nothing', () => {
   const { upstream, follower } = chain(DataRow);
   succeedAt(upstream, 1);
-  const stale = upstream.subscribe();
+  const [stale, { page }] = [upstream.subscribe(), upstream];
   succeedAt(upstream, 2);
   follower.at(2).take(upstream);
-  follower.apply((draft) => takeSuccesses(draft, 'export', stale, false));
-  follower.apply((draft) => takeSuccesses(draft, 'other', { ...stale, last: stale.last + 9 }, false));
+  follower.apply((draft) => takeSuccesses(draft, 'export', stale, page, false));
+  follower.apply((draft) => takeSuccesses(draft, 'other', { ...stale, last: stale.last + 9 }, page, false));
   follower.take(upstream);
   expect([follower.runAll(), follower.gaps]).toEqual([[1, 2], []]);
 });
@@ -50,15 +50,18 @@ test("the feed outlasts its key's idle time, its removal, and another follower's
   expect(follower.runAll()).toEqual([1]);
 });
 
-test('a new feed is numbered above the one before, so that what it drops is counted', () => {
+test('a new feed is numbered above the one before, so that none of its successes is taken for an old one', () => {
   const { upstream, follower } = chain(DataRow);
   for (const time of [1, 2, 3]) succeedAt(upstream, time);
-  follower.take(upstream);
+  follower.at(3).take(upstream);
+  follower.runAll();
   const anew = new DataRow().at(MINUTE);
   anew.subscribe();
-  for (let count = 0; count < 202; count++) succeedAt(anew, MINUTE);
+  for (let count = 0; count < 3; count++) succeedAt(anew, MINUTE);
+  // Its two oldest have expired, so only their numbers show that they were new.
+  anew.entries = anew.entries.filter(({ kind }) => kind === 'success').slice(2);
   follower.at(MINUTE).take(anew);
-  expect(follower.gaps).toEqual([['missed', MINUTE, MINUTE, 2]]);
+  expect([follower.gaps, follower.runAll()]).toEqual([[['missed', MINUTE, MINUTE, 2]], [MINUTE]]);
 });
 
 test.each<[string, (row: DataRow) => unknown]>([
@@ -127,7 +130,7 @@ test.each([true, false])("under 'none', a success during a run is skipped (seen 
 test('a feed that was emptied by hand does not damage its follower', () => {
   const { upstream, follower } = chain(DataRow);
   succeedAt(upstream, 1);
-  const feed = { ...upstream.subscribe(), successes: [] };
-  follower.apply((draft) => takeSuccesses(draft, 'export', feed, false));
-  expect(follower.runAll()).toEqual([]);
+  upstream.entries = [];
+  follower.at(1).take(upstream);
+  expect([follower.runAll(), follower.gaps]).toEqual([[], [['missed', 1, 1, 1]]]);
 });

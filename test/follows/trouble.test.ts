@@ -25,13 +25,6 @@ test.each(['read', 'change'])(
   },
 );
 
-test('a success that an old instance did not list is followed, with no further one', async () => {
-  const { rig, ticks, editUpstream } = await setUp();
-  await editUpstream(({ state, now }) => (state.lastSuccessAt = now));
-  await rig.advance(2000);
-  expect(ticks).toEqual([5000]);
-});
-
 test("a follower that was struck off lists itself again, so that the feed outlasts another's leaving", async () => {
   const { rig, app, editUpstream, succeed } = await setUp();
   await app.host('other', () => {}, { follows: 'export' });
@@ -51,23 +44,6 @@ test('a deploy from a schedule to follows misses no success once the old code ha
   await succeed();
   await rig.advance(2000);
   expect(ticks).toEqual([10_000]);
-});
-
-test('a waiting success runs although an old instance has left its row with no wake time', async () => {
-  const { rig, app, ticks, succeed } = await setUp();
-  const old = rig.instance();
-  void old.run('transform', () => rig.sleep(1_000_000));
-  await succeed();
-  await rig.advance(2000);
-  await rig.store.change([{ key: 'transform', create: false }], ({ controls, state }) => ({
-    controls,
-    state: { ...state, holder: undefined },
-    records: [],
-  }));
-  old.intercept = storeDown;
-  expect((await rig.store.poll(LEASE)).rows).toEqual([]);
-  await rig.advance(20_000);
-  expect([ticks, app.warnings]).toEqual([[5000], []]);
 });
 
 test('a follower subscribes again each time that the feed is gone, even if no poll saw it in between', async () => {

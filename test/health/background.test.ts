@@ -14,7 +14,14 @@ import { LEAP_DAY, Site, SQL_STORES, SqlSite, STORES } from './site.js';
 /** An engine on the site's store, whose minutes pass as fast as the store answers. */
 async function startEngine(site: Site, handlers: string[] = []) {
   const rig = new Rig();
-  const connection = await site.newStore().connect({ deadlineMs: 20_000, clock: systemClock, warn() {} });
+  const connection = await site
+    .newStore()
+    .connect({
+      deadlineMs: 20_000,
+      clock: systemClock,
+      warn() {},
+      upgrade: { keepMs: LEASE, waitMs: 0, log() {} },
+    });
   const calls = new Set<Promise<unknown>>();
   const store = new Proxy(connection, {
     get:
@@ -80,7 +87,10 @@ describeOn(SQL_STORES, (name) => {
     const site = await SqlSite.in(name);
     await site.scene.connect();
     const add = (id: string, liveUntil: number) =>
-      site.scene.sql(`INSERT INTO task_instance (id, live_until) VALUES ('${id}', ${liveUntil})`);
+      site.scene.sql(
+        `INSERT INTO task_instance (id, name, started_at, live_until, handlers, has_on_failure) ` +
+          `VALUES ('${id}', 'pod', 0, ${liveUntil}, '[]', 0)`,
+      );
     const ids = async () =>
       (await site.scene.sql(`SELECT id FROM task_instance WHERE id LIKE 'was-%'`)).map(({ id }) => id);
     await add('was-killed', 1);

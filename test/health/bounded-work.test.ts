@@ -86,7 +86,7 @@ test('on a 200 ms link more claims are open at once, and 5,000 tasks start withi
   expect(tookMs).toBeLessThan(15_000);
 });
 
-test('expired keys are deleted 100 at a time, and in at most half of the time', async () => {
+test('expired keys are deleted 200 at a time, and in at most half of the time', async () => {
   const a = rig.instance({ history: { keepDays: 0.001 } });
   await Promise.all(range(3000).map((index) => a.run(`once-${index}`, () => {})));
   await rig.advance(86_000);
@@ -100,7 +100,7 @@ test('expired keys are deleted 100 at a time, and in at most half of the time', 
     return send();
   };
   await rig.advance(5000);
-  expect(mostOpen).toBe(100);
+  expect(mostOpen).toBe(200);
   expect(busyMs).toBeLessThanOrEqual(2500);
   await rig.advance(5000);
   expect(await a.control.list()).toEqual([]);

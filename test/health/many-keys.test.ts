@@ -31,9 +31,9 @@ describeOn(STORES, (name) => {
     const app = await site.boot({ pollMs: 1000, leaseMs: 16 * 24 * HOUR });
     const [rowsBefore, heapBefore] = [site.rowsReceived, liveHeap()];
     let heapAfterScan: number;
-    const scan = Reflect.get(TaskReader.prototype, 'scan');
-    jest.spyOn(TaskReader.prototype, 'scan').mockImplementationOnce(async function (...args) {
-      await scan.apply(this, args);
+    const visitKeys = Reflect.get(TaskReader.prototype, 'visitKeys');
+    jest.spyOn(TaskReader.prototype, 'visitKeys').mockImplementationOnce(async function (...args) {
+      await visitKeys.apply(this, args);
       heapAfterScan = liveHeap();
     });
     expect((await app.tasks.health()).problems).toMatchObject([{ code: 'NO_INSTANCE', key: 'orphan' }]);

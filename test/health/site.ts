@@ -9,12 +9,14 @@ import { TaskLockDashboardModule } from 'nestjs-task-lock/dashboard';
 import { RedisTaskStore } from 'nestjs-task-lock/redis';
 import { DataSource } from 'typeorm';
 import type { TaskStore } from '../../lib/core/store/task-store.js';
+import { BY, join, partsOf, past, rowId } from '../../lib/stores/compare-and-set/layout.js';
 import { ServerDatabase } from '../../lib/stores/sql/database/server.database.js';
 import { SqliteDatabase } from '../../lib/stores/sql/database/sqlite.database.js';
 import { mysqlDialect } from '../../lib/stores/sql/dialects/mysql.dialect.js';
 import { postgresDialect } from '../../lib/stores/sql/dialects/postgres.dialect.js';
 import { sqliteDialect } from '../../lib/stores/sql/dialects/sqlite.dialect.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
+import { range } from '../conformance/harness.js';
 import { bootApp } from '../dashboard/app.js';
 import { deleteKeys, newPrefix, openClient } from '../redis/clients.js';
 import { later, Scene } from '../sql/scene.js';
@@ -131,11 +133,11 @@ export class SqlSite extends Site {
   }
 
   async readText(key: string) {
-    return (await this.scene.sql(`SELECT lock_state FROM task_config WHERE name = '${key}'`))[0].lock_state;
+    return (await this.scene.sql(`SELECT lock_data FROM task_config WHERE name = '${key}'`))[0].lock_data;
   }
 
   writeText(key: string, text: string) {
-    return this.set(key, { lock_state: text });
+    return this.set(key, { lock_data: text });
   }
 
   async set(key: string, columns: object) {
@@ -147,7 +149,11 @@ export class SqlSite extends Site {
     const digits = Array.from({ length: 10 }, (_, digit) => `SELECT ${digit} AS d`).join(' UNION ALL ');
     const places = Array.from(String(count - 1), (_, place) => place);
     const number = places.map((place) => `t${place}.d * ${10 ** place}`).join(' + ');
-    const columns = 'value, yn, lock_state, lock_wake_at, lock_tidy_at, lock_paused';
+    const [row] = await this.scene.sql(`SELECT * FROM task_config WHERE name = '${key}'`);
+    // MySQL computes `lock_edited` itself.
+    const columns = Object.keys(row)
+      .filter((column) => !['name', 'lock_edited'].includes(column))
+      .join(', ');
     await this.scene.sql(
       `INSERT INTO task_config (name, ${columns}) SELECT concat(name, '-', ${number} + 1), ${columns} ` +
         `FROM task_config, ${places.map((place) => `(${digits}) t${place}`).join(', ')} ` +
@@ -202,29 +208,42 @@ export class RedisSite extends Site {
     return new RedisTaskStore(client, { prefix: this.prefix });
   }
 
+  // A row's item has its version and its controls on the first line, and its state on the second.
   async readText(key: string) {
-    return (await this.client.hget(this.keyOf('rows'), key)).replace(/^\S+ /, '');
+    return (await this.client.hget(this.keyOf('items'), rowId(key))).replace(/^.*\n/, '');
   }
 
   async writeText(key: string, text: string) {
-    await this.client.hset(this.keyOf('rows'), key, `edited-${performance.now()} ${text}`);
+    const [controls] = / .*\n/.exec(await this.client.hget(this.keyOf('items'), rowId(key)));
+    await this.client.hset(this.keyOf('items'), rowId(key), `edited-${performance.now()}${controls}${text}`);
   }
 
   async copyRow(key: string, count: number) {
-    const script = `
-      local key = ARGV[1]
-      local row, wakeAt = redis.call('HGET', KEYS[1], key), redis.call('ZSCORE', KEYS[2], key)
-      local tidyAt = redis.call('HGET', KEYS[3], key)
-      for number = 1, ARGV[2] do
-        redis.call('HSET', KEYS[1], key .. '-' .. number, row)
-        if wakeAt then redis.call('ZADD', KEYS[2], wakeAt, key .. '-' .. number) end
-        if tidyAt then redis.call('HSET', KEYS[3], key .. '-' .. number, tidyAt) end
-      end`;
-    await this.client.eval(script, 3, ...['rows', 'wake', 'tidy'].map((it) => this.keyOf(it)), key, count);
+    const item = await this.client.hget(this.keyOf('items'), rowId(key));
+    const index: string[] = JSON.parse(await this.client.hget(this.keyOf('indexed'), rowId(key)));
+    for (let first = 1; first <= count; first += 1000) {
+      const copies = range(Math.min(1000, count + 1 - first), first).map((number) => ({
+        id: rowId(`${key}-${number}`),
+        entries: index.map((entry) =>
+          join(...partsOf(entry).map((part) => (part === key ? `${key}-${number}` : part))),
+        ),
+      }));
+      await Promise.all([
+        this.client.hset(this.keyOf('items'), ...copies.flatMap(({ id }) => [id, item])),
+        this.client.hset(
+          this.keyOf('indexed'),
+          ...copies.flatMap(({ id, entries }) => [id, JSON.stringify(entries)]),
+        ),
+        this.client.zadd(
+          this.keyOf('index'),
+          ...copies.flatMap(({ entries }) => entries.flatMap((entry) => [0, entry])),
+        ),
+      ]);
+    }
   }
 
   countRows() {
-    return this.client.hlen(this.keyOf('rows'));
+    return this.client.zlexcount(this.keyOf('index'), `[${join(BY.kind, '')}`, `(${past(BY.kind)}`);
   }
 
   private keyOf(name: string) {

@@ -184,7 +184,7 @@ test('a hook that throws or hangs stops nothing, and has at most ten calls at on
   await app.close();
   const ofHook = logs.filter((line) => line.includes('onFailure'));
   expect([ofHook[0], ofHook[1], ofHook.at(-1)]).toEqual(
-    [/threw: Out of paper/, /has not ended/, /stopped waiting for 4 calls/].map((text) =>
+    [/threw: Out of paper/, /has not ended/, /stopped waiting for onFailure/].map((text) =>
       expect.stringMatching(text),
     ),
   );

@@ -9,7 +9,7 @@ test('a command that is sent twice leaves one change', () => {
     apply: (draft) => setPaused(draft, true),
     describe: () => ({ action: 'pause' }),
   });
-  const countChanges = () => row.apply((draft) => (pause(draft), draft.otherEntries.length));
+  const countChanges = () => row.apply((draft) => (pause(draft), draft.entries.length));
   expect([countChanges(), countChanges()]).toEqual([1, 0]);
 });
 

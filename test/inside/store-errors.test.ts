@@ -41,7 +41,7 @@ describeOn(DATABASES, (server) => {
     const trigger = 'CREATE TRIGGER no_room BEFORE UPDATE ON task_config FOR EACH ROW';
     const statement = {
       sqlite: `${trigger} BEGIN SELECT RAISE(ABORT, 'no_room'); END`,
-      postgres: `ALTER TABLE task_config ADD CONSTRAINT no_room CHECK (lock_state NOT LIKE '%input%')`,
+      postgres: `ALTER TABLE task_config ADD CONSTRAINT no_room CHECK (lock_data NOT LIKE '%input%')`,
     }[server as string];
     await expectNoInputInError(
       { dataSource: scene.database.options as never },

@@ -8,7 +8,10 @@ test('the release of the last shard waits for the row lock', () => {
   const row = new ShardedRow({ everyMs: 3_600_000, shards: 1 }).at(3_600_000);
   const shard = row.claimShard();
   const held = new HeldRows(() => 0);
-  held.remembering(() => ({ controls: row.row.controls, state: row.state, index: row.index, entries: [] }))(row.row, row.now);
+  held.remembering(() => ({ controls: row.row.controls, state: row.state, index: row.index, entries: [] }))(
+    row.row,
+    row.now,
+  );
   const actor = { bootId: 'a', instanceId: 'a', leaseMs: 30_000, keepMs: 1, newId: () => 'id' };
   const step = (draft) => releaseShard(draft, shard, { status: 'succeeded', elapsedMs: 0 });
   const decide = (stored, now) => transition(stored, [step], now, actor).write;
