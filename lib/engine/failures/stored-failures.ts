@@ -35,6 +35,8 @@ export class StoredFailures {
    */
   private dueUntil?: number;
   private readonly calls = new Set<Promise<void>>();
+  /** The ids of the failures that this instance has called `onFailure` for, and has yet to delete. */
+  private readonly taken = new Set<string>();
   private isTaking = false;
   private stopped = false;
 
@@ -119,31 +121,52 @@ export class StoredFailures {
     return failures.filter((failure) => !others.some((instance) => hasTask(instance, failure)));
   }
 
+  private get leaseMs(): number {
+    return Math.max(this.parts.runtime.settings.leaseMs, MIN_LEASE_MS);
+  }
+
   /** Takes the failure, calls `onFailure` while renewing its hold on it, and deletes it. Never rejects. */
   private async deliver(failure: Failure): Promise<void> {
     const { runtime, hook } = this.parts;
-    const { store, settings, storeClock } = runtime;
-    const leaseMs = Math.max(settings.leaseMs, MIN_LEASE_MS);
-    let held = failure;
-    const extend = async (): Promise<boolean> => {
-      // The last three digits stay, because they tell apart the failures of one millisecond.
-      const until = Math.floor(Math.max(storeClock.now() + leaseMs, held.sequence / 1000 + 1));
-      const sequence = until * 1000 + (held.sequence % 1000);
-      const hasMoved = await store.moveFailure(held, sequence);
-      if (hasMoved) held = { ...held, sequence };
-      return hasMoved;
-    };
-    const renewing = new Loop(runtime, leaseMs / RENEWALS_PER_LEASE, extend);
+    const { store } = runtime;
+    const { id, value } = failure;
+    const renewing = new Loop(runtime, this.leaseMs / RENEWALS_PER_LEASE, async () => {
+      // An earlier renewal may have landed although it seemed to fail, so only the store knows the sequence.
+      const stored = await store.findEntry(['failure'], id);
+      if (stored) await this.extend(stored);
+    });
     try {
-      const { record, isSummary, info } = failure.value;
-      const full = isSummary ? await store.findEntry(['run'], record.id) : undefined;
-      if (!(await extend())) return;
+      const full = value.isSummary ? await store.findEntry(['run'], value.record.id) : undefined;
+      const record = toWholeRecord(full?.value ?? value.record);
+      if (this.taken.has(id) || !(await this.extend(failure)) || runtime.closed) return;
+      this.taken.add(id);
       renewing.start();
-      await hook.call(toWholeRecord(full?.value ?? record), info);
+      await hook.call(record, value.info);
       await renewing.stop();
-      if (!runtime.closed) await store.moveFailure(held);
+      await this.delete(id);
     } catch (error) {
       runtime.reportStoreError(error);
     }
+  }
+
+  /** Keeps others from taking the failure for a lease. Says whether it was still as given. */
+  private extend(failure: Failure): Promise<boolean> {
+    const { store, storeClock } = this.parts.runtime;
+    const until = Math.floor(Math.max(storeClock.now() + this.leaseMs, failure.sequence / 1000 + 1));
+    // The last three digits stay, because they tell apart the failures of one millisecond.
+    return store.moveFailure(failure, until * 1000 + (failure.sequence % 1000));
+  }
+
+  /** Tries again in the background until the failure is gone, since it would otherwise be reported again. Never rejects. */
+  private async delete(id: string): Promise<void> {
+    const { runtime } = this.parts;
+    if (runtime.closed) return;
+    try {
+      const stored = await runtime.store.findEntry(['failure'], id);
+      if (!stored || (await runtime.store.moveFailure(stored))) return void this.taken.delete(id);
+    } catch (error) {
+      runtime.reportStoreError(error);
+    }
+    runtime.setTimer(this.leaseMs / RENEWALS_PER_LEASE, () => void this.delete(id));
   }
 }
