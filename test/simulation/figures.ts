@@ -22,6 +22,7 @@ export function count(ledger: Ledger) {
     oneTime: countOneTime,
     retries: countSecondChances,
     shardRetries: countShardRetries,
+    retention: countDeletions,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
@@ -51,6 +52,7 @@ function countCommon(ledger: Ledger) {
     refusedCommits: jobs.flatMap((job) => job.refusedCommits).length,
     renewalsInPlace: ledger.renewalsInPlace,
     quickReleases: ledger.quickReleases,
+    ...countAlerts(keys),
     damagedRows: damages.length,
     repairs: damages.filter((damage) => damage.overwritten).length,
     clockJumps: ledger.jumps.length,
@@ -62,6 +64,34 @@ function countCommon(ledger: Ledger) {
     reportsOfLockedRows: reports(/^OVERDUE.*is locked/),
     reportsOfMissedTicks: reports(/^OVERDUE.*make up for it/),
     reportsOfNoRoom: reports(/^OVERDUE.*maxConcurrentRuns/),
+  };
+}
+
+function countAlerts(keys: KeyLedger[]) {
+  const failures = keys.flatMap((seen) =>
+    seen.stays('failure').map(({ entry, life }) => ({
+      recorder: life,
+      alerts: seen.alerts.filter(({ runId }) => runId === entry.value.record.id),
+    })),
+  );
+  const heard = failures.filter(({ alerts }) => alerts.length > 0);
+  return {
+    failuresHeard: heard.length,
+    failuresHeardFromARecorderWithNoHook: heard.filter(({ recorder }) => !recorder.hasOnFailure).length,
+    failuresHeardAfterTheirRecorderDied: heard.filter(
+      ({ recorder, alerts }) => recorder.diedAt < alerts[0].from,
+    ).length,
+    failuresHeardAgainAfterADeath: heard.filter(({ alerts }) => alerts[0].life.diedAt < alerts[1]?.from)
+      .length,
+  };
+}
+
+function countDeletions(keys: KeyLedger[]) {
+  const deleted = keys.flatMap((seen) => seen.stays('run')).filter(({ to }) => to < Infinity);
+  return {
+    recordsExpired: deleted.filter(({ entry, to }) => entry.expiresAt <= to).length,
+    recordsTrimmed: deleted.filter(({ entry, to }) => entry.expiresAt > to).length,
+    recordsWrittenByAnAppWithoutTheTask: deleted.filter(({ life }) => life.keys.length === 0).length,
   };
 }
 
@@ -126,7 +156,6 @@ function countSecondChances(keys: KeyLedger[]) {
     workMadeGood: keys.flatMap((seen) =>
       worksOf(seen).filter((attempts) => attempts.length > 1 && doneAt(seen, attempts) < Infinity),
     ).length,
-    callsOfOnFailure: keys.flatMap((seen) => seen.alerts).length,
   };
 }
 
@@ -179,6 +208,11 @@ function countFollows(_keys: KeyLedger[], ledger: Ledger) {
     lateSuccessesUsed: uses.filter(({ cause }) => cause.to < cause.succeededAt).length,
     successesUsedAfterADeath: uses.filter(({ job, cause }) => cause.life.diedAt < job.from).length,
     successesUsedByAnotherApp: uses.filter(({ job, cause }) => !cause.life.keys.includes(job.key)).length,
+    backlogsLeftInTheFeed: followers.filter(({ writes }) => writes.some(({ following }) => following?.owed))
+      .length,
+    successesDeleted: [...ledger.entries.values()].filter(
+      ({ entry, to }) => entry.kind === 'success' && to < Infinity,
+    ).length,
     gapsOfFollowers: new Set(
       followers.flatMap(({ records }) => records.filter(({ count }) => count).map(({ id }) => id)),
     ).size,

@@ -1,4 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
+import { alertChecks } from './checks/alerts.js';
+import { historyOf } from './checks/evidence.js';
+import { retentionChecks } from './checks/retention.js';
 import { controlChecks } from './checks/control.js';
 import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
@@ -24,6 +27,8 @@ const CHECKS = {
   ...waitingChecks,
   ...shardChecks,
   ...secondChanceChecks,
+  ...alertChecks,
+  ...retentionChecks,
 };
 
 /** Plays one seed and judges it. One at a time: unhandled rejections are heard for the whole process. */
@@ -43,7 +48,7 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
   }
   const figures = { events: world.timeline.events, ...count(ledger), skippedTicks: 0 };
   for (const [key, seen] of ledger.keys) {
-    const records = await world.database.memory.history(key, Infinity);
+    const records = historyOf(seen);
     const row = world.database.row(key);
     for (const record of records) figures.skippedTicks += record.count ?? 0;
     const judge = (checks: typeof CHECKS, subject: string, of: typeof seen) => {

@@ -22,18 +22,25 @@ test('every promise holds for 800 seeds, which between them reach every hard cas
   expect(status).toBe(0);
 });
 
-test.each(['stored', 'follows', 'waiting', 'shards', 'edits', 'oneTime', 'retries', 'shardRetries'])(
-  'the same goes for 120 seeds of the theme %s',
-  (theme) => {
-    const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
+test.each([
+  'stored',
+  'follows',
+  'waiting',
+  'shards',
+  'edits',
+  'oneTime',
+  'retries',
+  'shardRetries',
+  'retention',
+])('the same goes for 120 seeds of the theme %s', (theme) => {
+  const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 
-    expect(stdout + stderr).toMatch(/^seeds: 120\nfailed seeds: 0\n/);
-    // The counters that every theme has come first, and are for the test above to judge.
-    const [, ownCounters] = stdout.split(/^reports of no room: .*$/m);
-    expect(ownCounters).not.toMatch(/: 0$/m);
-    expect(status).toBe(0);
-  },
-);
+  expect(stdout + stderr).toMatch(/^seeds: 120\nfailed seeds: 0\n/);
+  // The counters that every theme has come first, and are for the test above to judge.
+  const [, ownCounters] = stdout.split(/^reports of no room: .*$/m);
+  expect(ownCounters).not.toMatch(/: 0$/m);
+  expect(status).toBe(0);
+});
 
 test('a seed plays the same every time, with or without a trace and whatever was played before it', () => {
   const events = (...args) => Number(/^events: (\d+)$/m.exec(run('main.mjs', ...args).stdout)[1]);

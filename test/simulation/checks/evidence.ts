@@ -1,4 +1,4 @@
-// The checks read the ledger and the stored history. They call no code of the library.
+// The checks read the ledger and the last state of the row. They call no code of the library.
 import type { StoredRecord } from '../../../lib/core/row/entries.js';
 import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import {
@@ -69,12 +69,14 @@ export function wasWiped({ damages }: KeyLedger, from: number, to: number) {
   return damages.some((damage) => damage.forgotten && overlaps(damage, from, to));
 }
 
-export function isWhole({ holder }: Tenure) {
-  return holder.trueOrigin !== undefined;
+export function isWhole({ shardCount }: Tenure) {
+  return shardCount !== undefined;
 }
 
-export function originOf({ holder }: Tenure) {
-  return holder.trueOrigin ?? holder.origin;
+/** The last version of each run and gap, newest first. It includes those that have been deleted since. */
+export function historyOf(seen: KeyLedger) {
+  const records = new Map(seen.stays('run').map(({ entry }) => [entry.id, entry.value]));
+  return [...records.values()].sort((a, b) => b.sequence - a.sequence);
 }
 
 /** The claims of a whole's shards, in the order in which they were made. */

@@ -1,15 +1,7 @@
 // Whether work that did not succeed is tried again exactly when it should be.
 import { type KeyLedger, overlaps, type Tenure } from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
-import {
-  type Check,
-  type Evidence,
-  isUnaware,
-  isWhole,
-  originOf,
-  settingsDuring,
-  wasWiped,
-} from './evidence.js';
+import { type Check, type Evidence, isUnaware, isWhole, settingsDuring, wasWiped } from './evidence.js';
 import {
   attemptsAtWork,
   attemptsBefore,
@@ -25,11 +17,11 @@ import {
 
 const SUSPECT_LOSSES = 2;
 
-const nextAfter = ({ tenures }: KeyLedger, { holder }: Tenure) =>
+export const nextAfter = ({ tenures }: KeyLedger, { holder }: Tenure) =>
   tenures.find((each) => each.holder.retryOf === holder.runId);
 
 /** Whether somebody may have withdrawn what was waiting, by a cancel or a new schedule, or a repair threw it away. */
-function mayBeWithdrawn(seen: KeyLedger, from: number, to = Infinity) {
+export function mayBeWithdrawn(seen: KeyLedger, from: number, to = Infinity) {
   return (
     seen.cancels.some((call) => overlaps(call, from, to)) ||
     seen.writes.some(({ at, dropsWork }) => dropsWork && from <= at && at <= to) ||
@@ -90,7 +82,7 @@ export const secondChanceChecks: Record<string, Check> = {
       if (nextAfter(seen, tenure) || !isOwedRerun(seen, tenure) || isLastLoss(seen, tenure)) continue;
       // Unless every tick is to run, a newer one takes the place of a rerun.
       const keepsItsPlace =
-        originOf(tenure) === 'trigger' ||
+        tenure.holder.origin === 'trigger' ||
         settingsDuring(seen, tenure.from, Infinity).every(
           ({ declaration }) => (declaration?.catchUp ?? 'all') === 'all',
         );
@@ -116,27 +108,6 @@ export const secondChanceChecks: Record<string, Check> = {
         .flatMap(suspectsOf)
         .find((each) => each !== job && each.life === job.life && isUnaware(each, job.from));
       if (other) yield `${job.id} started beside ${other.id}, and both had been lost twice`;
-    }
-  },
-
-  /** A call of `onFailure` can be lost with its instance or with the store's answer, but is never doubled. */
-  *'one-alert'({ key, seen, ledger }) {
-    for (const [index, { runId, at }] of seen.alerts.entries()) {
-      if (seen.alerts.findIndex((each) => each.runId === runId) < index)
-        yield `onFailure heard of ${runId} twice`;
-      const tenure = seen.tenures.find(({ holder }) => holder.runId === runId);
-      const next = tenure && nextAfter(seen, tenure);
-      // A claimant that was taken for dead may wake, and give back the claim that it never started.
-      if (next && tenure.job && !wasRetriedByHand(seen, next))
-        yield `onFailure heard of ${runId} at ${ledger.time(at)}, and it was tried again by itself`;
-    }
-    for (const tenure of seen.tenures.filter((each) => isLastLoss(seen, each) && isOwedRerun(seen, each))) {
-      const { holder, to, endedBy } = tenure;
-      const isHeard =
-        Math.min(endedBy.stoppingAt, endedBy.diedAt) > to + SLACK_MS &&
-        ledger.isQuiet(to - SLACK_MS, to + SLACK_MS, key);
-      if (isHeard && !seen.alerts.some(({ runId }) => runId === holder.runId))
-        yield `onFailure never heard of ${holder.runId}, the last of ${MAX_LOSSES} losses`;
     }
   },
 
@@ -206,7 +177,7 @@ export const secondChanceChecks: Record<string, Check> = {
         yield `the trigger ${runId} joined ${workId}, which it had not asked for`;
       if (workId || (input !== undefined && !shards)) continue;
       const isAskedFor = ([first]: Tenure[]) =>
-        originOf(first) === 'tick' &&
+        first.holder.origin === 'tick' &&
         first.holder.scheduledAt === scheduledAt &&
         !seen.writes.some(({ at, dropsWork }) => dropsWork && first.from <= at && at <= to);
       const attempts = isOneTime ? oneTimeWork(seen, from) : worksOf(seen).find(isAskedFor);

@@ -7,7 +7,6 @@ import {
   type Evidence,
   heldDuring,
   isWhole,
-  originOf,
   startsOf,
   settingsDuring,
   sharedCommitWithChange,
@@ -115,7 +114,7 @@ export const tickChecks: Record<string, Check> = {
     const ticks = ticksOf(seen, ledger.plan.endAt);
     const starts = startsOf(seen);
     const triggered = seen.tenures
-      .filter((tenure) => originOf(tenure) === 'trigger')
+      .filter((tenure) => tenure.holder.origin === 'trigger')
       .map(({ holder }) => holder.runId);
     for (const tick of ticks.filter((each) => each <= ledger.plan.endAt)) {
       const covering = records.filter((record) => covers(record, tick) && !triggered.includes(record.id));

@@ -7,6 +7,7 @@ import type {
   ChangeTarget,
   Decide,
   Fence,
+  Instance,
   PassFence,
   StoreConnection,
 } from '../../../lib/core/store/task-store.js';
@@ -49,7 +50,7 @@ export class Connection implements StoreConnection {
   }
 
   private release(release: QuickRelease) {
-    const writes = release.write.records.length > 0 ? 'records' : 'rows';
+    const writes = release.write.entries.length > 0 ? 'records' : 'rows';
     return this.link.ask(() => this.database.release(release, this.host.life), writes);
   }
 
@@ -93,7 +94,7 @@ export class Connection implements StoreConnection {
         commit();
         return goOn();
       }
-      const hasRecords = writes.some((each) => typeof each === 'object' && each.records.length > 0);
+      const hasRecords = writes.some((each) => typeof each === 'object' && each.entries.length > 0);
       host.mayStall(() =>
         link.request(call, () => {
           if (link.refuses(call, hasRecords ? 'records' : 'rows')) return database.unlock(call);
@@ -153,15 +154,15 @@ export class Connection implements StoreConnection {
     if (!committed) throw unavailable('the server ended an idle transaction');
   }
 
-  heartbeat(ids: string[], forMs: number) {
-    const [bootId] = ids;
+  heartbeat(instance: Instance, forMs: number) {
+    const bootId = instance.id;
     const { life } = this.host;
     life.bootId = bootId;
     return this.link.ask(() => {
       const { now } = this.world;
       if (Math.floor(now) < life.lapsesAt) life.lapsesAt = Math.floor(now) + forMs;
       this.world.log?.(life.name, `is live as ${bootId}`);
-      return this.database.memory.heartbeat(ids, forMs);
+      return this.database.memory.heartbeat(instance, forMs);
     }, 'rows');
   }
 
@@ -169,18 +170,21 @@ export class Connection implements StoreConnection {
     return this.link.ask(() => {}, withHistory ? 'records' : 'rows');
   }
 
-  poll = this.forward('poll');
-  pollHandler = this.forward('pollHandler');
-  list = this.forward('list');
-  countStored = this.forward('countStored');
-  findEdited = this.forward('findEdited');
   read = this.forward('read');
-  scan = this.forward('scan');
-  history = this.forward('history');
-  findRecord = this.forward('findRecord');
-  putRecords = this.forward('putRecords', 'records');
-  trimHistory = this.forward('trimHistory', 'rows');
-  pruneHistory = this.forward('pruneHistory', 'rows');
+  poll = this.forward('poll');
+  listQueue = this.forward('listQueue');
+  countQueue = this.forward('countQueue');
+  listKeys = this.forward('listKeys');
+  nextOwners = this.forward('nextOwners');
+  countStored = this.forward('countStored');
+  findSuspects = this.forward('findSuspects');
+  findEdited = this.forward('findEdited');
+  readEntries = this.forward('readEntries');
+  findEntry = this.forward('findEntry');
+  putEntries = this.forward('putEntries', 'records');
+  moveFailure = this.forward('moveFailure', 'rows');
+  deleteEntries = this.forward('deleteEntries', 'rows');
+  pruneEntries = this.forward('pruneEntries', 'rows');
   leave = this.forward('leave', 'rows');
   liveInstances = this.forward('liveInstances');
 

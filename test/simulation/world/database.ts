@@ -5,8 +5,9 @@ import { leasesOf } from '../../../lib/core/machine/shards/sharded-run.js';
 import { newRow, type TaskRow } from '../../../lib/core/row/task-row.js';
 import type { ChangeTarget, RowWrite } from '../../../lib/core/store/task-store.js';
 import { describeWrite } from './describe-write.js';
+import { auditIndex } from './index-audit.js';
 import type { Life, Trouble } from './ledger.js';
-import { noteWrite } from './note-write.js';
+import { noteDeletion, noteWrite } from './note-write.js';
 import { DAMAGES, Storage } from './storage.js';
 import type { World } from './world.js';
 
@@ -36,17 +37,18 @@ const AUDIT_MS = 16_000;
 export class Database {
   readonly memory: Storage;
   private readonly versions = new Map<string, number>();
-  /** By key, what each damaged row was before. */
-  private readonly damaged = new Map<string, { sound: TaskRow; trouble: Trouble }>();
+  private readonly damaged = new Map<string, Trouble>();
   private locks: Lock[] = [];
 
   constructor(private readonly world: World) {
-    this.memory = new Storage({ now: () => world.storeNow } as Clock);
+    this.memory = new Storage({ now: () => world.storeNow } as Clock, (kind, id) =>
+      noteDeletion(world, kind, id),
+    );
   }
 
   /** As the engines last wrote it, whatever has been done to it since. */
   row(key: string) {
-    return this.damaged.get(key)?.sound ?? this.memory.row(key);
+    return this.memory.soundRow(key);
   }
 
   read({ key, create }: ChangeTarget, owner: object, lockMs: number): Snapshot | 'busy' | 'missing' {
@@ -70,13 +72,13 @@ export class Database {
     const moved = [...before.keys(), ...after.keys()].filter((name) => before.get(name) !== after.get(name));
     if (moved.some((fence) => this.isLocked(key, owner, fence))) return 'busy';
     this.bump(key);
-    // The memory store does its work before it returns its promise.
-    void this.memory.change([{ key, create: true }], () => write);
+    this.memory.write(key, write);
     if (this.damaged.has(key)) {
       const wiped = write === 'delete' || write.state.declaredAt !== row.state.declaredAt;
       Object.assign(this.endDamage(key), { overwritten: true, forgotten: wiped ? row.state : undefined });
     }
     noteWrite(world, key, write, snapshot, life);
+    if (write !== 'delete' && !write.holderOnly) auditIndex(world, this.row(key), write.index, snapshot.now);
     world.log?.(life.name, `writes ${key}: ${describeWrite(row, write, world.plan.startAt)}`);
     return 'done';
   }
@@ -102,15 +104,15 @@ export class Database {
     const trouble = { from: now, to: Infinity, key };
     ledger.troubles.push(trouble);
     ledger.of(key).damages.push({ from: now, to: Infinity });
-    this.damaged.set(key, { sound, trouble });
-    this.memory.replace(DAMAGES[how](sound));
+    this.damaged.set(key, trouble);
+    this.memory.edit(key, DAMAGES[how](sound));
     this.bump(key);
     this.world.log?.('world', `damages ${key}: ${how}`);
   }
 
   restore(key: string) {
     if (!this.damaged.has(key)) return;
-    this.memory.replace(this.damaged.get(key).sound);
+    this.memory.edit(key);
     this.endDamage(key);
     this.bump(key);
     this.world.log?.('world', `restores ${key}`);
@@ -127,7 +129,7 @@ export class Database {
     return this.locks.length < live.length;
   }
 
-  /** As the Redis store's script: a renewal needs only its leases to be unchanged, and keeps the wake times. */
+  /** As the compare-and-set store does: a renewal needs only its leases to be unchanged, and keeps the row's index. */
   private renewInPlace(snapshot: Snapshot, write: RowWrite | 'delete', life: Life) {
     const { world } = this;
     if (world.plan.rowLocks || write === 'delete' || !write.holderOnly) return 'changed';
@@ -143,7 +145,12 @@ export class Database {
       text = text.replace(from, () => to);
     }
     const state = JSON.parse(text);
-    this.memory.replace({ ...current, state });
+    this.memory.write(key, {
+      controls: current.controls,
+      state,
+      index: this.memory.indexOf(key),
+      entries: [],
+    });
     this.bump(key);
     world.ledger.renewalsInPlace++;
     noteWrite(world, key, { ...write, state }, snapshot, life);
@@ -158,7 +165,7 @@ export class Database {
   private endDamage(key: string) {
     const { ledger, now, plan } = this.world;
     // After a repair, nothing starts for a lease.
-    this.damaged.get(key).trouble.to = now + Math.max(AUDIT_MS, plan.leaseMs);
+    this.damaged.get(key).to = now + Math.max(AUDIT_MS, plan.leaseMs);
     this.damaged.delete(key);
     return Object.assign(ledger.of(key).damages.at(-1), { to: now });
   }

@@ -13,10 +13,12 @@ const SHOWN = [
   'declaration',
   'override',
   'stored',
+  'feed',
   'following',
   'sharded',
+  'retention',
 ] as const;
-const OMITTED = ['key', 'sequence', 'instanceId', 'stack', 'claimId'];
+const OMITTED = ['key', 'sequence', 'instanceId', 'stack', 'claimId', 'result'];
 const DAY_MS = 86_400_000;
 
 /** For the trace: what the write changes, with times counted from `startAt`. */
@@ -33,5 +35,5 @@ export function describeWrite(row: TaskRow, write: RowWrite | 'delete', startAt:
     (field) => `${field}=${show(write.state[field])}`,
   );
   if (write.controls.paused !== row.controls.paused) changes.push(`paused=${write.controls.paused}`);
-  return [...changes, ...write.records.map((record) => `record=${show(record)}`)].join(' ');
+  return [...changes, ...write.entries.map(({ kind, value }) => `${kind}=${show(value)}`)].join(' ');
 }

@@ -17,6 +17,8 @@ import type { Life } from './ledger.js';
 import { randomDefinition, schedule } from './scheduling.js';
 import type { World } from './world.js';
 
+const DAY_MS = 86_400_000;
+
 /** An app: a real engine on a simulated host. */
 export class Instance {
   readonly life: Life;
@@ -54,6 +56,8 @@ export class Instance {
         ...this.tasks.map((task) => [task.key, task.maxShards]),
       ]),
       maxConcurrentRuns: random.pick([1, Infinity, Infinity]),
+      hasOnFailure: random.chance(0.7),
+      ...(release === undefined ? plan.histories.at(-1) : random.pick(plan.histories.slice(0, 2))),
       declaredAt: Infinity,
       lapsesAt: Infinity,
       stoppingAt: Infinity,
@@ -68,6 +72,7 @@ export class Instance {
       pollMs: plan.pollMs,
       maxConcurrentRuns: this.life.maxConcurrentRuns,
       shutdownTimeoutMs: plan.leaseMs * random.pick([0, 0.5, 2]),
+      history: { keepDays: this.life.keepMs / DAY_MS, maxPerTask: this.life.maxRuns },
     });
     this.engine = new Engine({
       settings,
@@ -76,10 +81,7 @@ export class Instance {
       random: { newId: () => world.newId(), fraction: () => random.next() },
       hooks: {
         onEvent: (event) => this.onEvent(event),
-        onFailure: ({ key, id }) => {
-          world.log?.(name, `calls onFailure for ${id}`);
-          ledger.of(key).alerts.push({ runId: id, at: world.now });
-        },
+        onFailure: this.life.hasOnFailure ? ({ key, id }) => this.onFailure(key, id) : undefined,
         warn: (text) => world.log?.(name, `warns: ${text}`),
       },
     });
@@ -201,6 +203,18 @@ export class Instance {
       await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));
     };
     return job.perform(!world.healed && world.random.chance(0.2) ? scheduleAgain : undefined);
+  }
+
+  /** It may throw, or take long enough for its instance to die in the middle. */
+  private async onFailure(key: string, runId: string) {
+    const { world, life, host } = this;
+    const alert = { runId, life, from: world.now, to: Infinity };
+    world.log?.(life.name, `calls onFailure for ${runId}`);
+    world.ledger.of(key).alerts.push(alert);
+    // The engine stops waiting for a call after 30 seconds.
+    if (world.random.chance(0.3)) await host.sleep(Math.min(world.faultMs(), 25_000));
+    alert.to = world.now;
+    if (world.random.chance(0.2)) throw new Error('The alert could not be sent.');
   }
 
   /** The engine reports a state machine that throws as a store error, which here would look like an outage. */

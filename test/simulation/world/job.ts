@@ -73,7 +73,7 @@ export class Job {
     if (ignoresSignal) scope.onStop(() => this.noteTold((scope as any).reason));
     if (ignoresSignal && (scope as any).reason) this.noteTold((scope as any).reason);
     if (!ignoresSignal) this.listen();
-    this.run.setResult({ of: entry.id });
+    this.run.setResult({ of: entry.id, padding: ' '.repeat(world.plan.resultLength) });
     try {
       if (first) await first();
       await this.behave(kind);

@@ -1,6 +1,6 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
 import type { LockTerms } from '../../../lib/core/options/task-options.js';
-import type { StoredRecord } from '../../../lib/core/row/entries.js';
+import type { Entry, EntryKind, StoredRecord } from '../../../lib/core/row/entries.js';
 import type {
   Declaration,
   Holder,
@@ -57,6 +57,20 @@ export interface Remedy extends Span {
   words: string;
 }
 
+/** One call of `onFailure`, until it has returned or thrown. */
+export interface Alert extends Span {
+  runId: string;
+  life: Life;
+}
+
+/** The time for which an entry was in the store. */
+export interface Stay<Kind extends EntryKind = EntryKind> extends Span {
+  /** As last written. */
+  entry: Entry<Kind>;
+  /** The instance that first wrote it. */
+  life: Life;
+}
+
 /** One process, from its boot to its crash or exit. */
 export interface Life {
   name: string;
@@ -69,6 +83,10 @@ export interface Life {
   /** By the name of a handler, or the key of a task with shards. */
   maxPerInstance: Record<string, number>;
   maxConcurrentRuns: number;
+  hasOnFailure: boolean;
+  /** How much history it keeps. */
+  keepMs: number;
+  maxRuns: number;
   declaredAt: number;
   /** When the store stopped, or will stop, counting it as live for the first time. */
   lapsesAt: number;
@@ -144,8 +162,8 @@ export interface RowEntry {
   hasRetry: boolean;
   dueTicks?: number[];
   nextTickAt?: number;
-  /** It has a place in its upstream's feed. */
-  isFollowing: boolean;
+  /** Its place in its upstream's feed. */
+  following?: TaskState['following'];
   definition?: Definition;
   /** Whether this write ended a schedule or handler. Of several changes in one commit, only the last shows. */
   dropsWork?: 'surely' | 'maybe';
@@ -169,7 +187,9 @@ export class KeyLedger {
   readonly retries: Call[] = [];
   readonly cancels: Call[] = [];
   /** The calls of `onFailure`. */
-  readonly alerts: { runId: string; at: number }[] = [];
+  readonly alerts: Alert[] = [];
+  /** All that the writes of its row have stored beside it. */
+  readonly entries: Stay[] = [];
   /** When the first trigger or retry was asked for, whatever came of it. */
   triggersAskedAt = Infinity;
   /** When the row was deleted. */
@@ -190,6 +210,10 @@ export class KeyLedger {
     return (this.shards[index] ??= new KeyLedger());
   }
 
+  stays<Kind extends EntryKind>(kind: Kind) {
+    return this.entries.filter(({ entry }) => entry.kind === kind) as Stay<Kind>[];
+  }
+
   get shardTenures() {
     return this.shards.flatMap(({ tenures }) => tenures);
   }
@@ -207,6 +231,8 @@ export class KeyLedger {
 export class Ledger {
   readonly keys = new Map<string, KeyLedger>();
   readonly lives: Life[] = [];
+  /** By kind and id. */
+  readonly entries = new Map<string, Stay>();
   readonly troubles: Trouble[] = [];
   /** When no claim could be written. */
   readonly unwritable: Span[] = [];

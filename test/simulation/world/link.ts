@@ -46,18 +46,17 @@ export class Link {
   ask<T>(serve: () => T | Promise<T>, writes?: Writes) {
     return this.call<T>((call) =>
       this.request(call, () => {
-        if (writes && this.refuses(call, writes)) return;
+        if (writes && this.refuses(call, writes)) return undefined;
         const answer = serve();
         this.reply(call, () => call.resolve(answer as T));
+        return answer;
       }),
     );
   }
 
-  request(call: Call<unknown>, onServer: () => void) {
-    const arrive = () => {
-      onServer();
-      return NO_APP_CODE;
-    };
+  request(call: Call<unknown>, onServer: () => unknown) {
+    // The memory store answers in several steps, which must all be taken before anything else happens.
+    const arrive = () => (onServer() instanceof Promise ? undefined : NO_APP_CODE);
     this.transmit(call, 'request', (delayMs) => this.world.timeline.after(delayMs, arrive));
   }
 

@@ -1,4 +1,5 @@
 // Turns each write to a row into entries of the ledger.
+import type { StoredRecord } from '../../../lib/core/row/entries.js';
 import type { Holder, StoredTask, TaskState } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
 import type { KeyLedger, Life, RowEntry, Tenure } from './ledger.js';
@@ -33,7 +34,7 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
       hasRetry: Boolean(state.retries),
       dueTicks: state.dueTicks,
       nextTickAt: state.nextTickAt,
-      isFollowing: Boolean(state.following),
+      following: state.following,
       definition,
       dropsWork,
       era: (before?.era ?? 0) + (dropsWork ? 1 : 0),
@@ -69,7 +70,11 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
   }
   if (holder && !seen.tenure) {
     const found = isCrowded ? undefined : rowAtClaim(holder, state.stored, before, seen.writes.at(-1));
-    seen.tenures.push({ ...begin(holder), found, shardCount: state.sharded?.count });
+    seen.tenures.push({
+      ...begin(holder),
+      found,
+      shardCount: state.sharded?.runId === holder.runId ? state.sharded.count : undefined,
+    });
   }
   if (holder) update(seen.tenure, holder);
 
@@ -89,7 +94,24 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
     );
   }
 
-  if (write !== 'delete') noteRecords(seen, key, write, at);
+  if (write === 'delete') return;
+  noteRecords(seen, write, at);
+  for (const entry of write.entries) {
+    const name = `${entry.kind} ${entry.id}`;
+    const stay = ledger.entries.get(name);
+    if (stay?.to === Infinity) stay.entry = entry;
+    else {
+      seen.entries.push({ from: at, to: Infinity, entry, life });
+      ledger.entries.set(name, seen.entries.at(-1));
+    }
+  }
+}
+
+export function noteDeletion({ ledger, now, log }: World, kind: string, id: string) {
+  const stay = ledger.entries.get(`${kind} ${id}`);
+  if (stay?.to !== Infinity) return;
+  stay.to = now;
+  log?.('store', `deletes ${kind} ${id}`);
 }
 
 /** A claim can share its commit with a change that comes before or after it. */
@@ -97,10 +119,10 @@ function rowAtClaim({ token }: Holder, stored: StoredTask | undefined, before: R
   return stored?.changedAt < token ? after : before;
 }
 
-function noteRecords(seen: KeyLedger, key: string, { records }: RowWrite, at: number) {
-  for (const record of records) {
-    // Whatever else a task keeps under a derived key is no run.
-    if ((record.shard?.key ?? record.key) !== key) continue;
+function noteRecords(seen: KeyLedger, { entries }: RowWrite, at: number) {
+  for (const { kind, value } of entries) {
+    if (kind !== 'run' && kind !== 'shard') continue;
+    const record = value as StoredRecord;
     seen.records.push({ ...record, at });
     const { tenures } = record.shard ? seen.shard(record.shard.index) : seen;
     const run = tenures.findLast((each) => each.holder.runId === record.id);

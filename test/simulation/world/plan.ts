@@ -27,6 +27,10 @@ export interface Plan {
   /** By the key of each follower, the key that it follows. */
   upstreams: Record<string, string>;
   oneTimeShare: number;
+  /** Long results leave a follower's row with room for only one or two. */
+  resultLength: number;
+  /** What the apps keep. An instance with tasks has one of the first two, and one without has the last. */
+  histories: { keepMs: number; maxRuns: number }[];
   actions: readonly Action[];
   actionCounts: number[];
   faults: Fault[];
@@ -76,6 +80,8 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     handlers: theme.stored && [handlers(), handlers(), handlers()],
     upstreams,
     oneTimeShare: theme.oneTimeShare ?? 0.5,
+    resultLength: theme.follows ? random.pick([0, 0, 9000]) : 0,
+    histories: theme.histories?.(leaseMs, random) ?? [{ keepMs: 14 * 86_400_000, maxRuns: 1000 }],
     actions: theme.actions,
     actionCounts: theme.actionCounts,
     faults: theme.faults.filter(() => random.chance(share)),

@@ -27,7 +27,8 @@ export class Scenario {
       for (let each = 0; each < count; each++) timeline.after(random.between(0, stormMs), action);
     };
     for (let each = 0; each < plan.instances; each++) this.bootAfter(random.between(0, 10), 0);
-    if (random.chance(plan.faults.includes('blackout') ? 0.8 : 0.2)) this.bootAfter(0, undefined);
+    const needsBystander = plan.faults.includes('blackout') || plan.histories.length > 1;
+    if (random.chance(needsBystander ? 0.8 : 0.2)) this.bootAfter(0, undefined);
 
     if (plan.handlers) timeline.after(20, () => plan.keys.forEach((key) => this.operator.schedule(key)));
     scatter(random.pick(plan.actionCounts), () => this.operator.act());

@@ -1,4 +1,8 @@
+import type { Clock } from '../../../lib/core/clock.js';
+import type { RowIndex } from '../../../lib/core/row/row-index.js';
 import type { TaskRow } from '../../../lib/core/row/task-row.js';
+import type { RowWrite } from '../../../lib/core/store/task-store.js';
+import { partsOf } from '../../../lib/stores/compare-and-set/layout.js';
 import { MemoryConnection } from '../../../lib/stores/memory/memory.connection.js';
 
 /** What a hand can do to a row, as the SQL store would then read it. */
@@ -17,12 +21,55 @@ export const DAMAGES = {
 
 /** The memory store, with a way in that goes past the state machine. */
 export class Storage extends MemoryConnection {
+  /** As the engines last wrote them. */
+  private readonly rows = new Map<string, { row: TaskRow; index: RowIndex }>();
+  /** What a hand has left in place of some rows. Their index stays as it was. */
+  private readonly edited = new Map<string, TaskRow>();
+
+  constructor(clock: Clock, onEntryDeleted: (kind: string, id: string) => void) {
+    super(clock);
+    const commit = this.memory.commit.bind(this.memory);
+    this.memory.commit = (commits) => {
+      const landed = commit(commits);
+      for (const { id, value } of commits.flatMap(({ writes }, at) => (landed[at] ? writes : [])))
+        if (value === undefined) onEntryDeleted(...(partsOf(id) as [string, string]));
+      return landed;
+    };
+  }
+
+  /** As a read would give it. */
   row(key: string) {
+    return this.edited.get(key) ?? this.soundRow(key);
+  }
+
+  soundRow(key: string) {
     return this.rows.get(key)?.row;
   }
 
-  /** Leaves the wake times as they are. */
-  replace(row: TaskRow) {
-    this.rows.get(row.key).row = row;
+  indexOf(key: string) {
+    return this.rows.get(key)?.index;
+  }
+
+  write(key: string, write: RowWrite | 'delete') {
+    // The memory store does its work before it returns its promise.
+    void this.change([{ key, create: true }], () => write);
+    this.edited.delete(key);
+    if (write === 'delete') this.rows.delete(key);
+    else this.rows.set(key, { row: this.peek(key), index: write.index });
+  }
+
+  /** Without `row`, takes the edit back. */
+  edit(key: string, row?: TaskRow) {
+    if (row) this.edited.set(key, { ...row, isEdited: true });
+    else this.edited.delete(key);
+  }
+
+  override async read(...args: Parameters<MemoryConnection['read']>) {
+    const { now, rows } = await super.read(...args);
+    return { now, rows: rows.map((row) => this.edited.get(row.key) ?? row) };
+  }
+
+  override async findEdited() {
+    return [...this.edited.keys()];
   }
 }

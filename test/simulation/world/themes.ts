@@ -62,6 +62,8 @@ export interface Theme {
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
   shardCounts?: number[];
+  /** See `Plan.histories`. By default, nothing is old enough to be deleted. */
+  histories?(leaseMs: number, random: Random): { keepMs: number; maxRuns: number }[];
 }
 
 const mixed: Theme = {
@@ -181,6 +183,17 @@ const THEMES = {
   },
   retries: { ...secondChances, follows: true, keyCounts: [1, 2] },
   shardRetries: { ...secondChances, follows: true, keyCounts: [2], shardCounts: [2, 3, 3] },
+  // Two apps have the same tasks and a third has none, and each keeps another amount of history.
+  retention: {
+    ...mixed,
+    periods: [1 / 3, 1 / 3, 2 / 3],
+    trouble: 10,
+    histories: (leaseMs, random) => {
+      const [keeps, limits] = [random.shuffled([2, 8]), random.shuffled([3, 10])];
+      const apps = keeps.map((leases, index) => ({ keepMs: leases * leaseMs, maxRuns: limits[index] }));
+      return [...apps, { keepMs: leaseMs, maxRuns: 1 }];
+    },
+  },
 } satisfies Record<string, Theme>;
 
 export type ThemeName = keyof typeof THEMES;
@@ -199,6 +212,7 @@ const BY_MILLION: ThemeName[] = [
   'oneTime',
   'retries',
   'shardRetries',
+  'retention',
 ];
 
 export function firstSeedOf(theme?: string) {
