@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { build } from 'esbuild';
 import { createClient, createClientPool, RESP_TYPES } from 'redis';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
-import { creating, range, write } from '../conformance/harness.js';
+import { creating, historyOf, instance, range, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn, redisClusterUrls, redisUrl, runRedis } from '../support/servers.js';
 import { CLIENT_NAMES, deleteKeys, newPrefix, openClient, openClusterClient } from './clients.js';
@@ -19,12 +19,15 @@ async function storeOn(opening: Promise<{ client: any; close: () => unknown }>, 
 
 async function expectToWork(store: Awaited<ReturnType<typeof connect>>) {
   const key = '{任务}:1';
-  const [statuses, wasLive] = await Promise.all([count(store, key), store.heartbeat('me', 600_000)]);
+  const [statuses, wasLive] = await Promise.all([
+    count(store, key),
+    store.heartbeat(instance('me'), 600_000),
+  ]);
   expect([statuses, wasLive]).toEqual([['done'], false]);
   expect(await countOf(store, key)).toBe(1);
-  expect(await store.poll(0)).toEqual({ now: expect.any(Number), rows: [{ key, wakeAt: 1, tidyAt: 2 }] });
-  expect(await store.history(key, 10)).toMatchObject([{ key }]);
-  expect(await store.trimHistory(key, 0, 10)).toBe(1);
+  expect(await store.poll({ withinMs: 0 })).toMatchObject({ rows: [{ key, wakeAt: 1, tidyAt: 2 }] });
+  expect(await historyOf(store, key, 10)).toMatchObject([{ key }]);
+  expect(await store.deleteEntries({ kind: 'run', key }, 10)).toBe(1);
   expect(store.warnings).toEqual([]);
 }
 
@@ -83,7 +86,7 @@ describeOn(['redis'], () => {
       await count(store);
       const keys = (await runRedis(redisUrl(), 'KEYS', `*${prefix}*`)) as string[];
       expect(keys.map((key) => key.replace(/\w+$/, ''))).toEqual(
-        range(9).map(() => `${keyPrefix}${prefix}{task-lock}:`),
+        range(4).map(() => `${keyPrefix}${prefix}{task-lock}:`),
       );
     });
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it, jest } from '@jest/globals';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
+import { rowId } from '../../lib/stores/compare-and-set/layout.js';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
 import { openEngine } from '../conformance/open-engine.js';
 import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
@@ -69,6 +70,6 @@ describeOnPrivate(['redis'], () => {
     proxy.pointAt(promoted.url);
     await runRedis(old.url, 'REPLICAOF', '127.0.0.1', promoted.port);
     await eventually(() => count(store));
-    expect(await runRedis(promoted.url, 'HKEYS', '{task-lock}:rows')).toEqual(['job']);
+    expect(await runRedis(promoted.url, 'HKEYS', '{task-lock}:items')).toContain(rowId('job'));
   });
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
-import { COMPARE_AND_SET } from '../../lib/stores/redis/redis-scripts.js';
-import { creating, record, write } from '../conformance/harness.js';
+import { COMMIT } from '../../lib/stores/redis/redis-scripts.js';
+import { creating, historyOf, instance, record, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn, redisUrl } from '../support/servers.js';
 import { blockFor } from '../support/slices.js';
@@ -38,37 +38,37 @@ describeOn(['redis'], () => {
     it('fails every call while Redis is unreachable, and lets none of them act when it is back', async () => {
       const { proxy, client, store, witness, drain } = await behindProxy(name, SHORT_DEADLINE_MS);
       await count(witness);
-      await witness.heartbeat('staying', 600_000);
+      await witness.heartbeat(instance('staying'), 600_000);
       const reconnecting = new Promise((resolve) => client.once('reconnecting', resolve));
       proxy.cut();
       await reconnecting;
 
       const calls = [
         count(store),
-        store.heartbeat('arriving', 600_000),
+        store.heartbeat(instance('arriving'), 600_000),
         store.leave('staying'),
-        store.trimHistory('job', 0, 10),
-        store.pruneHistory(Number.MAX_SAFE_INTEGER, 10),
-        store.poll(0),
+        store.deleteEntries({ kind: 'run', key: 'job' }, 10),
+        store.pruneEntries(10),
+        store.poll({ withinMs: 0 }),
         readAll(store),
-        store.history('job', 1),
-        store.findRecord('id'),
+        historyOf(store, 'job', 1),
+        store.findEntry(['run'], 'id'),
         store.liveInstances(),
       ];
       await Promise.all(calls.map((call) => expect(call).rejects.toMatchObject(UNAVAILABLE)));
       proxy.restore();
-      await eventually(() => store.poll(0));
+      await eventually(() => store.poll({ withinMs: 0 }));
       await drain();
 
       expect(await countOf(witness)).toBe(1);
-      expect(await witness.history('job', 10)).toHaveLength(1);
-      expect((await witness.liveInstances()).rows).toEqual(['staying']);
+      expect(await historyOf(witness, 'job', 10)).toHaveLength(1);
+      expect((await witness.liveInstances()).rows).toEqual([instance('staying')]);
     });
 
     it('writes nothing for a claim that is delivered after its deadline', async () => {
       const { proxy, store, witness, drain } = await behindProxy(name, SHORT_DEADLINE_MS);
       let sent = false;
-      proxy.onRequest = (chunk) => (sent ||= chunk.includes(COMPARE_AND_SET.sha));
+      proxy.onRequest = (chunk) => (sent ||= chunk.includes(COMMIT.sha));
       const claimLate = async () => {
         const claim = store.change(creating(['job']), () => {
           proxy.holdRequests();
@@ -82,7 +82,7 @@ describeOn(['redis'], () => {
       await waitFor(claimLate, 'a claim to get as far as its write');
 
       expect((await witness.read('job')).rows).toEqual([]);
-      expect(await witness.history('job', 10)).toEqual([]);
+      expect(await historyOf(witness, 'job', 10)).toEqual([]);
     });
 
     it('nor for one that was sent again with more time, because a block had made it late', async () => {
@@ -90,7 +90,7 @@ describeOn(['redis'], () => {
       const claimTwice = async () => {
         let sendings = 0;
         proxy.onRequest = (chunk) => {
-          if (!chunk.includes(COMPARE_AND_SET.sha) || ++sendings > 1) return;
+          if (!chunk.includes(COMMIT.sha) || ++sendings > 1) return;
           blockFor(4 * SHORT_DEADLINE_MS);
           proxy.holdRequests();
         };
@@ -138,7 +138,7 @@ describeOn(['redis'], () => {
     const { proxy, store, witness } = await behindProxy('ioredis', 20_000);
     let writes = 0;
     proxy.onRequest = (chunk) => {
-      if (chunk.includes(COMPARE_AND_SET.sha) && ++writes === 1) proxy.blackHole();
+      if (chunk.includes(COMMIT.sha) && ++writes === 1) proxy.blackHole();
     };
     const change = count(store);
     await waitFor(() => countOf(witness), 'the write to land');

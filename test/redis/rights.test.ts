@@ -1,10 +1,10 @@
 // A user with exactly the rights that the manual lists, which are read from its page.
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
-import * as findScripts from '../../lib/stores/redis/find-scripts.js';
 import * as scripts from '../../lib/stores/redis/redis-scripts.js';
-import { creating, record } from '../conformance/harness.js';
+import { creating, entry, historyOf, instance } from '../conformance/harness.js';
 import { startRedisCluster } from '../support/launchers/index.mjs';
+import { readAll } from '../support/read-all.js';
 import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
 import { CLIENT_NAMES, type ClientName, openClient, openClusterClient } from './clients.js';
 import { connect, count, countOf, useCleanUp } from './set-up.js';
@@ -46,30 +46,22 @@ describeOnPrivate(['redis', 'redis-cluster'], (kind) => {
     await onEachNode('SCRIPT', 'FLUSH');
     const store = await open(name);
     expect([await count(store), await countOf(store)]).toEqual([['done'], 1]);
-    // Leaves the index of names stale, so that `list` repairs it.
-    await Promise.allSettled(server.urls.map((url) => runRedis(url, 'DEL', `${PREFIX}{task-lock}:names`)));
-    await store.heartbeat('me', 600_000);
-    const reads = [
-      store.scan({}),
-      store.list({ marks: [{ has: [], lacks: [] }] }, 10),
-      store.poll(0),
-      store.liveInstances(),
-    ];
-    expect((await Promise.all(reads)).map(({ rows }) => rows.length)).toEqual([1, 1, 1, 1]);
-    await Promise.all([store.pollHandler('mail', 0, 1), store.countStored(), store.checkWritable(true)]);
-    await store.putRecords([record('job', 2)]);
-    const [{ id }] = await store.history('job', 1);
-    expect(await store.findRecord(id)).toBeDefined();
-    expect([
-      await store.trimHistory('job', 1, 1),
-      await store.pruneHistory(Number.MAX_SAFE_INTEGER, 1),
-    ]).toEqual([1, 1]);
+    await store.heartbeat(instance('me'), 600_000);
+    const reads = [readAll(store), store.poll({ withinMs: 0 }), store.liveInstances()];
+    expect((await Promise.all(reads)).map(({ rows }) => rows.length)).toEqual([1, 1, 1]);
+    await Promise.all([store.countStored(['mail']), store.checkWritable(true)]);
+    await store.putEntries([entry('log', 'job', 2, { expiresAt: 1 })]);
+    expect(await historyOf(store, 'job')).toHaveLength(1);
+    expect([await store.deleteEntries({ kind: 'run', key: 'job' }, 1), await store.pruneEntries(1)]).toEqual([
+      1,
+      true,
+    ]);
     expect(await store.change(creating(['job']), () => 'delete')).toEqual(['done']);
     await store.leave('me');
     expect(store.warnings).toEqual([]);
 
     // A script that the store gains must be run here too, and the server has kept each one that was.
-    const all = Object.entries<any>({ ...scripts, ...findScripts }).filter(([, { sha }]) => sha);
+    const all = Object.entries<any>(scripts).filter(([, { sha }]) => sha);
     const kept = (await onEachNode('SCRIPT', 'EXISTS', ...all.map(([, { sha }]) => sha))) as number[][];
     expect(all.filter((_, index) => !kept.some((node) => node[index])).map(([name]) => name)).toEqual([]);
     // A client may pass over a refusal in silence, but the server notes each.

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { expect, test } from '@jest/globals';
-import { READ_ROWS } from '../../lib/stores/redis/redis-scripts.js';
+import { READ } from '../../lib/stores/redis/redis-scripts.js';
 import { ScriptRunner } from '../../lib/stores/redis/script-runner.js';
 import { blockFor } from '../support/slices.js';
 import { UNAVAILABLE } from './set-up.js';
@@ -16,7 +16,7 @@ test('the extra time after a block is not given again to a server that has gone 
     return server.isSilent ? new Promise(() => {}) : [performance.now() * 1000, 'ok'];
   };
   const runner = new ScriptRunner({ bySha: evaluate, bySource: evaluate }, [], DEADLINE_MS);
-  const read = () => runner.call((run) => run(READ_ROWS));
+  const read = () => runner.run(READ);
   await read();
   server.blockMs = 10 * DEADLINE_MS;
   await read();

@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { creating, range, record, write } from '../conformance/harness.js';
+import { LAST_DELETION } from '../../lib/stores/compare-and-set/layout.js';
+import { redisKeys } from '../../lib/stores/redis/redis-scripts.js';
+import { creating, entry, historyOf, instance, range, record, write } from '../conformance/harness.js';
 import { describeOnPrivate, type PrivateServer, runRedis, startPrivateServer } from '../support/servers.js';
 import { CLIENT_NAMES, newPrefix, openClient } from './clients.js';
 import { connect, count, countOf, eventually, UNAVAILABLE, useCleanUp } from './set-up.js';
@@ -47,14 +49,14 @@ describeOnPrivate(['redis'], () => {
       cleanUp(() => durable.dispose());
       const store = await open({ url: durable.url });
       await count(store);
-      await store.heartbeat('me', 600_000);
+      await store.heartbeat(instance('me'), 600_000);
       await durable.kill();
       await durable.start();
 
-      expect(await eventually(() => store.heartbeat('me', 600_000))).toBe(true);
+      expect(await eventually(() => store.heartbeat(instance('me'), 600_000))).toBe(true);
       expect(await countOf(store)).toBe(1);
-      expect((await store.poll(0)).rows).toEqual([{ key: 'job', wakeAt: 1, tidyAt: 2 }]);
-      expect(await store.history('job', 10)).toHaveLength(1);
+      expect((await store.poll({ withinMs: 0 })).rows).toEqual([{ key: 'job', wakeAt: 1, tidyAt: 2 }]);
+      expect(await historyOf(store, 'job', 10)).toHaveLength(1);
       expect(store.warnings).toEqual([]);
     });
 
@@ -62,16 +64,16 @@ describeOnPrivate(['redis'], () => {
       const prefix = newPrefix();
       const stores = [await open({ prefix }), await open({ prefix })];
       await count(stores[0]);
-      await stores[0].heartbeat('0', 600_000);
+      await stores[0].heartbeat(instance('0'), 600_000);
       await server.kill();
       await server.start();
 
       expect(await eventually(() => countOf(stores[0]))).toBe(0);
       expect(await count(stores[0])).toEqual(['done']);
-      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('1');
+      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('2');
       for (const [index, store] of stores.entries()) {
-        expect(await eventually(() => store.heartbeat(String(index), 600_000))).toBe(false);
-        await store.heartbeat(String(index), 600_000);
+        expect(await eventually(() => store.heartbeat(instance(String(index)), 600_000))).toBe(false);
+        await store.heartbeat(instance(String(index)), 600_000);
         expect(store.warnings).toEqual([expect.stringContaining('Redis has lost the data')]);
       }
     });
@@ -113,7 +115,9 @@ describeOnPrivate(['redis'], () => {
       const error = await count(store).catch((thrown) => thrown);
       expect(error).toMatchObject({ ...UNAVAILABLE, message: expect.stringMatching(/OOM.*raise maxmemory/) });
       expect(error.cause.message).toContain('OOM');
-      expect([await countOf(store), await store.trimHistory('job', 0, 10)]).toEqual([1, 1]);
+      expect([await countOf(store), await store.deleteEntries({ kind: 'run', key: 'job' }, 10)]).toEqual([
+        1, 1,
+      ]);
       await restore();
       expect(await count(store)).toEqual(['done']);
     });
@@ -154,35 +158,63 @@ describeOnPrivate(['redis'], () => {
       const prefix = newPrefix();
       const store = await open({ prefix });
       const keys = range(50).map((index) => `job-${index}`);
+      const state = { stored: { handler: 'report', options: {}, changedAt: 0, input: '1' } };
       await store.change(creating(keys), ({ key }) =>
-        write({ records: [record(key, 1), record(key, 2)], wakeAt: 1, tidyAt: 2 }),
+        write({
+          state,
+          records: [record(key, 1)],
+          entries: [entry('log', key, 1, { expiresAt: 1 })],
+          wakeAt: 1,
+        }),
       );
-      await store.heartbeat('crashed', 0);
+      await store.heartbeat(instance('crashed'), 0);
+      await store.checkWritable(true);
       const stored = await admin('KEYS', `${prefix}*`);
-      expect(await Promise.all(stored.map((key) => admin('TTL', key)))).toEqual(range(8).map(() => -1));
+      expect(await Promise.all(stored.map((key) => admin('TTL', key)))).toEqual(range(4).map(() => -1));
 
       await store.change(creating(keys), () => 'delete');
-      for (const key of keys) await store.trimHistory(key, 1, 10);
-      await store.pruneHistory(Number.MAX_SAFE_INTEGER, 100);
+      for (const key of keys) await store.deleteEntries({ kind: 'run', key }, 10);
+      await store.pruneEntries(100);
+      await store.leave();
       await store.change(creating(['only-looked-at']), () => undefined);
-      expect(await admin('KEYS', `${prefix}*`)).toEqual([`${prefix}{task-lock}:meta`]);
+      expect((await admin('KEYS', `${prefix}*`)).sort()).toEqual(redisKeys(prefix, ['items', 'meta']));
+      expect(await admin('HKEYS', `${prefix}{task-lock}:items`)).toEqual([LAST_DELETION]);
+    });
+
+    it('refuses to go on once an older release has stamped a Redis that lost its data', async () => {
+      const prefix = newPrefix();
+      const store = await open({ prefix });
+      await admin('HSET', `${prefix}{task-lock}:meta`, 'format', 1);
+      const refusal = { ...UNAVAILABLE, message: expect.stringMatching(/format "1".*Stop its instances/) };
+      await expect(store.heartbeat(instance(), 1000)).rejects.toMatchObject(refusal);
+      await expect(count(store)).rejects.toMatchObject(refusal);
+      await expect(store.putEntries([entry('log', 'job', 1)])).rejects.toMatchObject(refusal);
+      expect(await admin('KEYS', `${prefix}*`)).toHaveLength(1);
+    });
+
+    it('stamps its format again at a heartbeat, which keeps an older release out', async () => {
+      const prefix = newPrefix();
+      const store = await open({ prefix });
+      await admin('DEL', `${prefix}{task-lock}:meta`);
+      await store.heartbeat(instance(), 1000);
+      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('2');
     });
 
     it('refuses a format that it does not know, at boot and afterwards, and leaves it alone', async () => {
       const prefix = newPrefix();
       const store = await open({ prefix });
-      await admin('HSET', `${prefix}{task-lock}:meta`, 'format', 2);
+      await admin('HSET', `${prefix}{task-lock}:meta`, 'format', 3);
       const { client, close } = await openClient(name, server.url);
       cleanUp(close);
 
-      const message = expect.stringMatching(/format "2".*Upgrade nestjs-task-lock/);
+      const message = expect.stringMatching(/format "3".*Upgrade nestjs-task-lock/);
       await expect(connect(client, prefix)).rejects.toMatchObject({ code: 'BAD_SCHEMA', message });
       await expect(count(store)).rejects.toMatchObject({ ...UNAVAILABLE, message });
       expect(await admin('KEYS', `${prefix}*`)).toHaveLength(1);
-      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('2');
+      expect(await admin('HGET', `${prefix}{task-lock}:meta`, 'format')).toBe('3');
     });
 
-    it('sends two commands for a batch that writes, and one for a poll or a heartbeat', async () => {
+    it('sends two commands for a batch that writes or a heartbeat, and one for a poll', async () => {
       const store = await open();
       const commandsFor = async (step: () => Promise<unknown>) => {
         await step();
@@ -194,8 +226,10 @@ describeOnPrivate(['redis'], () => {
       const batch = creating(range(200).map(String));
       expect(await commandsFor(() => store.change(batch, () => write()))).toBe(2);
       expect(await commandsFor(() => store.change(batch, () => undefined))).toBe(1);
-      expect(await commandsFor(() => store.poll(0))).toBe(1);
-      expect(await commandsFor(() => store.heartbeat('me', 1000))).toBe(1);
+      expect(
+        await commandsFor(() => store.poll({ withinMs: 0, queues: ['a'], upstreams: ['b'], failures: true })),
+      ).toBe(1);
+      expect(await commandsFor(() => store.heartbeat(instance('me'), 1000))).toBe(2);
       expect(await commandsFor(() => store.findEdited())).toBe(0);
     });
   });

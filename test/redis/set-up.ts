@@ -1,8 +1,7 @@
 import { afterEach, expect } from '@jest/globals';
 import type { StoreConnection } from '../../lib/core/store/task-store.js';
-import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
-import { creating, record, write } from '../conformance/harness.js';
+import { creating, record, storeSettings, write } from '../conformance/harness.js';
 import { waitFor } from '../support/wait.js';
 
 type Client = ConstructorParameters<typeof RedisTaskStore>[0];
@@ -21,7 +20,7 @@ export function useCleanUp() {
 /** `settings.deadlineMs` is long unless a test waits for it. */
 export async function connect(client: Client, prefix: string, deadlineMs = 20_000) {
   const warnings: string[] = [];
-  const settings = { deadlineMs, clock: systemClock, warn: (text: string) => void warnings.push(text) };
+  const settings = storeSettings({ deadlineMs, warn: (text) => void warnings.push(text) });
   const store = await new RedisTaskStore(client, { prefix }).connect(settings);
   return Object.assign(store, { warnings });
 }
@@ -38,7 +37,7 @@ export async function eventually<T>(step: () => Promise<T>): Promise<T> {
   return (await waitFor(attempt, 'Redis to answer')).value;
 }
 
-/** Writes to every key that a run would: the row, its wake times and a record. */
+/** Writes all that a run would: the row, its wake times and a record. */
 export function count(store: StoreConnection, key = 'job') {
   return store.change(creating([key]), ({ state }) => {
     const sequence = (state.sequence ?? 0) + 1;

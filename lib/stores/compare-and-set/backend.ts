@@ -23,7 +23,7 @@ export interface Commit {
   expected: { id: string; version?: string }[];
   /** No id comes twice. */
   writes: Write[];
-  /** It lands only while the server's time is from `from` to before `until`. Only for a backend that `checksTime`. */
+  /** It lands only while the server's time is from `from` to before `until`. See `arrivalTime`. */
   during?: { from: number; until: number };
   /** What to try if an item is not as expected. A backend may ignore it, and refuse the commit. */
   otherwise?: Patch;
@@ -67,8 +67,11 @@ export type Answer<T> = T | Promise<T>;
  * holds another format. A commit that has failed must not land later.
  */
 export interface Backend {
-  /** Whether it can keep a commit's `during`. That saves a release its read. */
-  readonly checksTime: boolean;
+  /**
+   * The server's time when a request that is sent now could arrive, which is no earlier than its time now. Only a backend
+   * that can keep a commit's `during` has this. It saves a read for a row that this connection wrote last.
+   */
+  arrivalTime?(): number;
   /**
    * The items as they all stood at one moment.
    * @param isForChange A copy that may be stale must not answer, even though no commit may follow.

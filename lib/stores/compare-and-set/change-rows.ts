@@ -24,6 +24,8 @@ import {
 
 /** Each lost round means that someone else got through. After this many, the rest of the batch stops waiting. */
 const MAX_ROUNDS = 8;
+/** Bounds how far the time of a decision without a read can be off, if the server's clock has just jumped ahead. */
+const QUICK_CLAIM_LAG_MS = 10;
 
 /** What a commit has to know of the row that it replaces. */
 interface Basis {
@@ -39,19 +41,23 @@ export class RowChanger {
   private readonly held?: HeldRows;
   /** For each state that `held` may remember, how it is stored if its commit has landed. */
   private readonly written = new WeakMap<TaskState, Basis>();
+  /** The row of the last quick release, if that has landed. */
+  private released?: { key: string; value: string; basis: Basis };
 
   constructor(
     private readonly backend: Backend,
     monotonic: () => number,
   ) {
-    if (backend.checksTime) this.held = new HeldRows(monotonic);
+    if (backend.arrivalTime) this.held = new HeldRows(monotonic);
   }
 
   async change(targets: ChangeTarget[], given: Decide, options: ChangeOptions = {}): Promise<ChangeStatus[]> {
-    const release = options.release && targets.length === 1 && this.quickRelease(targets[0]!.key, given);
-    if (release && (await this.backend.commit([release]))[0]) return ['done'];
-
     const decide = this.held?.remembering(given) ?? given;
+    if (this.held && targets.length === 1) {
+      const { key } = targets[0]!;
+      const commit = options.release ? this.quickRelease(key, given) : this.quickClaim(key, decide);
+      if (commit && (await this.backend.commit([commit]))[0]) return ['done'];
+    }
     const statuses = new Map<string, ChangeStatus>();
     let open = targets;
     for (let round = 0; round < MAX_ROUNDS && open.length > 0; round++) {
@@ -82,7 +88,23 @@ export class RowChanger {
     const basis = release && this.written.get(release.row.state);
     if (!basis) return undefined;
     const { row, write, now, until } = release;
-    return { ...this.toCommit(row, write, basis), during: { from: now, until } };
+    const commit = this.toCommit(row, write, basis);
+    this.released = { key, value: commit.writes[0]!.value!, basis: this.written.get(write.state)! };
+    return { ...commit, during: { from: now, until } };
+  }
+
+  /** A key that is taken over and over is likely to be as its last release left it. */
+  private quickClaim(key: string, decide: Decide): Commit | undefined {
+    if (this.released?.key !== key) return undefined;
+    const { value, basis } = this.released;
+    this.released = undefined;
+    const row = decodeRow(key, value, basis.inputs);
+    // The commit lands only once the server's clock has shown this time, so it is as good as one that was read.
+    const now = this.backend.arrivalTime!();
+    const write = decide(row, now);
+    return (
+      write && { ...this.toCommit(row, write, basis), during: { from: now, until: now + QUICK_CLAIM_LAG_MS } }
+    );
   }
 
   private toCommit({ key, state }: TaskRow, write: RowWrite | 'delete', { expected, inputs }: Basis): Commit {

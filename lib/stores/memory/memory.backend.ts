@@ -21,7 +21,6 @@ const toText = (bytes: string): string =>
 
 /** The plainest backend. It answers at once, and sets no timer. */
 export class MemoryBackend implements Backend {
-  readonly checksTime = false;
   private readonly items = new Map<string, Item & { index: string[] }>();
   /** Sorted, and as bytes. */
   private readonly index: string[] = [];

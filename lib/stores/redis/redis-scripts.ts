@@ -21,6 +21,9 @@ export function redisKeys(prefix: string, names: string[] = KEY_NAMES): string[]
   return names.map((name) => `${prefix}{task-lock}:${name}`);
 }
 
+/** Lua passes no more than about 8,000 to a command. */
+const MAX_ARGUMENTS = 1000;
+
 export interface Script {
   source: string;
   sha: string;
@@ -52,10 +55,6 @@ if not format then
   redis.call('HSET', meta, 'format', '${FORMAT_VERSION}', 'createdAt', createdAt)
 end
 `;
-
-// Deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held.
-// It goes last, because Redis no longer checks its memory limit once a script has written.
-const REQUIRE_PRIMARY = `redis.call('HDEL', meta, '')`;
 
 /** Defines `write(change, version)` for a `Write`. Most changes of a row leave most of its index entries as they are. */
 export const WRITE = `
@@ -102,9 +101,13 @@ answer(type(info) == 'string' and string.match(info, '\\nmaxmemory:(%d+)'))`);
 export const OPEN = script(`${STAMP}
 answer(createdAt)`);
 
+/** The `HDEL` deletes nothing, but a replica refuses it. Its rows may be stale, and must not answer that a key is held. */
 export const READ = script(`
-for _, id in ipairs(input.ids) do answer(redis.call('HGET', items, id)) end
-if input.isForChange then ${REQUIRE_PRIMARY} end`);
+for first = 1, #input.ids, ${MAX_ARGUMENTS} do
+  local last = math.min(first + ${MAX_ARGUMENTS} - 1, #input.ids)
+  for _, item in ipairs(redis.call('HMGET', items, unpack(input.ids, first, last))) do answer(item) end
+end
+if input.isForChange then redis.call('HDEL', meta, '') end`);
 
 /**
  * Answers `createdAt`, and then for each commit whether it landed. Redis refuses a script for want of memory only before
@@ -145,8 +148,7 @@ for _, commit in ipairs(input) do
   local lands = mayLand(commit)
   if lands then for _, change in ipairs(commit.writes) do write(change, commit.version) end end
   answer((lands or hasLanded(commit) or patch(commit.otherwise)) and 1)
-end
-${REQUIRE_PRIMARY}`);
+end`);
 
 /** Answers, for each scan, how many entries it found and then those. */
 export const SCAN = script(`${BOUNDS}

@@ -3,14 +3,16 @@ import { COMMIT, COUNT, READ, SCAN } from './redis-scripts.js';
 import type { ScriptRunner } from './script-runner.js';
 
 export class RedisBackend implements Backend {
-  readonly checksTime = true;
-
   /** @param createdAt When our keys were first written. It changes if Redis loses them. */
   constructor(
     private readonly runner: ScriptRunner,
     private readonly warn: (message: string) => void,
     private createdAt: string | undefined,
   ) {}
+
+  arrivalTime(): number {
+    return this.runner.arrivalTime();
+  }
 
   async read(ids: string[], isForChange?: boolean): Promise<Found<Item | undefined>> {
     const { now, values } = await this.runner.run(READ, { ids, isForChange });

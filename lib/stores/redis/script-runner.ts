@@ -40,6 +40,8 @@ export class ScriptRunner {
    * happened to the last one, the next gets a deadline that is as much later, or it might never arrive in time.
    */
   private heldBackMs = 0;
+  /** For the last two requests, the server's time as each arrived minus our monotonic time as it was sent. */
+  private arrivalOffsets = [Infinity];
 
   constructor(
     private readonly evaluator: Evaluator,
@@ -57,6 +59,11 @@ export class ScriptRunner {
     }
   }
 
+  /** By the quicker of two requests, because one alone may have been held up. */
+  arrivalTime(): number {
+    return Math.floor(performance.now() + Math.min(...this.arrivalOffsets));
+  }
+
   async settled(): Promise<void> {
     await Promise.allSettled(this.pending);
   }
@@ -70,6 +77,7 @@ export class ScriptRunner {
       const [micros, verdict, ...values] = await this.evaluate(script, json, lateAt);
       const serverTime = Number(micros) / 1000;
       this.serverClock.observe(serverTime, sentAt);
+      this.arrivalOffsets = [serverTime - sentAt, this.arrivalOffsets[0]!];
       const travelMs = serverTime - this.serverClock.now(sentAt);
       this.heldBackMs = travelMs > this.deadlineMs / 2 ? travelMs : 0;
       if (verdict === 'ok') return { now: Math.floor(serverTime), values };
