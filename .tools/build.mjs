@@ -23,5 +23,6 @@ for (const name of readdirSync('dist/cjs', { recursive: true })) {
 }
 
 const { plainSqlFiles } = await import('../dist/esm/stores/sql/schema/plain-sql.js');
+const { upgradeSqlFiles } = await import('../dist/esm/migration/sql/plain-sql.js');
 mkdirSync('dist/sql');
-for (const { path, text } of plainSqlFiles()) writeFileSync(path, text);
+for (const { path, text } of [...plainSqlFiles(), ...upgradeSqlFiles()]) writeFileSync(path, text);

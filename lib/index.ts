@@ -53,5 +53,5 @@ export type { ItemsFailedError } from './pool/items-failed.error.js';
 export type { PoolOptions, ThreadPoolOptions } from './pool/pool-options.js';
 export { ThreadPool } from './pool/thread-pool.js';
 export { type ForEachOptions, WorkerPool } from './pool/worker-pool.js';
-export { TaskLockMigration } from './stores/sql/task-lock.migration.js';
+export { TaskLockFormat2Migration, TaskLockMigration } from './migration/typeorm-migrations.js';
 export { type TaskLockAsyncOptions, TaskLockModule } from './nest/module/task-lock.module.js';

@@ -3,7 +3,7 @@ import { DataSource } from 'typeorm';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { refuseLookalike } from '../../lib/stores/sql/dialects/lookalikes.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
-import { TaskLockMigration } from '../../lib/stores/sql/task-lock.migration.js';
+import { TaskLockMigration } from '../../lib/migration/typeorm-migrations.js';
 import { useCleanUp } from '../redis/set-up.js';
 import { describeOnPrivate, startPrivateServer } from '../support/servers.js';
 import { TcpProxy } from '../support/tcp-proxy.js';

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { DataSource, EntitySchema } from 'typeorm';
 import { detectDialect } from '../../lib/stores/sql/dialects/detect-dialect.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
-import { TaskLockMigration } from '../../lib/stores/sql/task-lock.migration.js';
+import { TaskLockMigration } from '../../lib/migration/typeorm-migrations.js';
 import { range } from '../conformance/harness.js';
 import { describeOn } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';

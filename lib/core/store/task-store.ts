@@ -29,9 +29,9 @@ export interface UpgradeSettings {
   keepMs: number;
   /** How long to wait for older instances, which may have just stopped. */
   waitMs: number;
-  /** Cuts off those that are still live after that. */
+  /** Cuts them off at once instead. */
   force?: boolean;
-  /** Only logs what would be done. The connection that results is good only for closing. */
+  /** Only logs what would be done. `connect` then rejects with `DryRunDone`. */
   dryRun?: boolean;
   log(message: string): void;
 }

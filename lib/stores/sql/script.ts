@@ -34,6 +34,24 @@ export function unions(selects: string[]): string[] {
   );
 }
 
+/** Far below MariaDB's default `max_allowed_packet` of 16 MiB, and enough for 200 ordinary rows. */
+const MAX_TRIP_LENGTH = 1_000_000;
+
+/** Groups what is to be written so that each group fits into one round trip. */
+export function splitBySize<T>(items: T[], lengthOf: (item: T) => number): T[][] {
+  const parts: T[][] = [];
+  let length = Infinity;
+  for (const item of items) {
+    if (length > MAX_TRIP_LENGTH) {
+      parts.push([]);
+      length = 0;
+    }
+    parts.at(-1)!.push(item);
+    length += lengthOf(item);
+  }
+  return parts;
+}
+
 /** A number as SQL, within what a `bigint` column holds. */
 export function integer(value: number | undefined): string {
   if (value === undefined) return 'NULL';

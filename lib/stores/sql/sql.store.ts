@@ -4,6 +4,7 @@ import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store
 import { quote } from '../../core/text.js';
 import { resolveTimeZone } from '../../core/schedule/time-zone.js';
 import { readInteger } from '../../core/options/values.js';
+import { upgradeSql } from '../../migration/sql/upgrade.js';
 import { ALWAYS_OPEN } from './database/connection-pool.js';
 import type { Database } from './database/database.js';
 import type { Driver } from './database/driver.js';
@@ -77,7 +78,7 @@ export class SqlTaskStore implements TaskStore {
     if (this.type === 'better-sqlite3') {
       await checkSqlite(this.app);
       const database = await SqliteDatabase.open(this.app, deadlineMs);
-      const layout = await this.prepareOrClose(database, bootMs, warn);
+      const layout = await this.prepareOrClose(database, bootMs, settings);
       const transactions = new SqliteTransactions(this.app, { layout, database });
       return sqlConnection(database, layout, transactions);
     }
@@ -89,7 +90,7 @@ export class SqlTaskStore implements TaskStore {
       connectMs: bootMs,
       pooler,
     });
-    const layout = await this.prepareOrClose(database, bootMs, warn);
+    const layout = await this.prepareOrClose(database, bootMs, settings);
     driver.shieldAppPool?.(this.app);
     const transactions = new ServerTransactions(this.app, {
       layout,
@@ -102,25 +103,24 @@ export class SqlTaskStore implements TaskStore {
     return sqlConnection(database, layout, transactions);
   }
 
-  private async prepareOrClose(
-    database: Database,
-    bootMs: number,
-    warn: StoreSettings['warn'],
-  ): Promise<Layout> {
+  private async prepareOrClose(database: Database, bootMs: number, settings: StoreSettings): Promise<Layout> {
     const { legacyTimeZone } = this;
     try {
       const dialect = await database.run(() => detectDialect(this.type), bootMs);
       const tables = nameTables(dialect.identifier, this.app.options, this.tablePrefix);
-      checkEntities(this.app, tables, warn);
-      const columns = await prepareSchema(database, dialect, tables, this.schema);
-      if (legacyTimeZone === undefined && needsZone(columns)) throw zoneIsMissing(tables.config.name);
-      const layout = new Layout(dialect, tables, {
-        dataSource: database.dataSource,
-        columns,
-        legacyTimeZone,
-      });
-      checkLockingSelects(layout, this.type);
-      return layout;
+      checkEntities(this.app, tables, (message) => settings.warn(message));
+      const layOut = (columns: Column[]): Layout => {
+        if (legacyTimeZone === undefined && needsZone(columns)) throw zoneIsMissing(tables.config.name);
+        const layout = new Layout(dialect, tables, {
+          dataSource: database.dataSource,
+          columns,
+          legacyTimeZone,
+        });
+        checkLockingSelects(layout, this.type);
+        return layout;
+      };
+      await upgradeSql({ database, dialect, tables, mode: this.schema, layOut }, settings.upgrade);
+      return layOut(await prepareSchema(database, dialect, tables, this.schema));
     } catch (error) {
       await database.close();
       throw error;

@@ -46,7 +46,7 @@ export function stateColumns(
   return columns;
 }
 
-function indexColumns({ dialect: { literal } }: Layout, index: RowIndex): Assignments {
+export function indexColumns({ dialect: { literal } }: Layout, index: RowIndex): Assignments {
   return {
     lock_kind: `'${index.kind}'`,
     lock_owner: literal(index.owner),

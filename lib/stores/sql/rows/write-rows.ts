@@ -2,11 +2,9 @@ import type { TaskRow } from '../../../core/row/task-row.js';
 import type { RowWrite } from '../../../core/store/task-store.js';
 import { type Assignments, settings } from '../dialects/dialect.js';
 import { type EntryRow, toEntryRow, upsertEntries } from '../entries.js';
+import { splitBySize } from '../script.js';
 import type { Layout } from './layout.js';
 import { disown, rowAssignments } from './row-columns.js';
-
-/** Far below MariaDB's default `max_allowed_packet` of 16 MiB, and enough for 200 ordinary rows. */
-const MAX_TRIP_LENGTH = 1_000_000;
 
 export interface Decision {
   row: TaskRow;
@@ -41,7 +39,7 @@ export function writeRows(layout: Layout, decisions: Decision[], now: number): s
 }
 
 export function writeUpdates(layout: Layout, updates: RowUpdate[]): string[][] {
-  return splitBySize(updates).map((part) => [
+  return splitBySize(updates, lengthOf).map((part) => [
     updateRows(layout, part),
     ...upsertEntries(
       layout,
@@ -76,17 +74,9 @@ function valueByRow(column: string, updates: RowUpdate[]): string {
   return `CASE name ${cases.join(' ')} ELSE ${column} END`;
 }
 
-function splitBySize(updates: RowUpdate[]): RowUpdate[][] {
-  const parts: RowUpdate[][] = [];
-  let length = Infinity;
-  for (const update of updates) {
-    if (length > MAX_TRIP_LENGTH) {
-      parts.push([]);
-      length = 0;
-    }
-    parts.at(-1)!.push(update);
-    for (const text of Object.values(update.assignments)) length += text.length;
-    for (const { columns } of update.entries) length += columns.name.length + columns.record.length;
-  }
-  return parts;
+function lengthOf({ assignments, entries }: RowUpdate): number {
+  let length = 0;
+  for (const text of Object.values(assignments)) length += text.length;
+  for (const { columns } of entries) length += columns.name.length + columns.record.length;
+  return length;
 }
