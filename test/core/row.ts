@@ -14,7 +14,7 @@ export class Row {
   now = 0;
   deleted = false;
   writes = 0;
-  wake;
+  index;
   notices = [];
   /** Each version of everything that was stored beside the row. */
   entries = [];
@@ -32,6 +32,10 @@ export class Row {
 
   get state() {
     return this.row.state;
+  }
+
+  get wake() {
+    return { wakeAt: this.index.wakeAt, tidyAt: this.index.tidyAt };
   }
 
   get history() {
@@ -61,7 +65,7 @@ export class Row {
     const { write, answers, notices, index } = transition(this.row, [step], this.now, actor);
     if (JSON.stringify(this.row) !== before)
       throw new Error('The state machine edited the row it was given.');
-    this.wake = { wakeAt: index.wakeAt, tidyAt: index.tidyAt };
+    this.index = index;
     this.notices.push(...notices);
     if (write === 'delete') {
       this.deleted = true;

@@ -5,19 +5,22 @@ import type { Draft } from './draft.js';
 
 /** Call it when the actor shows that the task is its own: as it declares it, creates it or claims it. */
 export function adoptRetention({ state, now, actor }: Draft): void {
-  const { keepMs, maxRuns = 0 } = actor;
   const before = state.retention;
-  // Another app may have the key too. Its higher limit stands until the runs that it has recorded would have expired.
-  const lowerFrom = before && (before.lowerFrom ?? now + before.keepMs);
-  if (before && maxRuns < (before.maxRuns ?? 0) && now < lowerFrom!)
-    state.retention = { ...before, keepMs, lowerFrom };
-  else state.retention = { keepMs, maxRuns: actor.maxRuns };
+  // Several apps may have the key. The run under way may be another's, and its record has yet to be written in full.
+  const keepMs = state.holder ? Math.max(actor.keepMs, before?.keepMs ?? 0) : actor.keepMs;
+  state.retention = { keepMs, maxRuns: actor.maxRuns };
+  if (!before || (before.maxRuns ?? 0) <= (actor.maxRuns ?? 0)) return;
+  // A higher limit stands until the runs that were recorded under it would have expired.
+  const lowerFrom = before.lowerFrom ?? now + before.keepMs;
+  if (now < lowerFrom) state.retention = { keepMs, maxRuns: before.maxRuns, lowerFrom };
 }
 
 /** All that the change has to store beside the row. */
 export function entriesOf(draft: Draft): Entry[] {
-  const { records, entries, actor, keepMs, state } = draft;
+  const { records, entries, actor, state, row } = draft;
   if (actor.maxRuns === undefined) return entries;
+  // A record may be that of the app which last had the key, or the actor's own late report. Neither app must lose it early.
+  const keepMs = Math.max(row.state.retention?.keepMs ?? 0, actor.keepMs);
   const kept = Array.from(records.values(), (record) => {
     // A run may take longer than its record is kept.
     const endsAt = record.finishedAt ?? state.holder?.timeoutAt ?? record.startedAt;

@@ -36,7 +36,9 @@ function describeLoss(fields: readonly string[]): string {
 
 /** The fields that a repair keeps. A host has taken a stored task's key over. */
 export function soundPartsOf(state: TaskState): TaskState {
-  const kept = KEPT_NOWHERE_ELSE.filter((it) => !isBad(state, it) && !(it === 'stored' && state.hosts));
+  const kept = [...KEPT_NOWHERE_ELSE, 'retention' as const].filter(
+    (it) => !isBad(state, it) && !(it === 'stored' && state.hosts),
+  );
   return Object.fromEntries(kept.map((field) => [field, state[field]]));
 }
 

@@ -68,8 +68,10 @@ export function problemAt({ state, row }: Draft): number | undefined {
   if (!declaration) return undefined;
   // The problems of a follower are in the rows up its chain, so it is always read.
   const isFollower = declaration.follows !== undefined;
+  // The index finds a task by an owner that is not live, and one whose last host has withdrawn has no owner.
+  const hasNoOwner = !state.stored && !state.hosts;
   const hasProblem =
-    overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
+    hasNoOwner || overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
   return isFollower || hasProblem ? 0 : staleAt(state);
 }
 

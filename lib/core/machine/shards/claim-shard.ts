@@ -15,6 +15,7 @@ import {
 } from '../leases/claim.js';
 import { type Draft, recordId } from '../draft.js';
 import { runningRecord } from '../records.js';
+import { adoptRetention } from '../retention.js';
 import { shardedOf } from './sharded-run.js';
 
 /** A holder gives up early, so it could not start a shard in the last part of a lease before the timeout. */
@@ -142,6 +143,7 @@ function startShard(
   const index = retry?.index ?? sharded.fresh[0];
   const isTooLate = whole.timeoutAt - now <= Math.min(terms.leaseMs, terms.timeoutMs) * LAST_SHARE;
   if (index === undefined || isTooLate || whole.cancel || isHeldByForeigner(draft, terms)) return undefined;
+  adoptRetention(draft);
   const shard = newAttempt(draft, index, claimId, terms.leaseMs, retry);
   state.sharded = {
     ...sharded,
