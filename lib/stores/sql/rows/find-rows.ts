@@ -51,7 +51,9 @@ export function* listKeys(layout: Layout, filter: KeyFilter, limit: number, afte
     const pages = statuses.map(
       (it) => `SELECT name FROM (${select(layout.by('status'), 'lock_status', integer(it))}) found`,
     );
-    query = `${pages.join(' UNION ALL ')} ORDER BY name ${page}`;
+    // A pause in SQL counts from the edit on, and the status shows it only after the row's next write.
+    pages.push(`SELECT name FROM (${selectEdited(layout, conditions, limit)}) found`);
+    query = `${pages.join(' UNION ')} ORDER BY name ${page}`;
   } else if (owner !== undefined) query = select(layout.by('owner'), 'lock_owner', dialect.literal(owner));
   const keys = keysOf([yield* ask(query)]);
   return { keys, next: keys.length === limit ? keys.at(-1) : end };
@@ -98,11 +100,13 @@ export function* findSuspects(layout: Layout, limit: number): Script<string[]> {
 }
 
 export function* findEdited(layout: Layout): Script<string[]> {
+  return keysOf(yield [selectEdited(layout, [], MAX_EDITED)]);
+}
+
+function selectEdited(layout: Layout, conditions: string[], limit: number): string {
   const { ddl } = layout.dialect;
-  const condition = ddl.hasPartialIndexes ? isEdited(ddl) : 'lock_edited = 1';
-  return keysOf(
-    yield [`SELECT name FROM ${layout.by('edited')} WHERE ${condition} ORDER BY name LIMIT ${MAX_EDITED}`],
-  );
+  const all = [ddl.hasPartialIndexes ? isEdited(ddl) : 'lock_edited = 1', ...conditions];
+  return `SELECT name FROM ${layout.by('edited')} WHERE ${all.join(' AND ')} ORDER BY name LIMIT ${integer(limit)}`;
 }
 
 /** The last key that one search may look at, where the database works on the app's own thread. */

@@ -1,0 +1,41 @@
+import { resolveEngineSettings } from '../engine/runtime/settings.js';
+import { systemClock } from '../engine/runtime/system-clock.js';
+import { DryRunDone } from '../migration/progress.js';
+import { type StoreAddress, withStore } from './open-store.js';
+import { print } from './print.js';
+
+export interface MigrateOptions extends StoreAddress {
+  force?: boolean;
+  dryRun?: boolean;
+  keepDays?: string;
+}
+
+/** A store upgrades its data as it connects, so this only connects as an app's boot would. */
+export async function migrate({
+  force,
+  dryRun,
+  keepDays = '3650',
+  ...address
+}: MigrateOptions): Promise<void> {
+  // The app's own `keepDays` is unknown here, and too long a time loses nothing.
+  const { keepMs, leaseMs, deadlineMs } = resolveEngineSettings({
+    history: { keepDays: keepDays },
+  });
+  let hasConverted = false;
+  const log = (message: string): void => {
+    hasConverted = true;
+    print(message);
+  };
+  const upgrade = { keepMs, waitMs: leaseMs, force, dryRun, log };
+  const warn = (message: string): void => print(message, process.stderr);
+  try {
+    await withStore(address, async (store) => {
+      const connection = await store.connect({ deadlineMs, clock: systemClock, warn, upgrade });
+      await connection.close();
+    });
+    if (!hasConverted) print('There was nothing to convert. The store is ready for this release.');
+  } catch (error) {
+    if (!(error instanceof DryRunDone)) throw error;
+    print(error.message);
+  }
+}
