@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { Cluster, Redis } from 'ioredis';
 import { createClient, createCluster } from 'redis';
-import { redisKeys } from '../../lib/stores/redis/redis-scripts.js';
+import { OLD_KEY_NAMES } from '../../lib/migration/redis-scripts.js';
+import { KEY_NAMES, redisKeys } from '../../lib/stores/redis/redis-scripts.js';
 
 export const CLIENT_NAMES = ['ioredis', 'node-redis'] as const;
 export type ClientName = (typeof CLIENT_NAMES)[number];
@@ -37,5 +38,5 @@ export async function openClusterClient(name: ClientName, urls: string[], option
 
 /** For a shared server, which may be someone's own. */
 export async function deleteKeys(client: { del(keys: string[]): Promise<unknown> }, prefix: string) {
-  await client.del(redisKeys(prefix));
+  await client.del(redisKeys(prefix, [...KEY_NAMES, ...OLD_KEY_NAMES]));
 }

@@ -91,9 +91,8 @@ export function uncheckedScript(body: string): Script {
 
 const script = (body: string): Script => uncheckedScript(CHECK_FORMAT + body);
 
-/** Answers the format and the eviction settings. It is a script because that reaches the one cluster node that has our keys. */
+/** Answers the eviction settings. It is a script because that reaches the one cluster node that has our keys. */
 export const INSPECT = uncheckedScript(`
-answer(format)
 local info = redis.pcall('INFO', 'memory')
 answer(type(info) == 'string' and string.match(info, 'maxmemory_policy:(%S+)'))
 answer(type(info) == 'string' and string.match(info, '\\nmaxmemory:(%d+)'))`);

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
+import { upgradeRedis } from '../../migration/redis.js';
 import { CompareAndSetConnection } from '../compare-and-set/compare-and-set.connection.js';
 import { type Evaluator, evaluatorFor, type RedisClient } from './redis-client.js';
 import { INSPECT, OPEN, redisKeys } from './redis-scripts.js';
@@ -17,20 +18,21 @@ export interface RedisTaskStoreOptions {
 export class RedisTaskStore implements TaskStore {
   readonly storeKind: string = 'redis';
   private readonly evaluator: Evaluator;
-  private readonly keys: string[];
+  private readonly prefix: string;
 
   /** @param client The app's own ioredis or node-redis client. The app connects it, and closes it. */
   constructor(client: RedisClient, options: RedisTaskStoreOptions = {}) {
     this.evaluator = evaluatorFor(client);
-    this.keys = redisKeys(prefixIn(options));
+    this.prefix = prefixIn(options);
   }
 
   /** @internal */
   async connect(settings: StoreSettings): Promise<StoreConnection> {
-    const runner = new ScriptRunner(this.evaluator, this.keys, settings.deadlineMs);
+    const runner = new ScriptRunner(this.evaluator, redisKeys(this.prefix), settings.deadlineMs);
     try {
-      const [, policy, maxMemory] = (await runner.run(INSPECT)).values;
+      const [policy, maxMemory] = (await runner.run(INSPECT)).values;
       checkEviction(policy, Number(maxMemory), settings);
+      await upgradeRedis(this.evaluator, this.prefix, settings.upgrade);
       const [createdAt] = (await runner.run(OPEN)).values;
       const backend = new RedisBackend(runner, (message) => settings.warn(message), createdAt);
       return new CompareAndSetConnection(backend, () => performance.now());

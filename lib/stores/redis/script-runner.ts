@@ -136,7 +136,7 @@ export class ScriptRunner {
 
   private otherFormat(found: string | undefined): TaskLockError {
     const remedy =
-      Number(found) < FORMAT_VERSION
+      Number.parseInt(found ?? '') < FORMAT_VERSION
         ? 'An older release has written them, as it does when Redis has lost its data. Stop its instances, and restart this one.'
         : 'Upgrade nestjs-task-lock, or give RedisTaskStore another prefix.';
     const message =
