@@ -103,7 +103,7 @@ for _, set in ipairs({ wake, names, ages, instances }) do
   redis.call('ZREMRANGEBYRANK', set, 0, ${PER_LOOK})
   left = left + redis.call('ZCARD', set)
 end
-for _, hash in ipairs({ rows, tidy, records }) do
+for _, hash in ipairs({ tidy, records }) do
   local cursor, page = '0', {}
   repeat cursor, page = unpack(redis.call('HSCAN', hash, cursor, 'COUNT', ${PER_LOOK})) until #page > 0 or cursor == '0'
   for at = 1, #page, 2 do redis.call('HDEL', hash, page[at]) end

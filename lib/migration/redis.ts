@@ -5,6 +5,7 @@ import { isObject, parseObject } from '../core/row/damage.js';
 import type { Entry, StoredRecord } from '../core/row/entries.js';
 import { type Controls, newRow } from '../core/row/task-row.js';
 import type { UpgradeSettings } from '../core/store/task-store.js';
+import { TaskLockError } from '../core/task-lock.error.js';
 import { sortable, type Write } from '../stores/compare-and-set/backend.js';
 import {
   areControls,
@@ -45,8 +46,8 @@ interface Batch {
   /** What it was made from: keys of `rows`, and members of `history`. */
   keys: string[];
   members: string[];
-  /** Where the scan of `rows` goes on. `undefined` once it is through. */
-  cursor: string | undefined;
+  /** Where the scan of `rows` goes on. */
+  cursor: string;
 }
 
 interface OldRow {
@@ -81,30 +82,37 @@ export async function upgradeRedis(
 async function readSigns(redis: ScriptRunner): Promise<Signs> {
   const { now, values: liveIds } = await redis.run(scripts.LIVE_IDS);
   const held = new Map<string, string>();
-  for (let cursor: string | undefined = '0'; cursor !== undefined;) {
+  let cursor = '0';
+  do {
     const page = await readRows(redis, cursor, true);
     for (const { key, state } of page.rows) held.set(key, JSON.stringify(state ?? {}));
     cursor = page.cursor;
-  }
+  } while (cursor !== '0');
   return { now, liveIds, rows: Array.from(held, ([key, json]) => ({ key, json })) };
 }
 
 async function convertAll(redis: ScriptRunner, settings: UpgradeSettings): Promise<void> {
   const { keepMs } = settings;
   const progress = new Progress(settings);
-  for (let cursor: string | undefined = '0'; ;) {
+  for (let cursor = '0'; ;) {
     const { now, values } = await redis.run(scripts.STATUS);
     const [format, lastStep, cutOffAt, rows, records] = values;
+    if (format === '1') {
+      throw new TaskLockError(
+        'STORE_UNAVAILABLE',
+        'Redis lost data while the tasks were being converted to format 2. Start again to convert what is left.',
+      );
+    }
     if (format !== scripts.CONVERTING) return progress.finish();
-    // The history comes first, because a row's retries are looked up in it.
-    let batch: Batch;
-    if (records !== '0') batch = { ...(await convertRecords(redis, keepMs)), keys: [], cursor: '0' };
-    else if (rows !== '0' && cursor !== undefined)
-      batch = await convertRows(redis, cursor, { now, keepMs, cutOffAt: Number(cutOffAt) });
-    else {
+    if (rows === '0' && records === '0') {
       await redis.run(scripts.FINISH, { lastStep });
       continue;
     }
+    // The history comes first, because a row's retries are looked up in it.
+    const batch: Batch =
+      records === '0'
+        ? await convertRows(redis, cursor, { now, keepMs, cutOffAt: Number(cutOffAt) })
+        : { ...(await convertRecords(redis, keepMs)), keys: [], cursor };
     if ((await redis.run(scripts.CONVERT, { ...batch, lastStep, step: newVersion() })).values[0]) {
       progress.add('rows', batch.keys.length);
       progress.add('records', batch.members.length);
@@ -203,11 +211,11 @@ async function readRows(
   redis: ScriptRunner,
   from: string,
   onlyHeld?: true,
-): Promise<{ rows: OldRow[]; cursor?: string }> {
-  const [cursor, ...found] = (await redis.run(scripts.READ_ROWS, { cursor: from, onlyHeld })).values;
+): Promise<{ rows: OldRow[]; cursor: string }> {
+  const [cursor = '0', ...found] = (await redis.run(scripts.READ_ROWS, { cursor: from, onlyHeld })).values;
   return {
     rows: inPairs(found).map(([key, stored]) => toOldRow(key, stored)),
-    cursor: cursor === '0' ? undefined : cursor,
+    cursor,
   };
 }
 

@@ -1,13 +1,14 @@
 // A user with exactly the rights that the manual lists, which are read from its page.
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
+import type { Redis } from 'ioredis';
 import * as scripts from '../../lib/stores/redis/redis-scripts.js';
 import { creating, entry, historyOf, instance } from '../conformance/harness.js';
 import { startRedisCluster } from '../support/launchers/index.mjs';
 import { readAll } from '../support/read-all.js';
 import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
 import { CLIENT_NAMES, type ClientName, openClient, openClusterClient } from './clients.js';
-import { connect, count, countOf, useCleanUp } from './set-up.js';
+import { connect, count, countOf, loadDump, useCleanUp } from './set-up.js';
 
 const cleanUp = useCleanUp();
 
@@ -40,6 +41,17 @@ describeOnPrivate(['redis', 'redis-cluster'], (kind) => {
     cleanUp(close);
     return connect(client, PREFIX);
   }
+
+  it.each(CLIENT_NAMES)('the upgrade works over %s', async (name) => {
+    await onEachNode('FLUSHALL');
+    const admin = await (kind === 'redis'
+      ? openClient('ioredis', server.urls[0])
+      : openClusterClient('ioredis', server.urls));
+    cleanUp(admin.close);
+    await loadDump(admin.client as Redis, PREFIX, '4bf15ea');
+    expect(await historyOf(await open(name), 'daily')).not.toEqual([]);
+    expect((await onEachNode('ACL', 'LOG')).flat()).toEqual([]);
+  });
 
   it.each(CLIENT_NAMES)('each call of the store works over %s', async (name) => {
     await onEachNode('FLUSHALL');

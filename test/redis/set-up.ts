@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { afterEach, expect } from '@jest/globals';
+import type { Redis } from 'ioredis';
 import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
 import { creating, record, storeSettings, write } from '../conformance/harness.js';
@@ -47,4 +49,13 @@ export function count(store: StoreConnection, key = 'job') {
 
 export async function countOf(store: StoreConnection, key = 'job') {
   return (await store.read(key)).rows[0]?.state.sequence ?? 0;
+}
+
+/** Puts the keys that a release has left under the prefix. */
+export async function loadDump(client: Redis, prefix: string, release: string) {
+  const lines = readFileSync(`test/compat/formats/dumps/${release}/redis.jsonl`, 'utf8').trim().split('\n');
+  const commands = lines.map((line) => JSON.parse(line));
+  await Promise.all(
+    commands.map(([command, name, ...values]) => client.call(command, prefix + name, ...values)),
+  );
 }
