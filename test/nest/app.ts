@@ -7,6 +7,8 @@ import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } fr
 import type { TimerKind } from '../../lib/core/clock.js';
 import { TaskLockError } from '../../lib/core/task-lock.error.js';
 import type { EntryKind } from '../../lib/core/row/entries.js';
+import { idsOfRow } from '../../lib/stores/compare-and-set/change-rows.js';
+import type { MemoryBackend } from '../../lib/stores/memory/memory.backend.js';
 import { entryId } from '../../lib/stores/compare-and-set/layout.js';
 import type { StoreConnection, StoreSettings } from '../../lib/core/store/task-store.js';
 import { TASK_LOCK_CLOCK, TASK_LOCK_STORE } from '../../lib/nest/settings/tokens.js';
@@ -34,6 +36,12 @@ class WatchedStore extends MemoryTaskStore {
   down = false;
   /** The name of each method that was called. */
   readonly calls: string[] = [];
+  /** How many items and index entries it has read. */
+  found = 0;
+  /** How many characters it has been given to write. */
+  written = 0;
+  /** Called when a method has done its work, before its caller hears of that. */
+  afterCall?: (name: string) => void;
   private inner: any;
 
   /** What the store holds of one kind, for all keys. */
@@ -42,18 +50,39 @@ class WatchedStore extends MemoryTaskStore {
     return items.filter(([id]) => id.startsWith(entryId(kind, ''))).map(([, { value }]) => JSON.parse(value));
   }
 
+  /** The characters of the key's row, with its inputs. */
+  sizeOf(key: string): number {
+    return idsOfRow(key).reduce((sum, id) => sum + (this.inner.memory.items.get(id)?.value.length ?? 0), 0);
+  }
+
   override async connect(settings: StoreSettings) {
-    const inner = (this.inner = await super.connect(settings));
+    const inner = await super.connect(settings);
+    if (!this.inner) this.measure((this.inner = inner)['memory']);
     this.connections++;
     const call = async (name: string, args: unknown[]) => {
       this.calls.push(name);
       if (name === 'close') this.connections--;
       else if (this.down) throw new TaskLockError('STORE_UNAVAILABLE', 'The store is down.');
-      return inner[name](...args);
+      const answer = inner[name](...args);
+      this.afterCall?.(name);
+      return answer;
     };
     return new Proxy({} as StoreConnection, {
       get: (_, name: string) => inner[name] && ((...args) => call(name, args)),
     });
+  }
+
+  private measure(backend: MemoryBackend) {
+    const [read, scan, commit] = [backend.read, backend.scan, backend.commit].map((method) =>
+      method.bind(backend),
+    );
+    const counted = (answer) => ((this.found += answer.results.flat().length), answer);
+    backend.read = (ids) => counted(read(ids));
+    backend.scan = (scans) => counted(scan(scans));
+    backend.commit = (commits) => {
+      for (const { value = '' } of commits.flatMap(({ writes }) => writes)) this.written += value.length;
+      return commit(commits);
+    };
   }
 }
 
