@@ -62,7 +62,7 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
     case 'bad-override':
       return parts.runtime.hooks.warn(`Task ${quote(key)} ${describeBadOverride(notice.problem)}`);
     case 'succeeded':
-      return parts.followers.onSuccess(key, notice.feed, notice.success);
+      return parts.followers.onSuccess(key, notice);
     case 'owed':
       return parts.followers.onOwed(key, notice);
     case 'unfollowed':

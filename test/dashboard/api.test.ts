@@ -192,7 +192,7 @@ describe.each(ADAPTERS)('the API on %s', (adapter) => {
   test('a store that is down gives 503, and the page still loads', async () => {
     await declare('cut-off');
     const failure = new TaskLockError('STORE_UNAVAILABLE', 'The store is down.');
-    const spies = (['read', 'scan', 'change'] as const).map((method) =>
+    const spies = (['read', 'listKeys', 'change'] as const).map((method) =>
       jest.spyOn(MemoryConnection.prototype, method).mockRejectedValue(failure as never),
     );
     try {

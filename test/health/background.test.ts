@@ -14,14 +14,12 @@ import { LEAP_DAY, Site, SQL_STORES, SqlSite, STORES } from './site.js';
 /** An engine on the site's store, whose minutes pass as fast as the store answers. */
 async function startEngine(site: Site, handlers: string[] = []) {
   const rig = new Rig();
-  const connection = await site
-    .newStore()
-    .connect({
-      deadlineMs: 20_000,
-      clock: systemClock,
-      warn() {},
-      upgrade: { keepMs: LEASE, waitMs: 0, log() {} },
-    });
+  const connection = await site.newStore().connect({
+    deadlineMs: 20_000,
+    clock: systemClock,
+    warn() {},
+    upgrade: { keepMs: LEASE, waitMs: 0, log() {} },
+  });
   const calls = new Set<Promise<unknown>>();
   const store = new Proxy(connection, {
     get:
@@ -74,7 +72,8 @@ describeOn(STORES, (name) => {
         engine.host({ key: `after ${each}`, job() {}, ...resolveTaskOptions({ follows: each }, LEASE) }),
       ]),
     );
-    await pass(2);
+    // Only once, it looks up the handlers one by one, and deletes what is left over in each feed.
+    await pass(61);
     const before = site.statementsSent;
     await pass(120);
     expect(site.statementsSent - before).toBeGreaterThan(120);
@@ -88,11 +87,11 @@ describeOn(SQL_STORES, (name) => {
     await site.scene.connect();
     const add = (id: string, liveUntil: number) =>
       site.scene.sql(
-        `INSERT INTO task_instance (id, name, started_at, live_until, handlers, has_on_failure) ` +
+        `INSERT INTO task_lock_instance (id, name, started_at, live_until, handlers, has_on_failure) ` +
           `VALUES ('${id}', 'pod', 0, ${liveUntil}, '[]', 0)`,
       );
     const ids = async () =>
-      (await site.scene.sql(`SELECT id FROM task_instance WHERE id LIKE 'was-%'`)).map(({ id }) => id);
+      (await site.scene.sql(`SELECT id FROM task_lock_instance WHERE id LIKE 'was-%'`)).map(({ id }) => id);
     await add('was-killed', 1);
     await add('was-spared', Date.UTC(2200, 0));
     const { pass } = await startEngine(site);

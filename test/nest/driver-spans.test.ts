@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
-import { redisKeys } from '../../lib/stores/redis/redis-format.js';
+import { redisKeys } from '../../lib/stores/redis/redis-scripts.js';
 import { newPrefix } from '../redis/clients.js';
 import { useCleanUp } from '../redis/set-up.js';
 import { bundle } from '../support/bundle.mjs';

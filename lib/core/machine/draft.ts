@@ -34,7 +34,8 @@ export type Notice =
   | { type: 'skipped'; record: StoredRecord; ticks: number }
   | { type: 'overdue' }
   | { type: 'bad-override'; problem: string }
-  | { type: 'succeeded'; feed: Feed; success: Success }
+  /** `previousAt` is the feed's `lastAt` before this success. */
+  | { type: 'succeeded'; feed: Feed; success: Success; previousAt?: number }
   /** A follower has room for the successes with these numbers, which wait in its upstream's feed. */
   | { type: 'owed'; upstream: string; first: number; last: number }
   | { type: 'unfollowed'; upstream: string }

@@ -103,8 +103,7 @@ export class Control {
     // one from during the pause would run after the resume.
     const follows = upstreamOf(found?.draft.row);
     const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
-    const page =
-      feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following?.cursor));
+    const page = feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following));
     // If the store's clock was once ahead, the next tick may lie far in the future. A resume moves it back, and needs
     // the history to know which ticks have already run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));

@@ -1,4 +1,3 @@
-import type { Success } from '../../core/row/entries.js';
 import type { Notice } from '../../core/machine/draft.js';
 import { isHeld } from '../../core/machine/leases/claim.js';
 import { subscribe, unsubscribe } from '../../core/machine/chains/feed.js';
@@ -9,7 +8,7 @@ import { quote, toRunError } from '../../core/text.js';
 import type { DeclaredTask } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
-import { readFeed, readNewest, readOldest, trimFeed } from '../store/feeds.js';
+import { type FeedPosition, readFeed, readNewest, readOldest, trimFeed } from '../store/feeds.js';
 
 const RETRY_MS = 5000;
 const TRIM_EVERY_MS = 5000;
@@ -19,10 +18,12 @@ const TRIM_EVERY_MS = 5000;
  */
 const OWED_PER_READ = 10;
 
+type Succeeded = Extract<Notice, { type: 'succeeded' }>;
+
 interface Upstream {
   key: string;
-  /** By the key of each follower: the number of the last success that we know it to have taken. */
-  taken: Map<string, number>;
+  /** By the key of each follower: how far we know it to have got. */
+  taken: Map<string, FeedPosition>;
   /**
    * The number of the feed's last success, as the poll gave it when all followers were last brought up to date.
    * Clearing it makes the next poll do that again.
@@ -74,7 +75,7 @@ export class Followers {
     if (follows === undefined || this.stopped) return;
     const upstream: Upstream = this.upstreams.get(follows) ?? { key: follows, taken: new Map() };
     this.upstreams.set(follows, upstream);
-    upstream.taken.set(key, -1);
+    upstream.taken.set(key, { cursor: -1 });
     upstream.version = undefined;
     await this.guarded(upstream, async () => this.handOver(upstream, await this.subscribe(upstream)));
   }
@@ -92,9 +93,9 @@ export class Followers {
   }
 
   /** Hands on a success that this instance has recorded itself, without waiting for a poll. */
-  onSuccess(key: string, feed: Feed, success: Success): void {
+  onSuccess(key: string, notice: Succeeded): void {
     const upstream = this.upstreams.get(key);
-    if (upstream) void this.guarded(upstream, () => this.handOver(upstream, feed, success));
+    if (upstream) void this.guarded(upstream, () => this.handOver(upstream, notice.feed, notice));
   }
 
   /**
@@ -150,15 +151,18 @@ export class Followers {
   }
 
   /** @param own The feed's last success, if this instance has just recorded it. */
-  private async handOver(upstream: Upstream, feed: Feed | undefined, own?: Success): Promise<void> {
+  private async handOver(upstream: Upstream, feed: Feed | undefined, own?: Succeeded): Promise<void> {
     if (!feed || this.stopped) return;
-    const behind = this.followersOf(upstream).filter((key) => upstream.taken.get(key) !== feed.last);
+    const positionOf = (key: string): FeedPosition => upstream.taken.get(key)!;
+    const isAt = (key: string, cursor: number, cursorAt?: number): boolean =>
+      positionOf(key).cursor === cursor && positionOf(key).cursorAt === cursorAt;
+    const behind = this.followersOf(upstream).filter((key) => !isAt(key, feed.last, feed.lastAt));
     if (behind.length === 0) return;
-    const after = Math.min(...behind.map((key) => upstream.taken.get(key)!));
+    const [hindmost] = behind.map(positionOf).sort((a, b) => a.cursor - b.cursor);
     const page =
-      own?.number === after + 1
-        ? { first: own.number, last: own.number, successes: [own] }
-        : await this.reported(readNewest(this.parts.runtime.store, upstream.key, feed, after));
+      own && behind.every((key) => isAt(key, feed.last - 1, own.previousAt))
+        ? { first: feed.last, last: feed.last, successes: [own.success] }
+        : await this.reported(readNewest(this.parts.runtime.store, upstream.key, feed, hindmost));
     const results = await Promise.allSettled(
       behind.map(async (key) => {
         const reply = this.parts.batcher.submit({
@@ -167,7 +171,8 @@ export class Followers {
         });
         // Asking now puts the follower's claim into the same commit as its new success.
         if (own) this.parts.claimNow(key);
-        if (typeof (await reply) === 'object') upstream.taken.set(key, feed.last);
+        if (typeof (await reply) === 'object')
+          upstream.taken.set(key, { cursor: feed.last, cursorAt: feed.lastAt });
       }),
     );
     // One follower's trouble is logged under its own key, and must not slow down the others.

@@ -1,5 +1,5 @@
 // Reads and trims the successes that an upstream has stored for its followers. None of this locks a row.
-import type { Feed } from '../../core/views/chain-state.js';
+import type { Feed, Following } from '../../core/views/chain-state.js';
 import { damageOf } from '../../core/row/damage.js';
 import { type FeedPage, firstNeeded, SUCCESSES_PER_PAGE } from '../../core/machine/chains/following.js';
 import { KEYS_PER_READ, type StoreConnection } from '../../core/store/task-store.js';
@@ -12,25 +12,28 @@ export async function readFeed(store: StoreConnection, key: string): Promise<Fee
   return row && !damageOf(row) ? row.state.feed : undefined;
 }
 
-/** The newest successes with a number above `after`. */
+/** How far a follower has got in a feed. */
+export type FeedPosition = Pick<Following, 'cursor' | 'cursorAt'>;
+
+/** The newest successes that a follower at `position` may lack. */
 export async function readNewest(
   store: StoreConnection,
   key: string,
   { last }: Feed,
-  after = -1,
+  position?: FeedPosition,
 ): Promise<FeedPage> {
-  // If the follower is ahead of the feed, the store was restored from a backup, and any number may belong to a new
-  // success.
-  const from = after < last ? after + 1 : 0;
-  const entries = await store.readEntries({
-    kind: 'success',
-    key,
-    from,
-    before: last + 1,
-    limit: SUCCESSES_PER_PAGE,
-  });
-  const successes = entries.map(({ value }) => value).reverse();
-  return { first: successes.length < SUCCESSES_PER_PAGE ? from : successes[0]!.number, last, successes };
+  const readFrom = async (from: number): Promise<FeedPage> => {
+    const range = { kind: 'success', key, from, before: last + 1 } as const;
+    const entries = await store.readEntries({ ...range, limit: SUCCESSES_PER_PAGE });
+    const successes = entries.map(({ value }) => value).reverse();
+    return { first: successes.length < SUCCESSES_PER_PAGE ? from : successes[0]!.number, last, successes };
+  };
+  // A row that was restored from a copy uses its numbers again, so any of them may belong to a new success. That shows
+  // in a cursor beyond the feed's end, or in a success that has the cursor's number and is newer than the cursor.
+  if (!position || position.cursor > last) return readFrom(0);
+  const { cursor, cursorAt = Infinity } = position;
+  const page = await readFrom(cursor);
+  return page.successes.some(({ number, at }) => number === cursor && at > cursorAt) ? readFrom(0) : page;
 }
 
 /** The oldest few successes with a number from `first` to `last`. */

@@ -42,7 +42,7 @@ export function closeClaim(draft: Draft, claimId: string, record?: StoredRecord)
   const success = { number: feed.last + 1, runId, tick: scheduledAt ?? startedAt, at: now, result };
   state.feed = { ...state.feed, last: success.number, lastAt: Math.max(feed.lastAt ?? 0, now) };
   draft.entries.push(successEntry(row.key, success, keepMs));
-  draft.notices.push({ type: 'succeeded', feed: state.feed, success });
+  draft.notices.push({ type: 'succeeded', feed: state.feed, success, previousAt: feed.lastAt });
 }
 
 /** Followers delete it once they all have it. It expires only for one that stays away for `keepMs`. */
