@@ -37,7 +37,7 @@ describeOn(SERVERS, (server) => {
     const other = await scene.app();
     const locker = other.createQueryRunner();
     await locker.startTransaction();
-    await locker.query(isPostgres ? 'LOCK TABLE task_instance' : 'LOCK TABLES task_instance WRITE');
+    await locker.query(isPostgres ? 'LOCK TABLE task_lock_instance' : 'LOCK TABLES task_lock_instance WRITE');
     let settled = 0;
     const stuck = range(4).map(() => store.liveInstances().finally(() => settled++));
     const waiting = isPostgres
@@ -61,7 +61,7 @@ describeOn(SERVERS, (server) => {
     later(answer.open);
     let pings = 0;
     jest.spyOn(driver, 'send').mockImplementation(async (raw, statements: string[]) => {
-      if (statements.some((statement) => statement.includes('task_instance'))) await answer.opened;
+      if (statements.some((statement) => statement.includes('task_lock_instance'))) await answer.opened;
       const replies = await send(raw, statements);
       if (statements[0] === 'SELECT 1') pings++;
       return replies;

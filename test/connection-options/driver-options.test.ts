@@ -5,6 +5,7 @@ import pg from 'pg';
 import { DataSource } from 'typeorm';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { failure, later, Scene } from '../sql/scene.js';
+import { instance } from '../conformance/harness.js';
 import { describeOn } from '../support/servers.js';
 import { boot, bootFailure } from './app.js';
 
@@ -48,7 +49,10 @@ describeOn(['mysql', 'mariadb'], (server) => {
       .mockImplementation(async (raw, statements) =>
         (await send(raw, ['SET timestamp = 1e9', ...statements])).slice(1),
       );
-    expect([await store.heartbeat('a', 1000), await store.heartbeat('a', 1000)]).toEqual([false, true]);
+    expect([await store.heartbeat(instance('a'), 1000), await store.heartbeat(instance('a'), 1000)]).toEqual([
+      false,
+      true,
+    ]);
   });
 
   test("a driver that wraps mysql2 is used, and the package mysql's is refused by name", async () => {

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { DataSource, EntitySchema } from 'typeorm';
 import transactional from 'typeorm-transactional';
-import { creating, range, record, write } from '../conformance/harness.js';
+import { creating, historyOf, range, record, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn } from '../support/servers.js';
 import { DATABASES, failure, heldBy, later, put, rowOf, Scene, SERVERS } from './scene.js';
@@ -27,7 +27,7 @@ describeOn(SERVERS, (server) => {
     });
     await expect(rolledBack).rejects.toThrow('roll back');
     expect(await scene.sql('SELECT * FROM notes')).toEqual([]);
-    expect(await other.history('job', 5)).toHaveLength(1);
+    expect(await historyOf(other, 'job', 5)).toHaveLength(1);
   });
 });
 
@@ -121,7 +121,7 @@ test("a change waits for another connection's write lock without blocking the ev
   const scene = await Scene.on('sqlite');
   // If the driver waited for the lock, it would block the event loop until the change had given up.
   const store = await scene.connect({ source: { timeout: 11_000 } });
-  const endTransaction = await scene.openTransaction('DELETE FROM task_instance');
+  const endTransaction = await scene.openTransaction('DELETE FROM task_lock_instance');
   const claim = put(store, 'job', heldBy(1));
   await nextTurn();
   await endTransaction();

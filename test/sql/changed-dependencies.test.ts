@@ -3,8 +3,8 @@ import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
 import { DataSource, DeleteQueryBuilder, EntityManager, Repository, SelectQueryBuilder } from 'typeorm';
 import { Broadcaster } from 'typeorm/subscriber/Broadcaster.js';
-import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
+import { storeSettings } from '../conformance/harness.js';
 import { changedDependency } from '../support/dependencies.js';
 import { describeOn } from '../support/servers.js';
 import { DATABASES, later, Scene, SERVERS } from './scene.js';
@@ -177,7 +177,7 @@ test("the checks leave a database open that the app's own driver hands out", asy
   };
   const app = await new DataSource({ type: 'better-sqlite3', database: ':memory:', driver }).initialize();
   later(() => app.destroy());
-  const store = await new SqlTaskStore(app).connect({ deadlineMs: 5000, clock: systemClock, warn() {} });
+  const store = await new SqlTaskStore(app).connect(storeSettings({ deadlineMs: 5000 }));
   await store.close();
   expect(await app.query('SELECT name FROM task_config')).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { expect, jest, test } from '@jest/globals';
 import { Connector } from '../../lib/stores/sql/database/connector.js';
-import { creating, range, record, write } from '../conformance/harness.js';
+import { creating, historyOf, instance, range, record, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import {
   describeOn,
@@ -68,7 +68,7 @@ describeOn(SERVERS, (server) => {
     await store.close();
     // Both the store's end of each connection and the proxy's.
     await waitFor(() => sockets() <= before - 2 * own, 'the sockets to close');
-    await expect(store.poll(0)).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.poll({ withinMs: 0 })).rejects.toMatchObject(UNAVAILABLE);
   });
 
   test('a locked table leaves no session of ours waiting on the server', async () => {
@@ -76,7 +76,7 @@ describeOn(SERVERS, (server) => {
     const store = await scene.connect({ deadlineMs: 1000 });
     const isPostgres = server === 'postgres';
     await scene.openTransaction(isPostgres ? 'LOCK TABLE task_config' : 'LOCK TABLES task_config WRITE');
-    await expect(store.poll(0)).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.poll({ withinMs: 0 })).rejects.toMatchObject(UNAVAILABLE);
     const waiting = isPostgres
       ? `SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
       : `SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE '%metadata lock'`;
@@ -105,7 +105,7 @@ describeOn(SERVERS, (server) => {
     for (const token of [1, 2]) {
       await put(store, 'job', heldBy(token), { records: [record('job', token)] });
       expect((await rowOf(store, 'job')).state.sequence).toBe(token);
-      expect(await store.history('job', 5)).toHaveLength(token);
+      expect(await historyOf(store, 'job', 5)).toHaveLength(token);
     }
     expect(replicaRequests).toBe(0);
   });
@@ -132,13 +132,13 @@ describeOn(['mysql', 'postgres'], (server) => {
     const opened = jest.spyOn(Connector.prototype, 'open');
     const store = await scene.connect({ source: { port: proxy.port }, deadlineMs: 2000 });
     await waitFor(async () => {
-      await Promise.allSettled(range(12).map(() => store.poll(0)));
+      await Promise.allSettled(range(12).map(() => store.poll({ withinMs: 0 })));
       await Promise.allSettled(opened.mock.results.map(({ value }) => value));
       return proxy.connections === 6;
     }, 'a full pool');
     proxy.blackHole();
     proxy.restore();
-    await expect(store.poll(0)).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.poll({ withinMs: 0 })).rejects.toMatchObject(UNAVAILABLE);
     expect(await put(store, 'job')).toBe('done');
     await waitFor(() => proxy.connections <= 2, 'the dead connections to close');
 
@@ -220,7 +220,7 @@ describeOn(['pgbouncer'], () => {
     await Promise.all(stores.map((store) => store.change(creating(keys), claim)));
     expect(won.sort((a, b) => keys.indexOf(a) - keys.indexOf(b))).toEqual(keys);
 
-    await stores[0].heartbeat('boot', 1000);
+    await stores[0].heartbeat(instance('boot'), 1000);
     expect((await readAll(stores[0])).rows).toHaveLength(20);
     await stores[0].transaction({ key: 'job-0', token: 1, leaseMs: 60_000, assertHeld() {} }, (manager) =>
       manager.query('SELECT 1'),

@@ -48,9 +48,9 @@ describeOn(['postgres'], (server) => {
 
     trap.isArmed = true;
     await trap.endSessions();
-    const poll = () => store.poll(0).catch(() => undefined);
+    const poll = () => store.poll({ withinMs: 0 }).catch(() => undefined);
     await waitFor(async () => (await poll()) && trap.hasFired, 'a poll on a further connection');
-    expect(await store.poll(0)).toMatchObject({ rows: [] });
+    expect(await store.poll({ withinMs: 0 })).toMatchObject({ rows: [] });
   });
 
   test("so does one that run.transaction opens in the app's pool", async () => {

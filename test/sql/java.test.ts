@@ -87,11 +87,11 @@ describeOn(DATABASES, (server) => {
     const before = await scene.sql(`SELECT * FROM task_config WHERE name <> 'odd' ORDER BY name`);
     expect(await legacy('job')).toEqual([{ name: 'job', value: '0', time: '2020-01-02 03:04:05', yn: 1 }]);
     expect(await store.change([{ key: 'feature', create: false }], () => write())).toEqual(['missing']);
-    expect([(await readAll(store)).rows, (await store.poll(1e9)).rows, await store.findEdited()]).toEqual([
-      [],
-      [],
-      [],
-    ]);
+    expect([
+      (await readAll(store)).rows,
+      (await store.poll({ withinMs: 1e9 })).rows,
+      await store.findEdited(),
+    ]).toEqual([[], [], []]);
 
     expect(await store.change(creating(['odd']), () => undefined)).toEqual(['done']);
     const unpaused = { paused: false };

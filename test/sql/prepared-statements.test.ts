@@ -1,7 +1,7 @@
 import { expect, jest, test } from '@jest/globals';
 import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { USES_BEFORE_PREPARING } from '../../lib/stores/sql/database/prepared-statements.js';
-import { range, record } from '../conformance/harness.js';
+import { historyOf, range, record } from '../conformance/harness.js';
 import { claim, statusesOf } from '../conformance/releases.rules.js';
 import { describeOn, startPgBouncer } from '../support/servers.js';
 import { javaTable } from './java-scheduler.js';
@@ -37,7 +37,7 @@ describeOn(['postgres'], () => {
       'BEGIN EXECUTE EXECUTE EXECUTE EXECUTE COMMIT',
     );
     expect((await rowOf(store, AWKWARD)).state).toEqual(state);
-    expect(await store.history(AWKWARD, 10)).toEqual([written]);
+    expect(await historyOf(store, AWKWARD, 10)).toEqual([written]);
 
     const run = await claim(store);
     expect((await sentBy(run.release))[0]).toMatch(/^EXECUTE/);

@@ -40,7 +40,7 @@ describeOn(SERVERS, (server) => {
     const { scene, store } = await setUp();
     const { key } = await releaseInOneTrip(server, store);
     const [stored] = await scene.sql(`SELECT * FROM task_config WHERE name = '${key}'`);
-    expect(stored).toMatchObject({ value: '0', lock_time: stored.time, lock_state: '{"sequence":1}' });
+    expect(stored).toMatchObject({ value: '0', lock_time: stored.time, lock_data: '{"sequence":1}' });
     expect([stored.lock_wake_at, stored.lock_tidy_at].map(Number)).toEqual([1, 2]);
     const [recorded] = await scene.sql(`SELECT * FROM task_run WHERE name = '${key}'`);
     expect([recorded.status, Number(recorded.recorded_at)]).toEqual([

@@ -3,7 +3,7 @@ import type { Decide } from '../../lib/core/store/task-store.js';
 import type { Driver } from '../../lib/stores/sql/database/driver.js';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { postgresDriver } from '../../lib/stores/sql/database/postgres.driver.js';
-import { creating, range, record, write } from '../conformance/harness.js';
+import { creating, historyOf, instance, range, record, write } from '../conformance/harness.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn } from '../support/servers.js';
 import { DATABASES, failure, heldBy, put, rowOf, Scene, SERVERS, tripsOf } from './scene.js';
@@ -46,7 +46,7 @@ describeOn(DATABASES, (server) => {
     const scene = await Scene.on(server);
     const store = await scene.connect();
     await store.change(creating(['damaged', 'sound']), () => write());
-    await scene.sql(`UPDATE task_config SET lock_state = '{oops' WHERE name = 'damaged'`);
+    await scene.sql(`UPDATE task_config SET lock_data = '{oops' WHERE name = 'damaged'`);
     const seen = {};
     await store.change(creating(['damaged', 'sound']), ({ key, damage }) => void (seen[key] = damage?.code));
     expect(seen).toEqual({ damaged: 'BAD_SCHEMA', sound: undefined });
@@ -113,7 +113,7 @@ describeOn(SERVERS, (server) => {
     expect(trips).toHaveLength(3);
     // The history is tried while the row is free, and the row is asked for again before the answer travels back.
     expect(trips[1].join()).toMatch(/ROLLBACK.*task_run.*ROLLBACK.*FOR UPDATE SKIP LOCKED/s);
-    expect(await store.history('job', 9)).toHaveLength(1);
+    expect(await historyOf(store, 'job', 9)).toHaveLength(1);
   });
 
   test('the clock is read after the rows are locked, although in the same round trip', async () => {
@@ -133,10 +133,10 @@ describeOn(SERVERS, (server) => {
 
   test('a poll, a heartbeat and a look for edits are one statement each', async () => {
     const store = await (await Scene.on(server)).connect();
-    await store.heartbeat('boot', 600_000);
+    await store.heartbeat(instance('boot'), 600_000);
     for (const call of [
-      () => store.poll(1000),
-      () => store.heartbeat('boot', 600_000),
+      () => store.poll({ withinMs: 1000 }),
+      () => store.heartbeat(instance('boot'), 600_000),
       () => store.findEdited(),
     ]) {
       expect((await tripsOf(server, call)).flat()).toHaveLength(1);

@@ -2,13 +2,12 @@
 import { afterEach, expect, jest } from '@jest/globals';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { Holder, TaskState } from '../../lib/core/row/task-row.js';
-import type { RowWrite, StoreConnection } from '../../lib/core/store/task-store.js';
-import { systemClock } from '../../lib/engine/runtime/system-clock.js';
+import type { StoreConnection } from '../../lib/core/store/task-store.js';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { postgresDriver } from '../../lib/stores/sql/database/postgres.driver.js';
 import type { Driver } from '../../lib/stores/sql/database/driver.js';
 import { type SqlStoreOptions, SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
-import { write } from '../conformance/harness.js';
+import { storeSettings, write, type WriteParts } from '../conformance/harness.js';
 import { createDatabase, type SqlServerName, type TestDatabase } from '../support/servers.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 
@@ -59,7 +58,7 @@ export class Scene {
   async connect({ app, source, deadlineMs = 20_000, ...options }: ConnectOptions = {}) {
     const store = new SqlTaskStore(app ?? new DataSource(this.options(source)), options);
     const warn = (message: string) => void this.warnings.push(message);
-    const connection = await store.connect({ deadlineMs, clock: systemClock, warn });
+    const connection = await store.connect(storeSettings({ deadlineMs, warn }));
     later(() => connection.close());
     return connection;
   }
@@ -107,12 +106,7 @@ export const heldBy = (token: number, parts?: Partial<Holder>): TaskState => ({
 });
 
 /** Writes the state, keeping the controls, and gives the status. */
-export async function put(
-  store: StoreConnection,
-  key: string,
-  state: TaskState = {},
-  parts?: Partial<RowWrite>,
-) {
+export async function put(store: StoreConnection, key: string, state: TaskState = {}, parts?: WriteParts) {
   const [status] = await store.change([{ key, create: true }], (row) =>
     write({ controls: row.controls, state: { adopted: row.state.adopted, ...state }, ...parts }),
   );

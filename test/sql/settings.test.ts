@@ -1,7 +1,7 @@
 // The app's options and the server's settings, which the store must not depend on.
 import { randomUUID } from 'node:crypto';
 import { expect, test } from '@jest/globals';
-import { creating, record, write } from '../conformance/harness.js';
+import { creating, historyOf, record, write } from '../conformance/harness.js';
 import { describeOn, describeOnPrivate, startPrivateServer } from '../support/servers.js';
 import { JavaScheduler } from './java-scheduler.js';
 import { heldBy, later, put, rowOf, Scene } from './scene.js';
@@ -22,7 +22,7 @@ async function expectTextToSurvive(store) {
       controls: { cronOverride: key },
       state: { holder: { input: key } },
     });
-    expect(await store.history(key, 5)).toMatchObject([{ instanceId: key }]);
+    expect(await historyOf(store, key, 5)).toMatchObject([{ instanceId: key }]);
   }
 }
 

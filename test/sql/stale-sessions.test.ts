@@ -199,10 +199,10 @@ describeOn(SERVERS, (server) => {
     await passFence(raw, 1);
     await engine.control.trigger('job');
     // The lease ended minutes ago, and the trigger has waited since.
-    const state = JSON.parse((await scene.sql('SELECT lock_state FROM task_config'))[0].lock_state);
+    const state = JSON.parse((await scene.sql('SELECT lock_data FROM task_config'))[0].lock_data);
     state.holder.leaseUntil = state.trigger.notBefore = Date.now() - 300_000;
     await scene.sql(
-      `UPDATE task_config SET lock_state = '${JSON.stringify(state)}', lock_wake_at = 0, lock_tidy_at = 0`,
+      `UPDATE task_config SET lock_data = '${JSON.stringify(state)}', lock_wake_at = 0, lock_tidy_at = 0`,
     );
 
     const command = server === 'postgres' ? `SELECT pg_terminate_backend(${raw.id})` : `KILL ${raw.id}`;

@@ -1,6 +1,7 @@
 import { parseObject } from '../../core/row/damage.js';
 import { FORMAT_VERSION } from '../../core/row/task-row.js';
 import type { Instance, RowsAt } from '../../core/store/task-store.js';
+import { settings } from './dialects/dialect.js';
 import type { Layout } from './rows/layout.js';
 import { ask, integer, optionalNumber, type Script } from './script.js';
 
@@ -13,15 +14,6 @@ export interface Beat {
 export function* heartbeat(layout: Layout, instance: Instance, forMs: number): Script<Beat> {
   const { dialect, tables } = layout;
   const { literal } = dialect;
-  const version = `COALESCE((SELECT MAX(version) FROM ${tables.format.sql}), ${FORMAT_VERSION})`;
-  const { affected } = yield* ask(
-    `${dialect.updateByKey(tables.instance)} SET live_until = ${layout.inMs(forMs)} ` +
-      `WHERE id = ${literal(instance.id)} AND live_until > ${dialect.now} AND ${version} = ${FORMAT_VERSION}`,
-  );
-  if (affected > 0) return { wasLive: true };
-  const found = optionalNumber((yield* ask(`SELECT ${version} AS version`)).rows[0]!.version);
-  if (found !== FORMAT_VERSION) return { wasLive: false, otherVersion: found };
-
   const columns = {
     name: literal(instance.name),
     started_at: integer(instance.startedAt),
@@ -29,6 +21,15 @@ export function* heartbeat(layout: Layout, instance: Instance, forMs: number): S
     handlers: literal(JSON.stringify(instance.handlers)),
     has_on_failure: integer(Number(instance.hasOnFailure)),
   };
+  const version = `COALESCE((SELECT MAX(version) FROM ${tables.format.sql}), ${FORMAT_VERSION})`;
+  const { affected } = yield* ask(
+    `${dialect.updateByKey(tables.instance)} SET ${settings(columns)} ` +
+      `WHERE id = ${literal(instance.id)} AND live_until > ${dialect.now} AND ${version} = ${FORMAT_VERSION}`,
+  );
+  if (affected > 0) return { wasLive: true };
+  const found = optionalNumber((yield* ask(`SELECT ${version} AS version`)).rows[0]!.version);
+  if (found !== FORMAT_VERSION) return { wasLive: false, otherVersion: found };
+
   const names = Object.keys(columns);
   yield* ask(
     `INSERT INTO ${tables.instance.sql} (id, ${names.join(', ')}) ` +

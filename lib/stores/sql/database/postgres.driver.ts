@@ -95,8 +95,11 @@ export const postgresDriver: Driver<PostgresClient> = {
       idleLimit(deadlineMs),
       `lock_timeout = ${lockWaitMs}`,
       `statement_timeout = ${statementLimitMs(deadlineMs)}`,
-      // While its statistics lag behind a new backlog, the planner would fetch and sort all of it to give one page.
+      // While its statistics lag behind a new backlog, the planner would read and sort all of it to give one page.
       'enable_bitmapscan = off',
+      'enable_seqscan = off',
+      // A scan that cannot be avoided now looks so costly that the server would compile it first.
+      'jit = off',
     ];
     const asLocal = (each: string): string => `SET LOCAL ${each}`;
     const forCall = ({ lockMs, isSlow }: CallOptions = {}): string[] =>
