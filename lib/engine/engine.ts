@@ -93,6 +93,7 @@ export class Engine {
     const owners = new Owners(runtime);
     const tidier = new Tidier(runtime, batcher, damagedRows);
     this.scheduler = new Scheduler({
+      batcher,
       runtime,
       damagedRows,
       keeper,

@@ -1,7 +1,14 @@
 import type { Clock } from '../core/clock.js';
 import { fenceTokens, refuseFence, requiredTokens } from '../core/row/fences.js';
 import type { TaskState } from '../core/row/task-row.js';
-import type { ChangeStatus, ChangeTarget, Decide, Fence, PassFence } from '../core/store/task-store.js';
+import type {
+  ChangeOptions,
+  ChangeStatus,
+  ChangeTarget,
+  Decide,
+  Fence,
+  PassFence,
+} from '../core/store/task-store.js';
 import { MemoryConnection } from '../stores/memory/memory.connection.js';
 import { type OpenTransaction, transact } from './test-transactions.js';
 
@@ -26,15 +33,26 @@ export class FencedMemoryConnection extends MemoryConnection {
     return this.behind(fence, (pass) => work(async () => pass()));
   }
 
-  override async change(targets: ChangeTarget[], decide: Decide): Promise<ChangeStatus[]> {
+  override async change(
+    targets: ChangeTarget[],
+    decide: Decide,
+    options?: ChangeOptions,
+  ): Promise<ChangeStatus[]> {
     const busy = new Set<string>();
-    const statuses = await super.change(targets, (row, now) => {
-      const write = decide(row, now);
-      if (!write || !this.movesFenceInUse(row.key, write === 'delete' ? {} : write.state)) return write;
-      busy.add(row.key);
-      return undefined;
-    });
-    return statuses.map((status, index) => (busy.has(targets[index]!.key) ? 'busy' : status));
+    const statuses = await super.change(
+      targets,
+      (row, now) => {
+        const write = decide(row, now);
+        if (!write || !this.movesFenceInUse(row.key, write === 'delete' ? {} : write.state)) return write;
+        busy.add(row.key);
+        return undefined;
+      },
+      options,
+    );
+    // A row that was found due has no holder, and so no fence in use.
+    return statuses.map((status, index) =>
+      targets[index] && busy.has(targets[index].key) ? 'busy' : status,
+    );
   }
 
   private async behind<T>(fence: Fence, work: (pass: () => void) => Promise<T>): Promise<T> {

@@ -62,7 +62,25 @@ export interface ChangeTarget {
   create: boolean;
 }
 
+/** Has a change also take the earliest rows of a queue that are due, and that nobody else is changing. */
+export interface DueRows {
+  queue: string;
+  limit: number;
+  /** Keys to leave out. */
+  except: string[];
+  /**
+   * Called once, before any of the rows is decided. Each key then counts as a further target. A row may have left the
+   * queue by the time it is decided, and a store that locks no rows may pass some over.
+   *
+   * @param hasMore More rows may be due already.
+   * @param nextAt The earliest `wakeAt` in the queue that was still to come.
+   */
+  onFound(keys: string[], hasMore: boolean, nextAt: number | undefined): void;
+}
+
 export interface ChangeOptions {
+  /** At most one for each queue. The statuses of their rows follow those of the targets, in the order of `onFound`. */
+  due?: DueRows[];
   /** Leases depend on it, and it writes no history. It must wait behind no other call. */
   renewal?: boolean;
   /**

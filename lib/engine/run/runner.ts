@@ -18,6 +18,7 @@ import { quote } from '../../core/text.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Request } from '../store/batch.js';
 import type { Batcher } from '../store/batcher.js';
+import type { Submit } from '../store/request-queue.js';
 import type { ActiveRuns, ActiveRun } from './active-runs.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 import { Lease } from './lease.js';
@@ -40,6 +41,8 @@ export interface Attempt<Refusal> {
   /** The job only waits for its caller to end it, which may never happen. */
   openEnded?: boolean;
   claim(draft: Draft, claimId: string, terms: LockTerms): Grant | Refusal;
+  /** For a row that a change has already found due. */
+  submit?: Submit;
   /** The job is about to start. */
   onStart?(): void;
   /** The run no longer holds the key, although its job may go on. */
@@ -75,7 +78,8 @@ export class Runner {
       return answer;
     };
     try {
-      const reply = await this.batcher.submit({ key, step, create: direct, yieldIfBusy: !direct });
+      const request = { key, step, create: direct, yieldIfBusy: !direct };
+      const reply = await (attempt.submit?.(request) ?? this.batcher.submit(request));
       if (typeof reply === 'string') return reply;
       const { answer, now, sentAt } = reply;
       if (typeof answer !== 'object') return answer;

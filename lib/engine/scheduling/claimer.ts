@@ -1,12 +1,11 @@
 import type { CancelTimer } from '../../core/clock.js';
 import { claimPending, type ClaimStep } from '../../core/machine/leases/claim.js';
 import { claimShard } from '../../core/machine/shards/claim-shard.js';
-import type { DeclaredTask } from '../run/declared-task.js';
 import type { Attempt, Runner } from '../run/runner.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { BusyRows } from './busy-rows.js';
 import type { Membership } from './membership.js';
-import { placementDelayMs } from './placement.js';
+import { loadAllowedAfter, placementDelayMs } from './placement.js';
 import { RerunGate } from './rerun-gate.js';
 import type { Due } from './time-queue.js';
 
@@ -20,7 +19,7 @@ const MAX_OPEN_CLAIMS = 600;
 /** When the store is far away, this many more claims may be open for each millisecond of a round trip. */
 const CLAIMS_PER_MS = 5;
 
-export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'> {
+export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job' | 'submit'> {
   claim: ClaimStep;
   /** Called when a rerun that this instance had no room for may start. By default the key is claimed as a hosted one. */
   askAgain?: () => void;
@@ -30,14 +29,21 @@ export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'>
   onOver?: () => void;
 }
 
+/** A handler's turn to claim. It has one slot for certain. */
+export interface Turn {
+  /** Takes up to this many slots in all, and says how many. */
+  take(wanted: number): number;
+  giveBack(slots: number): void;
+}
+
+type OnTurn = (turn: Turn) => void;
+
 /** Claims the keys that are due, in the order in which they came, as far as there is room. */
 export class Claimer {
   readonly reruns: RerunGate;
-  /**
-   * The due keys, in order. That of a declared task has no `claim`, because its task is looked up when its turn comes.
-   */
-  private readonly waiting = new Map<string, { dueAt: number; claim?: Claim }>();
-  /** Keys whose claim has not been answered. */
+  /** The keys of declared tasks and the handlers that have due work, in order, each with when that fell due. */
+  private readonly waiting = new Map<string | OnTurn, number>();
+  /** The keys of declared tasks whose claim has not been answered. */
   private readonly openClaims = new Set<string>();
   /** For each task with shards, how many open claims and runs this instance has. */
   private readonly shardsTaken = new Map<string, number>();
@@ -75,12 +81,11 @@ export class Claimer {
     this.claimWaiting();
   }
 
-  /** Queues the claim of a stored task. Returns false if a claim for the key is already waiting or under way. */
-  offer(claim: Claim, time: number): boolean {
-    if (this.waiting.has(claim.key) || this.openClaims.has(claim.key)) return false;
-    this.enqueue(claim.key, time, claim);
-    this.claimWaitingSoon();
-    return true;
+  /** Calls `onTurn` once there is room for a handler's work that has been due since `time`. */
+  offer(time: number, onTurn: OnTurn): void {
+    this.enqueue(onTurn, time);
+    // Not later, so that its claims go in one change with the releases that have made the room.
+    this.parts.runtime.detached(() => this.claimWaiting());
   }
 
   stop(): void {
@@ -101,11 +106,11 @@ export class Claimer {
     );
   }
 
-  private enqueue(key: string, time: number, claim?: Claim): void {
+  private enqueue(key: string | OnTurn, time: number): void {
     const { runtime } = this.parts;
     // The wait is counted on our monotonic clock, so that a jump of the store's clock cannot prolong it.
     const dueAt = runtime.clock.monotonic() - Math.max(0, runtime.storeClock.now() - time || 0);
-    if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, { dueAt, claim });
+    if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, dueAt);
   }
 
   private claimWaitingSoon(): void {
@@ -118,7 +123,7 @@ export class Claimer {
     const { runtime } = this.parts;
     this.isClaimingSoon = false;
     this.cancelTimer?.();
-    for (const [key, { dueAt, claim }] of this.waiting) {
+    for (const [key, dueAt] of this.waiting) {
       if (
         this.openClaims.size >= this.maxOpenClaims ||
         this.claimsAndRuns >= runtime.settings.maxConcurrentRuns
@@ -132,52 +137,77 @@ export class Claimer {
         return;
       }
       this.waiting.delete(key);
-      if (claim) void this.claim(claim);
-      else if (!this.openClaims.has(key)) void this.claimHosted(key);
+      if (typeof key !== 'string') key(this.startTurn(dueAt));
+      else if (!this.openClaims.has(key)) this.claimHosted(key, dueAt);
     }
   }
 
-  private async claimHosted(key: string): Promise<void> {
-    const { membership, busyRows } = this.parts;
-    const task = membership.get(key);
-    if (!task || this.roomForShards(key) === 0) return;
-    const { terms, job } = task;
-    const answer = await (task.maxShards
-      ? this.claimShard(task)
-      : this.claim({ key, terms, job, claim: claimPending }));
-    if (answer === 'missing') membership.declareAgain(key);
-    // A locked row does not mean that the tick is taken: whoever locked it may only be pausing or reading the task.
-    if (answer === 'busy') this.lookAgain(key, busyRows.noteBusy(key));
-    else busyRows.noteFree(key);
+  /** How many more claims may be made for work that has been due since then. */
+  private roomFor(dueAt: number): number {
+    const { clock, settings } = this.parts.runtime;
+    const allowed = Math.floor(loadAllowedAfter(clock.monotonic() - dueAt, this.roundTripMs)) + 1;
+    return Math.max(0, Math.min(allowed, settings.maxConcurrentRuns) - this.claimsAndRuns);
   }
 
-  private claimShard({ key, terms, job }: DeclaredTask): Promise<unknown> {
-    const { shardsTaken } = this;
-    let hasRun = false;
-    const onOver = (): void => {
-      if (shardsTaken.get(key) === 1) shardsTaken.delete(key);
-      else shardsTaken.set(key, shardsTaken.get(key)! - 1);
-      // The claim for the next shard then goes in the same commit as this one's release.
-      if (hasRun) this.enqueue(key, -Infinity);
+  private startTurn(dueAt: number): Turn {
+    this.claimsAndRuns++;
+    return {
+      take: (wanted) => {
+        const further = Math.min(wanted - 1, this.roomFor(dueAt));
+        this.claimsAndRuns += further;
+        return 1 + further;
+      },
+      giveBack: (slots) => {
+        this.claimsAndRuns -= slots;
+        this.claimWaitingSoon();
+      },
     };
-    shardsTaken.set(key, (shardsTaken.get(key) ?? 0) + 1);
-    return this.claim({
-      key,
-      terms,
-      job,
-      claim: claimShard,
-      onAnswer: (hasStarted) => (hasRun = hasStarted),
-      onOver,
+  }
+
+  /** The claims for several shards are made together, so one change decides them all. */
+  private claimHosted(key: string, dueAt: number): void {
+    const { membership, busyRows } = this.parts;
+    const task = membership.get(key);
+    const count = Math.min(this.roomForShards(key) ?? 1, Math.max(1, this.roomFor(dueAt)));
+    if (!task || count === 0) return;
+    const { terms, job } = task;
+    const claim = { key, terms, job, claim: claimPending, onAnswer: () => this.openClaims.delete(key) };
+    this.openClaims.add(key);
+    const answers = Array.from({ length: count }, () =>
+      task.maxShards ? this.claimShard(claim) : this.claim(claim),
+    );
+    void answers[0]!.then((answer) => {
+      if (answer === 'missing') membership.declareAgain(key);
+      // A locked row does not mean that the tick is taken: whoever locked it may only be pausing or reading the task.
+      if (answer === 'busy') this.lookAgain(key, busyRows.noteBusy(key));
+      else busyRows.noteFree(key);
     });
   }
 
-  private async claim({ key, terms, job, claim, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
+  private claimShard(claim: Claim): Promise<unknown> {
+    const { shardsTaken } = this;
+    const { key } = claim;
+    let hasRun = false;
+    shardsTaken.set(key, (shardsTaken.get(key) ?? 0) + 1);
+    return this.claim({
+      ...claim,
+      claim: claimShard,
+      onAnswer: (hasStarted) => claim.onAnswer?.((hasRun = hasStarted)),
+      onOver: () => {
+        if (shardsTaken.get(key) === 1) shardsTaken.delete(key);
+        else shardsTaken.set(key, shardsTaken.get(key)! - 1);
+        // The claim for the next shard then goes in the same commit as this one's release.
+        if (hasRun) this.enqueue(key, -Infinity);
+      },
+    });
+  }
+
+  /** Takes a slot without asking. Resolves when the run has ended, or none has started. */
+  async claim({ key, terms, job, claim, submit, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
     const ticket = this.reruns.ticketFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
-    this.openClaims.add(key);
     this.claimsAndRuns++;
     let hasStarted = false;
     const closeClaim = this.once(() => {
-      this.openClaims.delete(key);
       ticket.onAnswer(hasStarted);
       onAnswer?.(hasStarted);
     });
@@ -196,6 +226,7 @@ export class Claimer {
         terms,
         job,
         claim: (...claimed) => claim(...claimed, ticket.mayStart),
+        submit,
         direct: false,
         onStart,
         onLeaseOver: freeSlot,

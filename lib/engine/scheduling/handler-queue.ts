@@ -2,61 +2,47 @@ import { storedClaim } from '../../core/machine/stored/claim-stored.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Decision } from '../store/batch.js';
+import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
-import type { Claimer } from './claimer.js';
+import type { DueSearch, Submit } from '../store/request-queue.js';
+import type { Claimer, Turn } from './claimer.js';
 import { WakeTimer } from './wake-timer.js';
 
-const PAGE_SIZE = 500;
-/** The next page is fetched when this many are left, so that no claim waits for it. */
-const LOW_WATER = 100;
-/**
- * After this many claims that started no run, other instances have worked through much of the page, so it is fetched
- * anew.
- */
-const MISSES_PER_PAGE = 50;
-/**
- * Limits one handler's unanswered claims, however high its `maxPerInstance` is, so that its backlog cannot delay other
- * tasks.
- */
-const MAX_OPEN_CLAIMS = 100;
+/** With the releases that ride along, this fills one change. */
+const MAX_CLAIMS_PER_SEARCH = 100;
+/** While the store works on one search, this process can start the jobs of another. More would delay other tasks. */
+const MAX_OPEN_SEARCHES = 2;
+/** How many of the rows that could not be claimed get another try at each poll. */
+const TRIED_AGAIN_PER_POLL = 50;
 
 export interface QueueParts {
   runtime: Runtime;
+  batcher: Batcher;
   damagedRows: DamagedRows;
   claimer: Claimer;
 }
 
 /**
- * The stored tasks of one handler that are due or nearly so. It keeps a page of them however many there are, and hands
- * the claimer only as many as the handler has room for.
+ * Claims the due tasks of one handler. It does not know their keys: it asks the store for as many of the earliest as can
+ * start at once, so instances that share a backlog do not get in each other's way.
  */
 export class HandlerQueue {
   private readonly upcoming: WakeTimer;
-  /** The due keys, each with the time at which it fell due. */
-  private due = new Map<string, number>();
-  private readonly openClaims = new Set<string>();
-  private claimsAndRuns = 0;
-  /**
-   * Set while a page is being fetched. It has the keys whose rows we have written since, on which the page is out of
-   * date.
-   */
-  private newerThanPage?: Set<string>;
-  private hasMore = false;
-  /**
-   * Whether any row has changed since the last page was fetched. If none has, fetching again would give the same page.
-   */
-  private hasProgressed = false;
-  private misses = 0;
+  /** Since when a task may have been due. Absent while none is known to be. */
+  private dueSince?: number;
+  /** Rows that stay due and cannot be claimed, oldest first. They would otherwise be all that a search finds. */
+  private readonly passedOver = new Set<string>();
+  /** Runs, and the claims that have been asked for. */
+  private slotsTaken = 0;
+  private openSearches = 0;
+  private isWaitingForTurn = false;
   private running = false;
 
   constructor(
     private readonly handler: DeclaredHandler,
     private readonly parts: QueueParts,
   ) {
-    this.upcoming = new WakeTimer(parts.runtime, (due) => {
-      for (const { key, time } of due) this.due.set(key, time);
-      this.advance();
-    });
+    this.upcoming = new WakeTimer(parts.runtime, ([due]) => due && this.noteDue(due.time));
   }
 
   start(): void {
@@ -69,105 +55,99 @@ export class HandlerQueue {
     this.upcoming.stop();
   }
 
-  /** The poll has found that some of the handler's tasks are due or nearly so. */
-  onPoll(): void {
+  /** @param wakeAt That of the handler's earliest task, if it is due or nearly so. */
+  onPoll(wakeAt: number | undefined): void {
+    let tried = 0;
+    for (const key of this.passedOver) {
+      if (this.parts.damagedRows.isBackingOff(key)) continue;
+      this.passedOver.delete(key);
+      if (++tried === TRIED_AGAIN_PER_POLL) break;
+    }
     this.upcoming.realign();
-    if (this.due.size < LOW_WATER) void this.fetchPage();
+    this.expect(wakeAt);
   }
 
-  /**
-   * Called after this instance has written the row, or tried to. `wakeAt` is absent if the task is running, finished or
-   * has nothing to do.
-   */
+  /** Called after this instance has written the row, or tried to. `wakeAt` is absent unless the task waits for a claim. */
   observe(key: string, wakeAt: number | undefined, { write, now }: Decision): void {
-    // The row is still due, and nothing was written. Claiming again at once could spin for ever, so the next poll does
-    // it.
-    if (!write && wakeAt !== undefined && wakeAt <= now) return;
-    this.hasProgressed = true;
-    this.newerThanPage?.add(key);
-    this.upcoming.forget(key);
-    if (wakeAt === undefined || wakeAt > now + this.horizonMs) return;
-    if (this.upcoming.size + this.due.size < 2 * PAGE_SIZE) this.upcoming.note(key, wakeAt);
-    else this.hasMore = true;
+    // Claiming again at once could spin for ever, so a later poll does it.
+    if (!write && wakeAt !== undefined && wakeAt <= now) return void this.passedOver.add(key);
+    this.passedOver.delete(key);
+    this.expect(wakeAt);
   }
 
-  private get horizonMs(): number {
-    return 2 * this.parts.runtime.settings.pollMs;
+  /** Only the earliest time is kept, because each search tells the next. */
+  private expect(wakeAt = Infinity): void {
+    const { storeClock, settings } = this.parts.runtime;
+    if (wakeAt <= storeClock.now() + 2 * settings.pollMs) this.upcoming.note(this.handler.name, wakeAt);
   }
 
-  private advance(): void {
-    if (!this.running) return;
-    for (const [key, time] of this.due) {
-      if (this.claimsAndRuns >= this.handler.maxPerInstance || this.openClaims.size >= MAX_OPEN_CLAIMS) break;
-      this.due.delete(key);
-      if (!this.parts.damagedRows.isBackingOff(key)) this.claim(key, time);
-    }
-    const isUsedUp = this.due.size < LOW_WATER || this.misses >= MISSES_PER_PAGE;
-    if (isUsedUp && this.hasMore && this.hasProgressed)
-      void this.parts.runtime.detached(() => this.fetchPage());
-  }
-
-  private claim(key: string, time: number): void {
-    const { handler } = this;
-    const isTaken = this.parts.claimer.offer(
-      {
-        key,
-        terms: { timeoutMs: handler.defaults.timeoutMs, leaseMs: handler.defaults.leaseMs, minHoldMs: 0 },
-        job: handler.job,
-        claim: storedClaim(handler),
-        askAgain: () => {
-          this.due.set(key, time);
-          this.advance();
-        },
-        onAnswer: (hasStarted) => {
-          this.openClaims.delete(key);
-          if (!hasStarted && this.misses++ === 0) this.shuffle();
-          this.advance();
-        },
-        onOver: () => {
-          this.claimsAndRuns--;
-          this.advance();
-        },
-      },
-      time,
-    );
-    if (!isTaken) return;
-    this.openClaims.add(key);
-    this.claimsAndRuns++;
-  }
-
-  /** Never rejects. */
-  private async fetchPage(): Promise<void> {
-    if (this.newerThanPage || !this.running) return;
-    const { runtime, damagedRows, claimer } = this.parts;
-    const newer = (this.newerThanPage = new Set<string>());
-    const before = new Set(this.due.keys());
-    this.hasProgressed = false;
-    try {
-      // Damaged rows and reruns that wait their turn stay due, and must not fill the page.
-      const limit = PAGE_SIZE + damagedRows.keys().length + claimer.reruns.waiting;
-      const { now, rows } = await runtime.store.listQueue(this.handler.name, limit, this.horizonMs);
-      const page = rows.filter(({ key }) => !newer.has(key) && !this.openClaims.has(key));
-      const cameSince = [...this.due].filter(([key]) => !before.has(key) || newer.has(key));
-      this.due = new Map([
-        ...page.filter(({ wakeAt }) => wakeAt <= now).map(({ key, wakeAt }) => [key, wakeAt] as const),
-        ...cameSince,
-      ]);
-      for (const { key, wakeAt } of page) if (wakeAt > now) this.upcoming.note(key, wakeAt);
-      this.hasMore = rows.length === limit;
-      if (this.misses > 0) this.shuffle();
-      this.misses = 0;
-    } catch (error) {
-      runtime.reportStoreError(error);
-      this.hasProgressed = false;
-    }
-    this.newerThanPage = undefined;
+  private noteDue(time: number): void {
+    this.dueSince = Math.min(time, this.dueSince ?? time);
     this.advance();
   }
 
-  /** Instances that went through one page in the same order would keep colliding on the same rows. */
-  private shuffle(): void {
-    const ranked = Array.from(this.due, (entry) => ({ entry, rank: this.parts.runtime.random.fraction() }));
-    this.due = new Map(ranked.sort((a, b) => a.rank - b.rank).map(({ entry }) => entry));
+  private advance(): void {
+    const { dueSince } = this;
+    const isFull = this.slotsTaken >= this.handler.maxPerInstance || this.openSearches >= MAX_OPEN_SEARCHES;
+    if (dueSince === undefined || isFull || this.isWaitingForTurn || !this.running) return;
+    this.isWaitingForTurn = true;
+    this.parts.claimer.offer(dueSince, (turn) =>
+      this.parts.batcher.submitDue(this.handler.name, () => this.search(turn)),
+    );
+  }
+
+  private search(turn: Turn): DueSearch {
+    const dueSince = this.dueSince!;
+    const limit = turn.take(Math.min(this.handler.maxPerInstance - this.slotsTaken, MAX_CLAIMS_PER_SEARCH));
+    let unused = limit;
+    const giveBack = (): void => {
+      this.slotsTaken -= unused;
+      turn.giveBack(unused);
+      unused = 0;
+    };
+    this.slotsTaken += limit;
+    this.openSearches++;
+    this.isWaitingForTurn = false;
+    // After a failure of the store it stays unset, and the next poll brings the search back.
+    this.dueSince = undefined;
+    return {
+      queue: this.handler.name,
+      limit,
+      except: [...this.passedOver],
+      onFound: (keys, submit, hasMore, nextAt) => {
+        giveBack();
+        if (!this.running) return;
+        for (const key of keys) this.claim(key, submit);
+        this.expect(nextAt);
+        // Where all that was found is being changed by other requests, their answers bring the search back.
+        if (hasMore && keys.length > 0) this.noteDue(dueSince);
+      },
+      onEnd: () => {
+        giveBack();
+        this.openSearches--;
+        this.advance();
+      },
+    };
+  }
+
+  private claim(key: string, submit: Submit): void {
+    const { handler, parts } = this;
+    this.slotsTaken++;
+    void parts.claimer.claim({
+      key,
+      terms: { timeoutMs: handler.defaults.timeoutMs, leaseMs: handler.defaults.leaseMs, minHoldMs: 0 },
+      job: handler.job,
+      claim: storedClaim(handler),
+      submit,
+      askAgain: () => {
+        this.passedOver.delete(key);
+        this.noteDue(-Infinity);
+      },
+      onOver: () => {
+        if (parts.damagedRows.isBackingOff(key)) this.passedOver.add(key);
+        this.slotsTaken--;
+        this.advance();
+      },
+    });
   }
 }

@@ -41,8 +41,8 @@ export class Handlers {
     return queue !== ANY_INSTANCE && queue !== EXPIRED;
   }
 
-  /** @param due Its keys are the handlers that have a task which is due or nearly so. */
+  /** @param due By handler, the `wakeAt` of its earliest task, if that is due or nearly so. */
   onPoll(due: ReadonlyMap<string, number>): void {
-    for (const handler of due.keys()) this.queues.get(handler)?.onPoll();
+    for (const [handler, queue] of this.queues) queue.onPoll(due.get(handler));
   }
 }

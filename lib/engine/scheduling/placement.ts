@@ -10,8 +10,16 @@ const ROUND_TRIPS_PER_STEP = 6;
  * @param load Its runs and open claims.
  */
 export function placementDelayMs(load: number, roundTripMs: number): number {
+  return stepMs(roundTripMs) * Math.log2(1 + load);
+}
+
+/** The same rule the other way round: up to which load an instance asks for work that has waited this long. */
+export function loadAllowedAfter(waitedMs: number, roundTripMs: number): number {
+  return roundTripMs === 0 ? Infinity : 2 ** (waitedMs / stepMs(roundTripMs)) - 1;
+}
+
+function stepMs(roundTripMs: number): number {
   // Under a manual clock no time passes, and a test expects each job at its tick.
   if (roundTripMs === 0) return 0;
-  const stepMs = Math.min(MAX_STEP_MS, Math.max(MIN_STEP_MS, ROUND_TRIPS_PER_STEP * roundTripMs));
-  return stepMs * Math.log2(1 + load);
+  return Math.min(MAX_STEP_MS, Math.max(MIN_STEP_MS, ROUND_TRIPS_PER_STEP * roundTripMs));
 }

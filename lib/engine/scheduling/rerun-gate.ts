@@ -23,11 +23,6 @@ export class RerunGate {
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** How many rows stay due because of the gate. */
-  get waiting(): number {
-    return this.turnedAway.size;
-  }
-
   ticketFor(key: string, askAgain: () => void): RerunTicket {
     let isTurnedAway = false;
     const ticket: RerunTicket = {

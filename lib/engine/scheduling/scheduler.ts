@@ -7,6 +7,7 @@ import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { Decision } from '../store/batch.js';
+import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
 import { BusyRows } from './busy-rows.js';
 import { Claimer } from './claimer.js';
@@ -19,6 +20,7 @@ import { WakeTimer } from './wake-timer.js';
 
 export interface SchedulerParts {
   runtime: Runtime;
+  batcher: Batcher;
   damagedRows: DamagedRows;
   keeper: LeaseKeeper;
   membership: Membership;

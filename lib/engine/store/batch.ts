@@ -1,7 +1,7 @@
 import { renewal, type Step, type Transition, transition } from '../../core/machine/transition.js';
 import { QUICK_RELEASE_LAG_MS } from '../../core/store/quick-release.js';
 import type { TaskRow } from '../../core/row/task-row.js';
-import type { ChangeOptions, ChangeStatus, RowWrite } from '../../core/store/task-store.js';
+import type { ChangeOptions, ChangeStatus, DueRows, RowWrite } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 /**
@@ -57,13 +57,22 @@ export class Batch {
     private readonly options: ChangeOptions,
   ) {}
 
-  async send(): Promise<Map<string, KeyOutcome>> {
+  /** The requests for rows that `due` finds must be added to `requests` before they are decided. */
+  async send(due: DueRows[]): Promise<Map<string, KeyOutcome>> {
     const targets = Array.from(this.requests, ([key, requests]) => ({
       key,
       create: requests.some((request) => request.create),
     }));
+    const keys = targets.map(({ key }) => key);
+    const watched = due.map((each): DueRows => ({
+      ...each,
+      onFound(found, ...rest) {
+        keys.push(...found);
+        each.onFound(found, ...rest);
+      },
+    }));
     const { clock, store } = this.runtime;
-    const release = this.isOneRelease();
+    const release = due.length === 0 && this.isOneRelease();
     // For a release the store may pass an estimate of its time, which can lag by up to `QUICK_RELEASE_LAG_MS`.
     let sentAt = clock.monotonic() - (release ? QUICK_RELEASE_LAG_MS : 0);
     const statuses = await store.change(targets, (row, now) => this.decide(row, now, sentAt), {
@@ -71,9 +80,10 @@ export class Batch {
       // it.
       beforeClockRead: () => (sentAt = clock.monotonic()),
       release,
+      due: watched,
       ...this.options,
     });
-    targets.forEach(({ key }, index) => {
+    keys.forEach((key, index) => {
       const status = statuses[index] ?? 'busy';
       if (status !== 'done') this.outcomes.set(key, status);
     });
@@ -95,13 +105,15 @@ export class Batch {
 
   private decide(row: TaskRow, now: number, sentAt: number): RowWrite | 'delete' | undefined {
     const { clock, actor } = this.runtime;
+    const requests = this.requests.get(row.key);
+    if (!requests) return undefined;
     if (this.decidingMs > MAX_DECIDING_MS && !this.options.renewal) {
       this.outcomes.set(row.key, 'deferred');
       return undefined;
     }
     const startedAt = clock.monotonic();
     try {
-      const steps = this.requests.get(row.key)?.map((request) => request.step) ?? [];
+      const steps = requests.map((request) => request.step);
       const decided = (this.options.renewal ? renewal : transition)(row, steps, now, actor);
       this.outcomes.set(row.key, { now, sentAt, ...decided });
       if (decided.write) this.written.add(row.key);

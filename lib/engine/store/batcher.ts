@@ -3,7 +3,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { Batch, type Decision, type Request } from './batch.js';
 import type { DamagedRows } from './damaged-rows.js';
 import { EventLoopWatch } from './event-loop-watch.js';
-import { type Reply, RequestQueue } from './request-queue.js';
+import { type DueRequest, type Reply, RequestQueue } from './request-queue.js';
 
 /**
  * A transaction takes a few round trips, and the event loop may block during each. It must outlast this many blocks.
@@ -74,6 +74,10 @@ export class Batcher {
 
   submit<Answer>(request: Request<Answer>): Promise<Reply<Answer>> {
     return (request.renewal ? this.renewals : this.others).submit(request);
+  }
+
+  submitDue(queue: string, request: DueRequest): void {
+    this.others.submitDue(queue, request);
   }
 
   /** Whether a request that settles the key's row is waiting or under way. */

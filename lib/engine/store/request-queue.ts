@@ -1,5 +1,6 @@
 import { asDamage } from '../../core/row/damage.js';
 import { OneTaskError, TaskLockError } from '../../core/task-lock.error.js';
+import type { DueRows } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import type { Answered, Batch, Decision, KeyOutcome, Request } from './batch.js';
@@ -16,6 +17,19 @@ interface Waiting extends Request<unknown> {
   mayHaveLanded: boolean;
   resolve(reply: Reply<unknown>): void;
   reject(error: unknown): void;
+}
+
+/** Puts a request for a row into the very change that has found the row. */
+export type Submit = <Answer>(request: Request<Answer>) => Promise<Reply<Answer>>;
+
+/** Wants due rows of a queue, whichever they are. It is asked how many only when its change is about to be sent. */
+export type DueRequest = () => DueSearch;
+
+export interface DueSearch extends Omit<DueRows, 'onFound'> {
+  /** As `DueRows.onFound`. It must `submit` at once. Not called if the store fails first. */
+  onFound(keys: string[], submit: Submit, hasMore: boolean, nextAt: number | undefined): void;
+  /** The change has ended, and the requests for its rows are about to be answered. */
+  onEnd(): void;
 }
 
 export interface QueueParts {
@@ -49,6 +63,7 @@ export class RequestQueue {
   /** Keys whose requests may not be sent now, because earlier ones are in flight, or are pausing before another try. */
   private readonly sentKeys = new Set<string>();
   private readonly pausingKeys = new Set<string>();
+  private readonly dueRequests = new Map<string, DueRequest>();
   private lanesInUse = 0;
   private flushPending = false;
 
@@ -57,7 +72,7 @@ export class RequestQueue {
   }
 
   get isEmpty(): boolean {
-    return this.waiting.size + this.sentKeys.size === 0;
+    return this.waiting.size + this.lanesInUse + this.dueRequests.size === 0;
   }
 
   has(key: string): boolean {
@@ -66,23 +81,18 @@ export class RequestQueue {
 
   submit<Answer>(request: Request<Answer>): Promise<Reply<Answer>> {
     if (this.runtime.closed) return Promise.reject(closedError());
-    const giveUpAt = this.parts.eventLoop.startWait();
-    return new Promise((resolve, reject) => {
-      const entry: Waiting = {
-        giveUpAt,
-        failures: 0,
-        tries: 0,
-        mayHaveLanded: false,
-        resolve: resolve as Waiting['resolve'],
-        reject,
-        // Last, because V8 is many times slower to add fields to an object that began as a spread.
-        ...request,
-      };
+    return this.toWaiting(request, (entry) => {
       const queue = this.waiting.get(request.key);
       if (queue) queue.push(entry);
       else this.waiting.set(request.key, [entry]);
       this.offer(request.key, request.urgent);
     });
+  }
+
+  /** It goes with the next change, such as the one that releases the runs which have just ended. */
+  submitDue(queue: string, request: DueRequest): void {
+    this.dueRequests.set(queue, request);
+    this.flushSoon();
   }
 
   /** Call after the runtime has closed. */
@@ -111,6 +121,25 @@ export class RequestQueue {
       );
   }
 
+  private toWaiting<Answer>(
+    request: Request<Answer>,
+    keep: (entry: Waiting) => void,
+  ): Promise<Reply<Answer>> {
+    const giveUpAt = this.parts.eventLoop.startWait();
+    return new Promise((resolve, reject) => {
+      keep({
+        giveUpAt,
+        failures: 0,
+        tries: 0,
+        mayHaveLanded: false,
+        resolve: resolve as Waiting['resolve'],
+        reject,
+        // Last, because V8 is many times slower to add fields to an object that began as a spread.
+        ...request,
+      });
+    });
+  }
+
   private offer(key: string, urgent?: boolean): void {
     if (this.sentKeys.has(key) || this.pausingKeys.has(key)) return;
     (urgent ? this.urgentKeys : this.otherKeys).add(key);
@@ -134,9 +163,11 @@ export class RequestQueue {
       const requests = new Map<string, Waiting[]>();
       this.take(this.urgentKeys, requests);
       // The last lane is kept for urgent requests.
-      if (this.lanesInUse < LANES - 1) this.take(this.otherKeys, requests);
-      if (requests.size === 0) return;
-      void this.send(requests);
+      const isForAll = this.lanesInUse < LANES - 1;
+      if (isForAll) this.take(this.otherKeys, requests);
+      const due = isForAll ? this.takeDue() : [];
+      if (requests.size + due.length === 0) return;
+      void this.send(requests, due);
     }
   }
 
@@ -153,20 +184,41 @@ export class RequestQueue {
     }
   }
 
-  private async send(requests: Map<string, Waiting[]>): Promise<void> {
+  private takeDue(): DueSearch[] {
+    const requests = [...this.dueRequests.values()];
+    this.dueRequests.clear();
+    return requests.map((request) => request());
+  }
+
+  private async send(requests: Map<string, Waiting[]>, due: DueSearch[]): Promise<void> {
+    const submit: Submit = (request) => {
+      this.sentKeys.add(request.key);
+      return this.toWaiting(request, (entry) => requests.set(request.key, [entry]));
+    };
+    // A key that has requests of its own is left out, so that each key's requests keep their order.
+    const dueRows = due.map((each): DueRows => ({
+      ...each,
+      onFound: (keys, ...rest) =>
+        each.onFound(
+          keys.filter((key) => !this.has(key)),
+          submit,
+          ...rest,
+        ),
+    }));
     const batch = this.parts.newBatch(requests);
     const sentAt = this.runtime.clock.monotonic();
     this.lanesInUse++;
-    const sent = await batch.send().then(
+    const sent = await batch.send(dueRows).then(
       (outcomes) => ({ outcomes }),
       (cause: unknown) => ({ error: this.runtime.reportStoreError(cause) }),
     );
     this.lanesInUse--;
+    for (const each of due) each.onEnd();
     for (const key of requests.keys()) this.sentKeys.delete(key);
     if ('error' in sent) this.afterFailure(batch, requests, sent.error);
     else this.afterAnswer(requests, sent.outcomes, sentAt);
     if (this.runtime.closed) this.refuseWaiting();
-    else if (this.urgentKeys.size + this.otherKeys.size > 0) this.flushSoon();
+    else if (this.urgentKeys.size + this.otherKeys.size + this.dueRequests.size > 0) this.flushSoon();
   }
 
   private afterAnswer(

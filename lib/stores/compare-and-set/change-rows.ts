@@ -10,6 +10,7 @@ import type {
   RowWrite,
 } from '../../core/store/task-store.js';
 import type { Backend, Commit, Item, Patch } from './backend.js';
+import { DueRowFinder } from './due-rows.js';
 import {
   decodeRow,
   INPUT_NAMES,
@@ -38,6 +39,7 @@ interface Basis {
  * nothing to write. A row that has changed is read and decided again.
  */
 export class RowChanger {
+  private readonly finder: DueRowFinder;
   private readonly held?: HeldRows;
   /** For each state that `held` may remember, how it is stored if its commit has landed. */
   private readonly written = new WeakMap<TaskState, Basis>();
@@ -48,18 +50,22 @@ export class RowChanger {
     private readonly backend: Backend,
     monotonic: () => number,
   ) {
+    this.finder = new DueRowFinder(backend);
     if (backend.arrivalTime) this.held = new HeldRows(monotonic);
   }
 
   async change(targets: ChangeTarget[], given: Decide, options: ChangeOptions = {}): Promise<ChangeStatus[]> {
     const decide = this.held?.remembering(given) ?? given;
-    if (this.held && targets.length === 1) {
+    const { due = [] } = options;
+    if (this.held && targets.length === 1 && due.length === 0) {
       const { key } = targets[0]!;
       const commit = options.release ? this.quickRelease(key, given) : this.quickClaim(key, decide);
       if (commit && (await this.backend.commit([commit]))[0]) return ['done'];
     }
     const statuses = new Map<string, ChangeStatus>();
-    let open = targets;
+    const keys = targets.map(({ key }) => key);
+    const dueKeys = new Set(due.length > 0 ? await this.finder.find(due, keys) : []);
+    let open = [...targets, ...Array.from(dueKeys, (key) => ({ key, create: false }))];
     for (let round = 0; round < MAX_ROUNDS && open.length > 0; round++) {
       options.beforeClockRead?.();
       const reading = this.backend.read([...open.flatMap(({ key }) => idsOfRow(key)), LAST_DELETION], true);
@@ -71,15 +77,19 @@ export class RowChanger {
         const row = found.row ?? (create ? newRow(key) : undefined);
         const write = row && decide(row, now);
         statuses.set(key, row ? 'done' : 'missing');
+        if (!write && dueKeys.has(key)) this.finder.noteLostRace();
         if (!write) continue;
         const expected = [{ id: rowId(key), version: found.version }];
         if (!found.row) expected.push({ id: LAST_DELETION, version: results.at(-1)?.version });
         commits.set(target, this.toCommit(row, write, { expected, inputs: found.inputs }));
       }
       const landed = commits.size > 0 ? await this.backend.commit([...commits.values()]) : [];
-      open = [...commits.keys()].filter((_, at) => !landed[at]);
+      const lost = [...commits.keys()].filter((_, at) => !landed[at]);
+      for (const { key } of lost) statuses.set(key, 'busy');
+      // Whoever has changed a due row has most likely claimed it.
+      open = lost.filter(({ key }) => !dueKeys.has(key));
+      if (open.length < lost.length) this.finder.noteLostRace();
     }
-    for (const { key } of open) statuses.set(key, 'busy');
     return [...statuses.values()];
   }
 

@@ -31,9 +31,11 @@ export class Changes {
     const { database, layout } = this;
     const history: HistoryUse = { inDoubt: performance.now() < this.doubtHistoryUntil };
     const staleKeys: string[] = [];
-    const watching = { ...options, onStaleFence: (key: string) => staleKeys.push(key) };
+    const watching: ChangeRowsOptions = { ...options, onStaleFence: (key) => staleKeys.push(key) };
+    // The script adds the due rows that it finds. If it is started again, it goes on with those.
+    const all = [...targets];
     try {
-      return await database.run(() => this.script(targets, decide, history, watching), undefined, {
+      return await database.run(() => this.script(all, decide, history, watching), undefined, {
         priority: options.renewal ? 'renewal' : 'normal',
         lockMs: options.lockMs,
       });
@@ -41,7 +43,7 @@ export class Changes {
       // Only a race for a row is busy. Nobody hears of that, so a wait for a table must not pass for one.
       const refusal = database.refusal(error);
       if (refusal === 'deadlock' || (refusal === 'locked' && !layout.dialect.hasRowLocks))
-        return targets.map(() => 'busy');
+        return all.map(() => 'busy');
       throw this.explain(error, history);
     } finally {
       this.staleSessions?.freeSoon(staleKeys);
@@ -55,7 +57,7 @@ export class Changes {
     options: ChangeRowsOptions,
   ): Script<ChangeStatus[]> {
     const { layout, heldRows } = this;
-    const isOneKey = targets.length === 1;
+    const isOneKey = targets.length === 1 && !options.due?.length;
     const release =
       isOneKey && options.release && !history.inDoubt && heldRows.decideRelease(targets[0]!.key, decide);
     if (release) {

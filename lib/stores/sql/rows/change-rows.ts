@@ -32,7 +32,10 @@ export interface ChangeRowsOptions extends ChangeOptions {
   onStaleFence?(key: string): void;
 }
 
-/** Usually two round trips for any number of keys: begin and lock, then write and commit. */
+/**
+ * Usually two round trips for any number of keys: begin and lock, then write and commit. It adds the due rows that it
+ * finds to `targets`, and then takes `due` out of `options`.
+ */
 export function* changeRows(
   layout: Layout,
   targets: ChangeTarget[],
@@ -45,8 +48,8 @@ export function* changeRows(
     const misfit = layout.keyRules.misfit(key);
     if (misfit) statuses.set(key, create ? misfit : 'missing');
   }
-  const storable = targets.filter(({ key }) => !statuses.has(key));
-  if (storable.length > 0) yield* changeStorable(layout, storable, decide, statuses, history, options);
+  if (statuses.size < targets.length || options.due?.length)
+    yield* changeStorable(layout, targets, decide, statuses, history, options);
   return targets.map(({ key }) => statuses.get(key)!);
 }
 
@@ -59,7 +62,16 @@ function* changeStorable(
   options: ChangeRowsOptions,
   opening = [BEGIN],
 ): Script<void> {
-  const { now, rows } = yield* lockRows(layout, targets, statuses, options, opening);
+  const storable = targets.filter(({ key }) => !statuses.has(key));
+  const { now, rows, found } = yield* lockRows(layout, storable, statuses, options, opening);
+  for (const [position, { keys, nextAt }] of found.entries()) {
+    const due = options.due![position]!;
+    const asked = new Set(targets.map(({ key }) => key));
+    const further = keys.filter((key) => !asked.has(key));
+    due.onFound(further, keys.length === due.limit, nextAt);
+    targets.push(...further.map((key) => ({ key, create: false })));
+  }
+  options.due = undefined;
   const decisions: Decision[] = [];
   for (const { key, create } of targets) {
     if (statuses.has(key)) continue;
@@ -81,7 +93,7 @@ function* changeStorable(
     // trip, because in a gap between two, other instances would mostly take a row that shards keep busy.
     history.stage = 'trying';
     const trial = [ROLLBACK, BEGIN, ...writeEntries(layout, entries), ROLLBACK, BEGIN];
-    for (const { key } of targets) statuses.delete(key);
+    for (const { key } of targets) if (!layout.keyRules.misfit(key)) statuses.delete(key);
     return yield* changeStorable(layout, targets, decide, statuses, history, options, trial);
   }
 

@@ -1,4 +1,5 @@
 import type { DataSource } from 'typeorm';
+import type { DueRows } from '../../../core/store/task-store.js';
 import type { Assignments, Dialect } from '../dialects/dialect.js';
 import type { ConfigIndex } from '../schema/definitions.js';
 import type { Column } from '../schema/inspect-schema.js';
@@ -21,6 +22,7 @@ export class Layout {
   /** These lock the rows that are free, and leave out the others. */
   readonly lockRows: (keys: string[]) => string;
   readonly lockFences: (keys: string[]) => string;
+  readonly lockDue: (due: DueRows) => string;
 
   constructor(
     readonly dialect: Dialect,
@@ -33,12 +35,19 @@ export class Layout {
     this.rowColumns =
       `name, value, ${IS_PAUSED} AS paused, cron_override, lock_data, lock_size, lock_paused, lock_cron, ` +
       `CASE WHEN time = lock_time THEN 1 ELSE 0 END AS own_time, ${this.time.selection} AS marked_at`;
+    const wholeRow = `${this.rowColumns}, ${INPUT_COLUMNS}`;
     this.selectNow = `SELECT ${dialect.runningNow ?? dialect.now} AS now`;
-    this.lockRows = this.lockingSelect(
+    this.lockRows = this.lockingSelect(source.dataSource, tables.config, wholeRow);
+    const [select, lock] = this.lockingText(
       source.dataSource,
       tables.config,
-      `${this.rowColumns}, ${INPUT_COLUMNS}`,
+      wholeRow,
+      `${tables.config.name}_queue`,
     );
+    this.lockDue = ({ queue, limit, except }) =>
+      `${select}lock_queue = ${dialect.parameter(dialect.literal(queue))} AND lock_wake_at <= ${dialect.now} ` +
+      `AND lock_data IS NOT NULL${except.length > 0 ? ` AND name NOT IN (${this.list(except)})` : ''} ` +
+      `ORDER BY lock_wake_at LIMIT ${integer(limit)}${lock}`;
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
   }
 
@@ -71,16 +80,17 @@ export class Layout {
   }
 
   private lockingSelect(dataSource: DataSource, table: Table, columns: string): (keys: string[]) => string {
-    const query = dataSource
-      .createQueryBuilder()
-      .select(columns)
-      .from(table.path, 't')
-      .where('name IN (:keys)');
+    const [before, after] = this.lockingText(dataSource, table, columns, 'PRIMARY');
+    const { parameter } = this.dialect;
+    return (keys) =>
+      `${before}name IN (${keys.length === 1 ? parameter(this.list(keys)) : this.list(keys)})${after}`;
+  }
+
+  /** A SELECT that locks the free rows that it finds. Gives what stands before its condition, and what after. */
+  private lockingText(dataSource: DataSource, table: Table, columns: string, index: string): string[] {
+    const query = dataSource.createQueryBuilder().select(columns).from(table.path, 't').where(':condition');
     if (this.dialect.hasRowLocks) query.setLock('pessimistic_write').setOnLocked('skip_locked');
     // TypeORM gives the hint on MySQL only, and in a form too weak to keep MariaDB from locking unrelated rows.
-    const text = query.useIndex('PRIMARY').getQuery().replace(' USE INDEX ', ' FORCE INDEX ');
-    const [before, after] = text.split(':keys');
-    const { parameter } = this.dialect;
-    return (keys) => `${before}${keys.length === 1 ? parameter(this.list(keys)) : this.list(keys)}${after}`;
+    return query.useIndex(index).getQuery().replace(' USE INDEX ', ' FORCE INDEX ').split(':condition');
   }
 }

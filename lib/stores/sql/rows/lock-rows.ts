@@ -1,6 +1,7 @@
 import type { ChangeOptions, ChangeStatus, ChangeTarget } from '../../../core/store/task-store.js';
-import { ask, BEGIN, COMMIT, type Script, type SqlRow } from '../script.js';
+import { ask, BEGIN, COMMIT, optionalNumber, type Reply, type Script, type SqlRow } from '../script.js';
 import type { Layout } from './layout.js';
+import { selectNextWake } from './poll-rows.js';
 
 /** Enough to get in between the short changes of others, and little delay for the rest of the batch. */
 const RENEWAL_RETRIES = 12;
@@ -10,6 +11,8 @@ export interface LockedRows {
   now: number;
   /** By exact name. A loose collation can add rows that were not asked for. */
   rows: Map<string, SqlRow>;
+  /** For each of the `due` that were asked for. */
+  found: { keys: string[]; nextAt?: number }[];
 }
 
 /**
@@ -57,18 +60,36 @@ function* lockSkipped(
   if (skipped.length === 0 || !pause) return first;
   const retry = [layout.lockRows(skipped), pause];
   const retries = Array.from({ length: RENEWAL_RETRIES }, () => retry).flat();
-  const { now, rows } = yield* lock(layout, skipped, retries, options);
-  return { now, rows: new Map([...first.rows, ...rows]) };
+  const again = yield* lock(layout, skipped, retries, options);
+  return { ...again, rows: new Map([...first.rows, ...again.rows]) };
 }
 
 function* lock(layout: Layout, keys: string[], before: string[], options: ChangeOptions): Script<LockedRows> {
   options.beforeClockRead?.();
+  const { due = [] } = options;
+  const selects = [
+    // What is still to come is read first, so that a row which falls due between the two is not missed by both.
+    ...due.flatMap((each) => [selectNextWake(layout, each.queue), layout.lockDue(each)]),
+    ...(keys.length > 0 ? [layout.lockRows(keys)] : []),
+  ];
   // The clock comes last, so that it is no earlier than the last write of any row that we get.
-  const replies = yield [...before, layout.lockRows(keys), layout.selectNow + layout.dialect.parameter('')];
-  return {
-    now: Number(replies.at(-1)!.rows[0]!.now),
-    rows: new Map(replies.at(-2)!.rows.map((row) => [String(row.name), row])),
-  };
+  const replies = (yield [...before, ...selects, layout.selectNow + layout.dialect.parameter('')]).slice(
+    before.length,
+  );
+  const now = Number(replies.pop()!.rows[0]!.now);
+  const rows = new Map<string, SqlRow>();
+  const keep = (reply: Reply): string[] =>
+    reply.rows.map((row) => {
+      const key = String(row.name);
+      rows.set(key, row);
+      return key;
+    });
+  const found = due.map((_, position) => ({
+    nextAt: optionalNumber(replies[2 * position]!.rows[0]?.lock_wake_at),
+    keys: keep(replies[2 * position + 1]!),
+  }));
+  if (keys.length > 0) keep(replies.at(-1)!);
+  return { now, rows, found };
 }
 
 /** A row that was skipped as locked looks like one that is missing. Gives the keys to insert. */

@@ -69,6 +69,15 @@ export function* listQueue(
   };
 }
 
+/** Gives the earliest `lock_wake_at` of the queue that is still to come. */
+export function selectNextWake(layout: Layout, queue: string): string {
+  const { now, literal, parameter } = layout.dialect;
+  return (
+    `SELECT lock_wake_at FROM ${layout.by('queue')} WHERE lock_queue = ${parameter(literal(queue))} ` +
+    `AND lock_wake_at > ${now} ORDER BY lock_wake_at LIMIT 1`
+  );
+}
+
 export function* countQueue(layout: Layout, queue: string, withinMs?: number): Script<number> {
   const { rows } = yield* ask(`SELECT COUNT(*) AS total ${fromQueue(layout, queue, withinMs)}`);
   return Number(rows[0]!.total);
