@@ -56,3 +56,23 @@ test('a follower subscribes again each time that the feed is gone, even if no po
   await rig.advance(2000);
   expect(ticks).toHaveLength(1);
 });
+
+test.each(['its own', 'another'])(
+  'a follower misses no success of a restored upstream whose numbers have passed its cursor, on %s instance',
+  async (where) => {
+    const { rig, app, ticks, editUpstream, succeed } = await setUp();
+    const { feed } = (await rig.store.read('export')).rows[0].state;
+    async function succeedUnnoticed() {
+      rig.time++;
+      await succeed();
+    }
+    for (let count = 0; count < 2; count++) await succeedUnnoticed();
+    await rig.advance(2000);
+    await editUpstream(({ state }) => (state.feed = feed));
+    for (let count = 0; count < 2; count++) await succeedUnnoticed();
+    rig.time++;
+    await (where === 'its own' ? app.run('export', () => {}) : succeed());
+    await rig.advance(2000);
+    expect(ticks).toEqual([5001, 5002, 7003, 7004, 7005]);
+  },
+);

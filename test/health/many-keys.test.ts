@@ -2,6 +2,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, jest, test } from '@jest/globals';
+import { TaskHandler } from 'nestjs-task-lock';
 import { POLL_PAGE_SIZE } from '../../lib/core/store/task-store.js';
 import { TaskReader } from '../../lib/engine/control/task-reader.js';
 import { describeOn } from '../support/servers.js';
@@ -17,6 +18,11 @@ function liveHeap() {
 }
 
 const KEYS = 100_000;
+
+class Reports {
+  @TaskHandler('report')
+  async send() {}
+}
 
 describeOn(STORES, (name) => {
   test('100,000 one-off keys cost health no rows and no heap, and stop nothing when they expire together', async () => {
@@ -62,6 +68,31 @@ describeOn(STORES, (name) => {
     const before = site.rowsReceived;
     expect(await observer.tasks.health()).toEqual({ ok: true, problems: [] });
     expect(site.rowsReceived - before).toBeLessThan(100);
+  });
+
+  test("the dashboard's overview costs the same calls and rows beside 100,000 stored tasks as beside one", async () => {
+    const site = await Site.on(name);
+    const maker = await site.boot();
+    await maker.tasks.schedule('mail', { handler: 'report', ...LEAP_DAY });
+    await maker.close();
+    // It has the handler, so that the tasks are healthy, and it neither polls nor beats during a read.
+    const settings = { pollMs: HOUR, leaseMs: HOUR };
+    const view = await site.openDashboard(settings, [Reports]);
+    async function costOfOverview(tasks: number) {
+      const costs = [];
+      // A chore in the background can add to any one read.
+      for (let round = 0; round < 3; round++) {
+        await view.forget();
+        const [statements, rows] = [site.statementsSent, site.rowsReceived];
+        expect((await view('overview')).totals).toMatchObject({ all: tasks, trouble: 0 });
+        costs.push(site.statementsSent - statements + site.rowsReceived - rows);
+      }
+      return Math.min(...costs);
+    }
+    const besideOne = await costOfOverview(1);
+    await site.copyRow('mail', KEYS - 1);
+    expect(besideOne).toBeGreaterThan(0);
+    expect(await costOfOverview(KEYS)).toBe(besideOne);
   });
 
   test('health lists 100 problems of a code and counts the rest, and the dashboard marks them all', async () => {

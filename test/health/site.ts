@@ -1,7 +1,7 @@
 // Nest apps on one real store, with an operator who can edit its rows and move its clock.
 import 'reflect-metadata';
 import { jest } from '@jest/globals';
-import { Logger } from '@nestjs/common';
+import { Logger, type Provider } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import type { Redis } from 'ioredis';
 import { TaskLockModule, type TaskLockOptions, TaskLockService, TaskManager } from 'nestjs-task-lock';
@@ -97,12 +97,14 @@ export abstract class Site {
   }
 
   /** One more app, with the dashboard. Gives what reads a view as the page does. */
-  async openDashboard(options: TaskLockOptions = {}) {
+  async openDashboard(options: TaskLockOptions = {}, providers: Provider[] = []) {
     const imports = [TaskLockDashboardModule.forRoot({ unprotected: true })];
-    const app = await bootApp('express', { imports, store: this.newStore(), options });
+    const app = await bootApp('express', { imports, providers, store: this.newStore(), options });
     later(app.close);
     Logger.overrideLogger(this.logger);
-    return async (view: string) => (await app.get(`/tasks/view/${view}`)).body;
+    const read = async (view: string) => (await app.get(`/tasks/view/${view}`)).body;
+    // Any command, even a refused one, makes the dashboard forget what it has read.
+    return Object.assign(read, { forget: () => app.send('POST', '/tasks/api/tasks/none/cancel') });
   }
 
   logged(pattern: RegExp) {
