@@ -1,11 +1,12 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import type { Redis } from 'ioredis';
 import { QUICK_RELEASE_LAG_MS } from '../../lib/core/store/quick-release.js';
-import type { StoreConnection } from '../../lib/core/store/task-store.js';
+import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
 import { entryId, rowId } from '../../lib/stores/compare-and-set/layout.js';
 import { RedisBackend } from '../../lib/stores/redis/redis.backend.js';
 import { COMMIT, redisKeys } from '../../lib/stores/redis/redis-scripts.js';
 import { creating, entry, write } from '../conformance/harness.js';
+import { gate } from '../support/gate.js';
 import { readAll } from '../support/read-all.js';
 import { describeOn, redisUrl } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
@@ -205,6 +206,28 @@ describeOn(['redis'], () => {
       expect((await stateOf(rival)).holder).toEqual({ ...holder, leaseUntil: holder.leaseUntil + HOUR });
       await release(store);
       expect(await stateOf(rival)).toEqual({ sequence: 2, declaredAt: expect.any(Number), overdue: true });
+    });
+
+    it('is not undone by a change that read the row just before it landed', async () => {
+      const { store, rival, interfere } = await withRival();
+      await take(store);
+      const { holder } = await stateOf(rival);
+      const [hasRead, hasRenewed] = [gate(), gate()];
+      const rewrite: Decide = ({ state }) => write({ state });
+      let slowChange: Promise<unknown>;
+      interfere.mockImplementationOnce(async () => {
+        await rival.change(creating(['job']), rewrite);
+        slowChange = store.change(creating(['job']), rewrite);
+        await hasRead.opened;
+      });
+      interfere.mockImplementationOnce(() => {
+        hasRead.open();
+        return hasRenewed.opened;
+      });
+      await renew(store);
+      hasRenewed.open();
+      await slowChange;
+      expect((await stateOf(rival)).holder.leaseUntil).toBe(holder.leaseUntil + HOUR);
     });
 
     it('does not land once the lease is over', async () => {
