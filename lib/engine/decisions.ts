@@ -42,7 +42,7 @@ export function onDecision(parts: DecisionListeners, key: string, decision: Deci
 
 function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler: string | undefined): void {
   switch (notice.type) {
-    case 'whole-started':
+    case 'sharded-run-started':
       return parts.runtime.emit({ type: 'started', key, record: toRunRecord(notice.record) });
     case 'reaped':
       return parts.runner.reportReaped(notice.claimId, notice, handler);

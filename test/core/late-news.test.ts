@@ -1,10 +1,9 @@
 // What a run or a command may still change after an attempt has been taken for lost, or has failed for good.
 import { describe, expect, test } from '@jest/globals';
 import { cancel, cancelRun, retryId } from '../../lib/core/machine/commands/commands.js';
-import { abandon } from '../../lib/core/machine/leases/release.js';
-import { releaseShard } from '../../lib/core/machine/shards/end-shard.js';
-import { schedule, unschedule } from '../../lib/core/machine/stored/stored-commands.js';
 import { claimPending } from '../../lib/core/machine/leases/claim.js';
+import { abandon, release } from '../../lib/core/machine/leases/lease.js';
+import { schedule, unschedule } from '../../lib/core/machine/stored/stored-commands.js';
 import { retry } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { ShardedRow } from '../shards/row.js';
 import { MINUTE, Row } from './row.js';
@@ -43,7 +42,7 @@ describe('a shard that was taken for lost, and then reports that it failed,', ()
     const first = row.at(HOUR).claimShard();
     row.runShards();
     row.at(HOUR + MINUTE).apply();
-    row.apply((draft) => releaseShard(draft, first, { status: 'failed', advice, elapsedMs: MINUTE }));
+    row.apply((draft) => release(draft, first, { status: 'failed', advice, elapsedMs: MINUTE }));
     return row;
   }
 

@@ -1,7 +1,7 @@
 // Runs that lose their lease and succeed all the same, while a retry of their work is already claimed.
 import { describe, expect, test } from '@jest/globals';
+import { abandon } from '../../lib/core/machine/leases/lease.js';
 import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
-import { abandon } from '../../lib/core/machine/leases/release.js';
 import { MINUTE, Row } from './row.js';
 
 const HOUR = 60 * MINUTE;

@@ -1,7 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { renew } from '../../lib/core/machine/leases/claim.js';
 import { remove, setPaused } from '../../lib/core/machine/commands/commands.js';
-import { abandon, reportTimeout } from '../../lib/core/machine/leases/release.js';
+import { abandon, renew, reportTimeout } from '../../lib/core/machine/leases/lease.js';
 import { fenceTokens } from '../../lib/core/row/fences.js';
 import { MINUTE, Row } from './row.js';
 

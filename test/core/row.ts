@@ -1,8 +1,8 @@
 // One row under the state machine, with a clock that the test sets.
-import { claimCall, claimPending } from '../../lib/core/machine/leases/claim.js';
 import { once } from '../../lib/core/machine/commands/once.js';
+import { claimCall, claimPending } from '../../lib/core/machine/leases/claim.js';
+import { release } from '../../lib/core/machine/leases/lease.js';
 import { declare } from '../../lib/core/machine/ticks/declare.js';
-import { release } from '../../lib/core/machine/leases/release.js';
 import { transition } from '../../lib/core/machine/transition.js';
 import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { newRow } from '../../lib/core/row/task-row.js';

@@ -1,4 +1,4 @@
-import { releaseShard } from '../../lib/core/machine/shards/end-shard.js';
+import { release } from '../../lib/core/machine/leases/lease.js';
 import { transition } from '../../lib/core/machine/transition.js';
 import { HeldRows } from '../../lib/core/store/quick-release.js';
 import { ShardedRow } from './row.js';
@@ -13,7 +13,7 @@ test('the release of the last shard waits for the row lock', () => {
     row.now,
   );
   const actor = { bootId: 'a', instanceId: 'a', leaseMs: 30_000, keepMs: 1, newId: () => 'id' };
-  const step = (draft) => releaseShard(draft, shard, { status: 'succeeded', elapsedMs: 0 });
+  const step = (draft) => release(draft, shard, { status: 'succeeded', elapsedMs: 0 });
   const decide = (stored, now) => transition(stored, [step], now, actor).write;
   expect(decide(row.row, row.now)).toMatchObject({ state: { holder: undefined }, entries: [] });
   expect(held.decideRelease('job', decide)).toBeUndefined();

@@ -1,6 +1,6 @@
 // One sharded row under the state machine, with a clock that the test sets.
-import { abandonShard, releaseShard } from '../../lib/core/machine/shards/end-shard.js';
-import { claimShard, renewShard } from '../../lib/core/machine/shards/claim-shard.js';
+import { abandon, release, renew } from '../../lib/core/machine/leases/lease.js';
+import { claimShard } from '../../lib/core/machine/shards/claim-shard.js';
 import { Row } from '../core/row.js';
 
 export class ShardedRow extends Row {
@@ -12,16 +12,16 @@ export class ShardedRow extends Row {
   }
 
   renewShard({ claimId }, fence = false) {
-    return this.apply((draft) => renewShard(draft, claimId, this.terms.leaseMs, fence));
+    return this.apply((draft) => renew(draft, claimId, this.terms.leaseMs, fence));
   }
 
   releaseShard(shard, status: any = 'succeeded') {
     const outcome = { status, elapsedMs: this.now - shard.startedAt };
-    return this.apply((draft) => releaseShard(draft, shard, outcome));
+    return this.apply((draft) => release(draft, shard, outcome));
   }
 
   abandonShard(shard) {
-    this.apply((draft) => abandonShard(draft, shard));
+    this.apply((draft) => abandon(draft, shard));
   }
 
   /** Runs the shards that can start, one by one, and gives each as `index/attempt`. */

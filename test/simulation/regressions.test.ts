@@ -1,10 +1,10 @@
 // Rare races, each cut down to its few steps, because a seed stops reaching one when the engine changes.
 import { describe, expect, test } from '@jest/globals';
 import { setPaused } from '../../lib/core/machine/commands/commands.js';
-import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { claimPending } from '../../lib/core/machine/leases/claim.js';
+import { abandon } from '../../lib/core/machine/leases/lease.js';
 import { declare } from '../../lib/core/machine/ticks/declare.js';
-import { abandon } from '../../lib/core/machine/leases/release.js';
+import { trigger } from '../../lib/core/machine/work/trigger-and-retry.js';
 import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { settledDraft } from '../../lib/core/views/task-views.js';
 import { MINUTE, Row } from '../core/row.js';

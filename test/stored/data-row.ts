@@ -1,9 +1,9 @@
 // One row under the state machine, as a stored task, an upstream or a follower.
-import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
-import { isHeld } from '../../lib/core/machine/leases/claim.js';
 import { subscribe } from '../../lib/core/machine/chains/feed.js';
 import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
-import { release } from '../../lib/core/machine/leases/release.js';
+import { isHeld } from '../../lib/core/machine/leases/claim.js';
+import { release } from '../../lib/core/machine/leases/lease.js';
+import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
 import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
 import { readStoredDefinition, resolveHandler } from '../../lib/core/options/stored-options.js';
 import { Row } from '../core/row.js';

@@ -1,10 +1,10 @@
 // Orders of requests that engines seldom produce, played on one row.
 import { expect, test } from '@jest/globals';
-import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
 import { setOverride } from '../../lib/core/machine/commands/commands.js';
 import { once } from '../../lib/core/machine/commands/once.js';
-import { abandon } from '../../lib/core/machine/leases/release.js';
 import { isRepair, repair } from '../../lib/core/machine/commands/repair.js';
+import { abandon } from '../../lib/core/machine/leases/lease.js';
+import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
 import { unschedule } from '../../lib/core/machine/stored/stored-commands.js';
 import { resolveHandler } from '../../lib/core/options/stored-options.js';
 import { MINUTE } from '../core/row.js';

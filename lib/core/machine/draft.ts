@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import type { Feed } from '../views/chain-state.js';
 import type { Entry, StoredRecord, Success } from '../row/entries.js';
 import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunStatus } from '../run.types.js';
 import type { CatchUp } from '../task.types.js';
+import type { Feed } from '../views/chain-state.js';
 
 const RECENT_STATUSES = 10;
 /** A task's history is trimmed each time that it has grown by this share of its limit. */
@@ -26,7 +26,7 @@ export interface Actor {
 
 /** Something to act on once the change is durable. */
 export type Notice =
-  | { type: 'whole-started'; record: StoredRecord }
+  | { type: 'sharded-run-started'; record: StoredRecord }
   /** The end of a run that no holder reports: its lease ran out, or it is the whole of a sharded run. */
   | { type: 'reaped'; claimId: string; record: StoredRecord; willRetry: boolean }
   /** For good. With `isSummary`, the history has more of the record. */

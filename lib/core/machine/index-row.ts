@@ -1,10 +1,10 @@
-import { problemAt } from '../views/problems.js';
 import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row/row-index.js';
-import type { RunStatus } from '../run.types.js';
 import type { TaskState } from '../row/task-row.js';
+import type { RunStatus } from '../run.types.js';
 import type { OneTimeOutcome, TaskKind } from '../task.types.js';
+import { problemAt } from '../views/problems.js';
 import { isKnown } from './commands/commands.js';
-import type { Draft } from './draft.js';
+import { Draft } from './draft.js';
 import { wakeTimes } from './settle.js';
 
 const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost', 'interrupted'];

@@ -1,6 +1,6 @@
 import type { PendingRun, TaskState, Work } from '../row/task-row.js';
-import { type Draft, orNone } from './draft.js';
 import { nextSuccess, takeNextSuccess } from './chains/following.js';
+import { Draft, orNone } from './draft.js';
 
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */
 export function pendingWork({ state, controls, catchUp }: Draft): PendingRun[] {

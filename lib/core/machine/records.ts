@@ -1,6 +1,6 @@
 // The record of a run, made from its holder.
-import type { Headway, StoredRecord } from '../row/entries.js';
 import type { RetryAdvice } from '../retry-errors.js';
+import type { Headway, StoredRecord } from '../row/entries.js';
 import type { Holder, ShardedRun } from '../row/task-row.js';
 import type { RunError, RunStatus } from '../run.types.js';
 import { cut } from '../text.js';

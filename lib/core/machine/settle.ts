@@ -1,18 +1,17 @@
 // What time alone does to a row, and when it will next do something.
 import type { WakeTimes } from '../row/row-index.js';
-import { noticeEdits } from './commands/changes.js';
-import { isHeld } from './leases/claim.js';
-import { dropFalseWaits } from './ticks/clock-jump.js';
-import { withdrawTrigger } from './commands/commands.js';
-import { changeSchedule, readOverride } from './ticks/declare.js';
-import type { Draft } from './draft.js';
 import { followingOf, owedSince, skipLateSuccesses } from './chains/following.js';
-import { LATE_MS, passTicks, skipLateTicks } from './ticks/pass-ticks.js';
+import { noticeEdits } from './commands/changes.js';
+import { withdrawTrigger } from './commands/commands.js';
+import { Draft } from './draft.js';
+import { isHeld } from './leases/claim.js';
+import { reapExpired } from './leases/lease.js';
 import { readySince } from './pending-work.js';
-import { reap } from './leases/release.js';
-import { settleShards } from './shards/end-shard.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleOutcome } from './stored/one-time.js';
+import { dropFalseWaits } from './ticks/clock-jump.js';
+import { changeSchedule, readOverride } from './ticks/declare.js';
+import { LATE_MS, passTicks, skipLateTicks } from './ticks/pass-ticks.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
 
 /** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
@@ -21,17 +20,13 @@ export function settle(draft: Draft): void {
   noticeEdits(draft);
   settleOutcome(draft);
   dropFalseWaits(draft);
-  settleShards(draft);
   // No instance is left that could run only some shards.
   if (state.declaration?.shards === undefined) {
     if (state.trigger?.chosen) withdrawTrigger(draft);
     if (state.retries) dropRetries(draft, ({ chosen }) => chosen !== undefined);
   }
   forgetOldFailures(draft);
-  if (state.holder && state.holder.leaseUntil <= now) {
-    passTicks(draft, state.holder.leaseUntil - 1, true);
-    reap(draft, state.holder);
-  }
+  reapExpired(draft);
   if (state.minHoldUntil !== undefined) passTicks(draft, Math.min(now, state.minHoldUntil - 1), true);
   passTicks(draft, now, isHeld(draft));
   skipLateTicks(draft, isHeld(draft));

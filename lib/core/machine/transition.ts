@@ -1,13 +1,13 @@
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
+import type { RowIndex } from '../row/row-index.js';
 import type { Damage, TaskRow } from '../row/task-row.js';
 import type { RowWrite } from '../store/task-store.js';
-import type { RowIndex } from '../row/row-index.js';
 import { askForOwed } from './chains/following.js';
+import { type Actor, Draft, type Notice } from './draft.js';
 import { indexRow } from './index-row.js';
 import { entriesOf } from './retention.js';
-import { type Actor, Draft, type Notice } from './draft.js';
 import { forgetIfIdle, markOverdue, settle } from './settle.js';
-import { settleShards } from './shards/end-shard.js';
+import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored/stored-task.js';
 import { storeFailures } from './work/failures.js';
@@ -42,7 +42,7 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   settle(draft);
   const answers = steps.map((step) => step(draft));
   // A cancel takes effect on the waiting shards at once.
-  settleShards(draft);
+  dropWaitingShards(draft);
   const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
   storeFailures(draft, handler);
   askForOwed(draft);

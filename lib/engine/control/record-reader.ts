@@ -131,10 +131,10 @@ export class RecordReader {
     // run's end is recorded.
     const { key, state } = reading.draft.row;
     const live = new Map(
-      leasesOf(state).map((lease) => {
-        const holder = { ...lease, cancel: lease.cancel ?? state.holder?.cancel };
-        return [lease.runId, runningRecord(key, holder, lease.shard ? undefined : shardedOf(state))];
-      }),
+      leasesOf(state).map((lease) => [
+        lease.runId,
+        runningRecord(key, lease, lease.shard ? undefined : shardedOf(state)),
+      ]),
     );
     return records.map((record) => {
       const news = record.status === 'running' ? live.get(record.id) : undefined;

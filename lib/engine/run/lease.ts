@@ -1,7 +1,7 @@
 import type { CancelTimer } from '../../core/clock.js';
 import { fromJson } from '../../core/options/json.js';
-import { type Grant, renew } from '../../core/machine/leases/claim.js';
-import { renewShard } from '../../core/machine/shards/claim-shard.js';
+import type { Grant } from '../../core/machine/leases/claim.js';
+import { renew } from '../../core/machine/leases/lease.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/options/task-options.js';
 import type { Holder } from '../../core/row/task-row.js';
@@ -196,14 +196,13 @@ export class Lease implements RunGuard {
 
   private async extend(fence: boolean): Promise<void> {
     const { key, holder, terms } = this;
-    const renewIt = holder.shard ? renewShard : renew;
     const reply = await this.batcher.submit({
       key,
       urgent: true,
       // Moving the fence can wait for another table, which must not hold up the other leases.
       renewal: !fence,
       step: (draft) =>
-        this.over ? undefined : renewIt(draft, holder.claimId, terms.leaseMs, fence, this.run.headway),
+        this.over ? undefined : renew(draft, holder.claimId, terms.leaseMs, fence, this.run.headway),
     });
     if (!this.isHeld) return;
     if (typeof reply === 'object' && reply.answer) this.accept({ ...reply, answer: reply.answer });

@@ -1,14 +1,13 @@
+import { Draft } from '../../core/machine/draft.js';
 import type { Grant } from '../../core/machine/leases/claim.js';
-import type { Draft } from '../../core/machine/draft.js';
-import { finishedRecord, type Outcome, runningRecord } from '../../core/machine/records.js';
 import {
   abandon,
   type Ending,
   release,
   reportInterruption,
   reportTimeout,
-} from '../../core/machine/leases/release.js';
-import { abandonShard, releaseShard } from '../../core/machine/shards/end-shard.js';
+} from '../../core/machine/leases/lease.js';
+import { finishedRecord, type Outcome, runningRecord } from '../../core/machine/records.js';
 import { OneTaskError, type TaskLockError } from '../../core/task-lock.error.js';
 import type { LockTerms } from '../../core/options/task-options.js';
 import type { Entry } from '../../core/row/entries.js';
@@ -91,10 +90,7 @@ export class Runner {
     } catch (error) {
       // The claim may have landed. Giving it back frees the key and keeps the tick.
       const granted = offered;
-      if (granted) {
-        const giveBack = granted.shard ? abandonShard : abandon;
-        givingBack = this.submitWithRetry({ key, step: (draft) => giveBack(draft, granted) });
-      }
+      if (granted) givingBack = this.submitWithRetry({ key, step: (draft) => abandon(draft, granted) });
       throw error;
     } finally {
       // Shutdown waits until the claim has been given back, but the caller need not.
@@ -170,7 +166,7 @@ export class Runner {
       step: (draft) => {
         // The last lines go in the release's commit, so that a record which shows the run's end has its whole log.
         draft.entries.push(...lastLines);
-        return (holder.shard ? releaseShard : release)(draft, holder, outcome);
+        return release(draft, holder, outcome);
       },
       // Only a success may be released with an estimated time, because the delay before a retry must count from the
       // store's own.

@@ -1,9 +1,9 @@
 // The upstream's side of `follows`. Each success is stored in the commit that records it, so none is lost whoever dies.
 // The upstream never writes to its followers' rows, so nothing that happens to them can delay it.
-import type { Feed } from '../../views/chain-state.js';
 import type { Entry, StoredRecord, Success } from '../../row/entries.js';
 import { shortHash } from '../../text.js';
-import { type Draft, orNone } from '../draft.js';
+import type { Feed } from '../../views/chain-state.js';
+import { Draft, orNone } from '../draft.js';
 
 const MAX_OPEN_CLAIMS = 50;
 
@@ -31,16 +31,24 @@ export function openClaim({ state }: Draft, claimId: string): void {
   if (feed) state.feed = { ...feed, open: [...(feed.open ?? []), claimId].slice(-MAX_OPEN_CLAIMS) };
 }
 
-/** Lists a success also if its lease is over, but only once if its release is sent twice. */
-export function closeClaim(draft: Draft, claimId: string, record?: StoredRecord): void {
+export function closeClaim({ state }: Draft, claimId: string): void {
+  const { feed } = state;
+  if (feed?.open?.includes(claimId))
+    state.feed = { ...feed, open: orNone(feed.open.filter((id) => id !== claimId)) };
+}
+
+/**
+ * Adds a success to the feed, also if its lease is over. The caller then closes the claim, so that a release which is
+ * sent twice adds it only once.
+ */
+export function publishSuccess(draft: Draft, claimId: string, record: StoredRecord): void {
   const { state, row, now, keepMs } = draft;
   const { feed } = state;
   if (!feed?.open?.includes(claimId)) return;
-  state.feed = { ...feed, open: orNone(feed.open.filter((id) => id !== claimId)) };
-  if (record?.status !== 'succeeded') return;
+
   const { id: runId, scheduledAt, startedAt, result } = record;
   const success = { number: feed.last + 1, runId, tick: scheduledAt ?? startedAt, at: now, result };
-  state.feed = { ...state.feed, last: success.number, lastAt: Math.max(feed.lastAt ?? 0, now) };
+  state.feed = { ...feed, last: success.number, lastAt: Math.max(feed.lastAt ?? 0, now) };
   draft.entries.push(successEntry(row.key, success, keepMs));
   draft.notices.push({ type: 'succeeded', feed: state.feed, success, previousAt: feed.lastAt });
 }

@@ -1,10 +1,10 @@
 // The follower's side of `follows`. Its cursor passes each new success of the upstream once. The success then ends up in
 // a gap record, or waits: the next few in the follower's row, where each is claimed like a tick, and the rest in the feed.
-import type { Feed, Following } from '../../views/chain-state.js';
 import type { Success } from '../../row/entries.js';
-import type { SkipReason } from '../../run.types.js';
 import type { PendingRun, TaskState } from '../../row/task-row.js';
-import { type Draft, orNone } from '../draft.js';
+import type { SkipReason } from '../../run.types.js';
+import type { Feed, Following } from '../../views/chain-state.js';
+import { Draft, orNone } from '../draft.js';
 import { LATE_MS, roomForTicks, skip, skipReason } from '../ticks/pass-ticks.js';
 import { dropRetries } from '../work/failures.js';
 

@@ -1,9 +1,9 @@
 // Who changed a task, and why. Each change is stored in the commit that makes it.
+import { DAY_MS } from '../../options/values.js';
 import { changesKey, type Entry, ROUTINE, type StoredChange } from '../../row/entries.js';
 import type { CommandOptions, TaskChange } from '../../task.types.js';
 import { cut } from '../../text.js';
-import { DAY_MS } from '../../options/values.js';
-import { type Draft, recordId } from '../draft.js';
+import { Draft, recordId } from '../draft.js';
 
 const KEEP_CHANGES_MS = 365 * DAY_MS;
 /** An app may give these commands all day. */

@@ -1,14 +1,14 @@
 // What an operator can ask of a row. A refusal is returned, not thrown: the rest of the batch goes on.
+import type { Holder, ResolvedSchedule, TaskState, Work } from '../../row/task-row.js';
 import { inZoneOf, toOverrideText } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
-import type { Holder, ResolvedSchedule, TaskState, Work } from '../../row/task-row.js';
 import { quote } from '../../text.js';
+import { stopFollowing } from '../chains/following.js';
+import { Draft } from '../draft.js';
+import { shardedOf, updateLeases } from '../shards/sharded-run.js';
+import { whyNoOverride } from '../stored/stored-task.js';
 import { rewindHolder } from '../ticks/clock-jump.js';
 import { changeSchedule, zonedSchedule } from '../ticks/declare.js';
-import type { Draft } from '../draft.js';
-import { stopFollowing } from '../chains/following.js';
-import { shardedOf } from '../shards/sharded-run.js';
-import { whyNoOverride } from '../stored/stored-task.js';
 import { withdrawRetries } from '../work/failures.js';
 
 /** Whether the command did anything, or why it was refused. */
@@ -43,9 +43,8 @@ export function cancel(draft: Draft): CommandResult {
   const { state } = draft;
   const { holder, trigger: pending, retries } = state;
   cancelRetries(draft, () => true);
-  if (holder) {
-    state.holder = askedToStop(holder);
-  } else withdrawTrigger(draft);
+  if (holder) updateLeases(state, askedToStop);
+  else withdrawTrigger(draft);
   return Boolean(holder ?? pending ?? retries);
 }
 
@@ -55,14 +54,11 @@ export function cancelRun(draft: Draft, runId: string): CommandResult {
   const { holder, retries } = state;
   const sharded = shardedOf(state);
   const isIt = (work: Work & { runId?: string }): boolean => work.runId === runId || retryId(work) === runId;
-  if (holder && isIt(holder)) state.holder = askedToStop(holder);
+  if (holder && isIt(holder)) updateLeases(state, askedToStop);
   else if (state.trigger && isIt(state.trigger)) withdrawTrigger(draft);
   else if (retries?.some(isIt)) cancelRetries(draft, isIt);
   else if (sharded?.running.some(isIt))
-    state.sharded = {
-      ...sharded,
-      running: sharded.running.map((shard) => (isIt(shard) ? askedToStop(shard) : shard)),
-    };
+    updateLeases(state, (lease) => (isIt(lease) ? askedToStop(lease) : lease));
   else return false;
   return true;
 }

@@ -1,12 +1,12 @@
 import { soundPartsOf } from '../../row/damage.js';
 import type { Damage, TaskRow, TaskState } from '../../row/task-row.js';
-import { type Change, noteChange } from './changes.js';
-import { noteEarlyTicks, type RecentHistory } from '../ticks/clock-jump.js';
-import { changeSchedule, readOverride } from '../ticks/declare.js';
-import type { Draft } from '../draft.js';
+import { Draft } from '../draft.js';
 import { tickOfAt } from '../stored/one-time.js';
 import { BEFORE_FIRST_CLAIM, declarationOf } from '../stored/stored-task.js';
+import { noteEarlyTicks, type RecentHistory } from '../ticks/clock-jump.js';
+import { changeSchedule, readOverride } from '../ticks/declare.js';
 import type { Step } from '../transition.js';
+import { type Change, noteChange } from './changes.js';
 
 /**
  * Starts a damaged row afresh, but for what no instance could declare again. Answers whether there was any damage.

@@ -1,12 +1,12 @@
 import type { LockTerms } from '../../options/task-options.js';
-import type { Headway } from '../../row/entries.js';
 import type { Holder, PendingRun, Work } from '../../row/task-row.js';
-import { type Draft, recordId } from '../draft.js';
 import { openClaim } from '../chains/feed.js';
-import { skipDueTicks } from '../ticks/pass-ticks.js';
+import { Draft, recordId } from '../draft.js';
 import { pendingWork, takeWork } from '../pending-work.js';
 import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
+import { findLease } from '../shards/sharded-run.js';
+import { skipDueTicks } from '../ticks/pass-ticks.js';
 
 const FOREIGN_RECHECK_MS = 1000;
 
@@ -77,41 +77,6 @@ export function takePendingWork(
   return work;
 }
 
-/** Extends the lease, and with `fence` lets the run's transactions commit. `undefined`: the key is lost. */
-export function renew(
-  draft: Draft,
-  claimId: string,
-  leaseMs: number,
-  fence: boolean,
-  headway?: Headway,
-): Holder | undefined {
-  const { holder } = draft.state;
-  const renewed = holder?.claimId === claimId ? extended(draft, holder, leaseMs, fence, headway) : undefined;
-  return renewed && (draft.state.holder = renewed);
-}
-
-export function extended(
-  draft: Draft,
-  holder: Holder,
-  leaseMs: number,
-  fence: boolean,
-  headway?: Headway,
-): Holder | undefined {
-  if (holder.leaseUntil <= draft.now || draft.row.foreignSince !== undefined) return undefined;
-  return {
-    ...holder,
-    ...headway,
-    leaseUntil: Math.min(holder.timeoutAt, Math.max(holder.leaseUntil, draft.now + leaseMs)),
-    lostAt: holder.shard ? undefined : lostAt(draft.now + leaseMs, holder.timeoutAt),
-    fenced: fence || holder.fenced,
-    cancel: holder.cancel && 'told',
-  };
-}
-
-function lostAt(leaseEnd: number, timeoutAt: number): number | undefined {
-  return leaseEnd >= timeoutAt ? leaseEnd : undefined;
-}
-
 /** By one of our runs, or by the `minHoldMs` of one that has ended. */
 export function isHeld({ state, now }: Draft): boolean {
   return state.holder !== undefined || (state.minHoldUntil ?? 0) > now;
@@ -121,11 +86,13 @@ export function isHeldByForeigner({ row, now }: Draft, terms: LockTerms): boolea
   return row.foreignSince !== undefined && now < row.foreignSince + terms.timeoutMs;
 }
 
+/** What the claim has been granted, if it has a lease. A claim whose answer was lost is sent again, and finds it so. */
 export function grantOf({ state }: Draft, claimId: string): Grant | undefined {
-  const { holder, lastSuccessAt } = state;
-  return holder?.claimId === claimId ? { holder, lastSuccessAt } : undefined;
+  const holder = findLease(state, claimId);
+  return holder && { holder, lastSuccessAt: state.lastSuccessAt, input: state.holder!.input };
 }
 
+/** Gives the free key to a run of `work`. */
 export function start(
   draft: Draft,
   claimId: string,
@@ -134,15 +101,39 @@ export function start(
   runId?: string,
   handler?: string,
 ): Grant {
-  const { state, now } = draft;
+  const { state, row, now } = draft;
   adoptRetention(draft);
-  const token = draft.nextSequence();
-  const holder: Holder = {
+  const timeoutAt = now + terms.timeoutMs;
+  const holder = newLease(draft, work, claimId, draft.nextSequence(), terms.leaseMs, timeoutAt);
+  // A trigger has promised its caller the id of its run.
+  holder.runId = runId ?? holder.runId;
+  holder.triggerId ??= runId;
+  holder.handler = handler;
+  holder.lostAt = lostAt(now + terms.leaseMs, timeoutAt);
+  holder.minHoldUntil = terms.minHoldMs > 0 ? now + terms.minHoldMs : undefined;
+
+  state.holder = holder;
+  state.gap = state.minHoldUntil = state.recheckAt = undefined;
+  state.unscheduled = state.sharded = undefined;
+  openClaim(draft, claimId);
+  draft.record(runningRecord(row.key, holder));
+  return grantOf(draft, claimId)!;
+}
+
+export function newLease(
+  { now, actor }: Draft,
+  work: Work,
+  claimId: string,
+  token: number,
+  leaseMs: number,
+  timeoutAt: number,
+): Holder {
+  return {
     origin: work.origin,
     attempt: work.attempt,
     scheduledAt: work.scheduledAt,
     input: work.input,
-    triggerId: work.triggerId ?? runId,
+    triggerId: work.triggerId,
     retryOf: work.retryOf,
     workId: work.workId,
     failedAt: work.failedAt,
@@ -151,21 +142,17 @@ export function start(
     asked: work.asked,
     rebooked: work.rebooked,
     shardsToDo: work.shardsToDo,
-    handler,
     claimId,
-    runId: runId ?? recordId(token, claimId),
+    runId: recordId(token, claimId),
     token,
-    instanceId: draft.actor.instanceId,
+    instanceId: actor.instanceId,
     startedAt: now,
-    leaseUntil: now + Math.min(terms.leaseMs, terms.timeoutMs),
-    timeoutAt: now + terms.timeoutMs,
-    lostAt: lostAt(now + terms.leaseMs, now + terms.timeoutMs),
-    minHoldUntil: terms.minHoldMs > 0 ? now + terms.minHoldMs : undefined,
+    leaseUntil: Math.min(now + leaseMs, timeoutAt),
+    timeoutAt,
   };
-  state.holder = holder;
-  state.gap = state.minHoldUntil = state.recheckAt = undefined;
-  state.unscheduled = state.sharded = undefined;
-  openClaim(draft, claimId);
-  draft.record(runningRecord(draft.row.key, holder));
-  return { holder, lastSuccessAt: state.lastSuccessAt };
+}
+
+/** See `Holder.lostAt`. */
+export function lostAt(leaseEnd: number, timeoutAt: number): number | undefined {
+  return leaseEnd >= timeoutAt ? leaseEnd : undefined;
 }

@@ -1,189 +1,103 @@
-// The ways in which an attempt at a shard ends: released, abandoned before it started, or reaped.
-import type { StoredRecord } from '../../row/entries.js';
-import type { RetryAdvice } from '../../retry-errors.js';
-import type { Holder, ShardedRun } from '../../row/task-row.js';
-import type { Draft } from '../draft.js';
-import { passTicks } from '../ticks/pass-ticks.js';
-import {
-  finishedRecord,
-  unstartedRecord,
-  type Outcome,
-  reapedRecord,
-  releasedRecord,
-  runningRecord,
-  summary,
-} from '../records.js';
-import type { Ending } from '../leases/release.js';
-import { isOutdated, nextAttempt } from '../work/next-attempt.js';
-import { newAttempt } from './claim-shard.js';
-import { correctWhole, endWhole } from './end-whole.js';
+// What the end of a shard's lease means for its sharded run. The shard has succeeded, waits for a retry, or has failed.
+import type { ShardedRun, ShardRetry } from '../../row/task-row.js';
+import { Draft } from '../draft.js';
+import type { LeaseKind } from '../leases/lease.js';
+import { finishedRecord, summary } from '../records.js';
+import { newShardLease } from './claim-shard.js';
+import { correctShardedRun, reviewShardedRun } from './end-sharded-run.js';
 import { shardedOf, sumHeadway } from './sharded-run.js';
 
-/** As `release`. */
-export function releaseShard(draft: Draft, granted: Holder, outcome: Outcome): Ending {
-  const shard = runningShard(draft, granted);
-  const record = releasedRecord(draft.row.key, granted, outcome, shard);
-  draft.record(record);
-  const ending = shard ?? reconsider(draft, granted, outcome);
-  if (ending) endAttempt(draft, ending, record, draft.now, outcome.advice);
-  else if (record.status === 'succeeded') noteLateSuccess(draft, granted, record);
-  if (ending || record.status === 'succeeded') moveOn(draft, draft.now);
-  return { record, willRetry: hasRetry(draft, record.id) };
-}
+export const SHARD_LEASE: LeaseKind = {
+  free(draft, lease, record, endedAt) {
+    const sharded = draft.state.sharded!;
+    draft.state.sharded = {
+      ...sharded,
+      running: sharded.running.filter(({ claimId }) => claimId !== lease.claimId),
+      movedAt: Math.max(sharded.movedAt, endedAt),
+    };
+    draft.record(record);
+  },
 
-/** As `abandon`. It comes too late once the whole has ended, or the shard's retry has started. */
-export function abandonShard(draft: Draft, granted: Holder): void {
-  const shard = runningShard(draft, granted) ?? undoReap(draft, granted);
-  if (!shard) return;
-  const record = unstartedRecord(draft.row.key, shard);
-  draft.record(record);
-  endAttempt(draft, shard, record, draft.now, 'unstarted');
-  moveOn(draft, draft.now);
-}
+  succeed(draft, { shard }, record) {
+    const { state } = draft;
+    const { sharded } = state;
+    const { index, runId } = shard!;
+    if (sharded?.runId !== runId || sharded.succeeded.includes(index)) return;
+    state.sharded = {
+      ...withoutShard(sharded, index),
+      succeeded: [...sharded.succeeded, index],
+      ...sumHeadway([sharded, record]),
+    };
+    if (!shardedOf(state)) correctShardedRun(draft, state.sharded);
+  },
 
-/** Reaps the shards whose lease is over, and gives up on those that wait in a run that is cancelled or out of time. */
-export function settleShards(draft: Draft): void {
-  const { state, now } = draft;
-  const before = shardedOf(state);
-  if (!before) return;
-  const whole = state.holder!;
-  const expired = before.running.filter(({ leaseUntil }) => leaseUntil <= now);
-  for (const shard of expired.sort((a, b) => a.leaseUntil - b.leaseUntil))
-    reapShard(draft, shard, whole.cancel);
-  if (whole.cancel) dropWaiting(draft, 'cancelled', Math.min(now, whole.timeoutAt));
-  else if (whole.timeoutAt <= now) dropWaiting(draft, 'timed-out', whole.timeoutAt);
-  if (state.sharded !== before) moveOn(draft, state.sharded!.movedAt);
-}
+  queueRetry({ state, now }, { shard, runId: retryOf, timeoutAt }, { attempt, delayMs, losses }, endedAt) {
+    const { index } = shard!;
+    const notBefore = endedAt + delayMs;
+    if (state.sharded!.succeeded.includes(index) || notBefore >= timeoutAt || state.holder!.cancel)
+      return false;
+    const sharded = withoutShard(state.sharded!, index);
+    const retry = { index, attempt, notBefore, retryOf, losses, failedAt: now };
+    state.sharded = { ...sharded, retries: [...sharded.retries, retry] };
+    return true;
+  },
 
-function runningShard({ state }: Draft, { claimId }: Holder): Holder | undefined {
-  return shardedOf(state)?.running.find((shard) => shard.claimId === claimId);
-}
+  giveUp({ state, now }, lease, record) {
+    const sharded = state.sharded!;
+    const { index } = lease.shard!;
+    if (sharded.succeeded.includes(index)) return;
+    const failure = {
+      index,
+      status: record.status,
+      error: sharded.failed.length === 0 ? summary(record).error : undefined,
+      runId: record.status === 'lost' ? lease.runId : undefined,
+    };
+    // The holder of a reaped lease may yet report a success, and its progress would then be counted twice.
+    const headway = lease.leaseUntil > now && sumHeadway([sharded, record]);
+    state.sharded = { ...sharded, ...headway, failed: [...sharded.failed, failure] };
+  },
 
-function reapShard(draft: Draft, shard: Holder, cancel: Holder['cancel']): void {
-  const record = reapedRecord(draft.row.key, { ...shard, cancel: cancel ?? shard.cancel });
-  draft.record(record);
-  endAttempt(draft, shard, record, shard.leaseUntil);
-  draft.notices.push({
-    type: 'reaped',
-    claimId: shard.claimId,
-    record,
-    willRetry: hasRetry(draft, record.id),
-  });
-}
+  retries: (state) => shardedOf(state)?.retries,
 
-/** An answer that came too late has usually outlasted the lease, so the attempt is reaped before it is given back. */
-function undoReap({ state }: Draft, shard: Holder): Holder | undefined {
+  removeRetry(state, retry) {
+    state.sharded = { ...state.sharded!, retries: state.sharded!.retries.filter((each) => each !== retry) };
+  },
+
+  canReplace(state, { runId }) {
+    const { retries = [], failed = [] } = shardedOf(state) ?? {};
+    return retries.some(({ retryOf }) => retryOf === runId) || failed.some((each) => each.runId === runId);
+  },
+};
+
+/** Gives up on the shards that wait in a run which is cancelled or out of time. Each gets a record that says why. */
+export function dropWaitingShards(draft: Draft): void {
+  const { state, row, now, actor } = draft;
   const sharded = shardedOf(state);
-  if (!sharded) return undefined;
-  const retries = sharded.retries.filter(({ retryOf }) => retryOf !== shard.runId);
-  const failed = sharded.failed.filter(({ runId }) => runId !== shard.runId);
-  if (retries.length === sharded.retries.length && failed.length === sharded.failed.length) return undefined;
-  state.sharded = { ...sharded, retries, failed };
-  return shard;
+  if (!sharded) return;
+  const { cancel, timeoutAt } = state.holder!;
+  if ((!cancel && now < timeoutAt) || sharded.retries.length + sharded.fresh.length === 0) return;
+
+  const status = cancel ? 'cancelled' : 'timed-out';
+  const message = `The run ${cancel ? 'was cancelled' : 'reached its timeoutMs'} while this shard was waiting.`;
+  const outcome = { status, error: { name: 'TaskLockError', message }, elapsedMs: 0 } as const;
+  const endedAt = Math.min(now, timeoutAt);
+  const drop = (index: number, retry?: ShardRetry): void => {
+    const lease = { ...newShardLease(draft, index, actor.newId(), 0, retry), startedAt: endedAt };
+    const record = finishedRecord(row.key, lease, outcome);
+    SHARD_LEASE.free(draft, lease, record, endedAt);
+    SHARD_LEASE.giveUp(draft, lease, record);
+  };
+  state.sharded = { ...sharded, fresh: [], retries: [] };
+  for (const retry of sharded.retries) drop(retry.index, retry);
+  for (const index of sharded.fresh) drop(index);
+  reviewShardedRun(draft, endedAt);
 }
 
-/** An attempt that was taken for lost has failed for a cause of its own. Gives it, if its end has to be decided again. */
-function reconsider(draft: Draft, shard: Holder, { status, advice }: Outcome): Holder | undefined {
-  const retry = shardedOf(draft.state)?.retries.find(({ retryOf }) => retryOf === shard.runId);
-  if (!retry || status === 'succeeded' || !isOutdated(retry, shard, status, advice)) return undefined;
-  return undoReap(draft, shard);
-}
-
-function endAttempt(
-  draft: Draft,
-  shard: Holder,
-  record: StoredRecord,
-  endedAt: number,
-  advice?: RetryAdvice | 'unstarted',
-): void {
-  const { state } = draft;
-  const retry =
-    advice === 'unstarted'
-      ? { attempt: shard.attempt, losses: shard.losses, delayMs: 0 }
-      : nextAttempt(draft, shard, record.status, advice);
-  const { index } = shard.shard!;
-  const sharded = (state.sharded = { ...state.sharded! });
-  sharded.running = sharded.running.filter(({ claimId }) => claimId !== shard.claimId);
-  sharded.movedAt = Math.max(sharded.movedAt, endedAt);
-  if (sharded.succeeded.includes(index)) return;
-  const notBefore = endedAt + (retry?.delayMs ?? 0);
-  // A holder times out a little before the store would, and that is the timeout of the whole.
-  const isInTime = notBefore < shard.timeoutAt && record.status !== 'timed-out';
-  if (retry && isInTime && shardedOf(state) && !state.holder!.cancel && !shard.cancel) {
-    sharded.retries = [
-      ...sharded.retries,
-      {
-        index,
-        attempt: retry.attempt,
-        notBefore,
-        retryOf: shard.runId,
-        losses: retry.losses,
-        failedAt: draft.now,
-      },
-    ];
-    return;
-  }
-  // An attempt that was reaped may yet report a success, with all its headway.
-  if (shard.leaseUntil > endedAt) Object.assign(sharded, sumHeadway([sharded, record]));
-  if (record.status === 'succeeded') sharded.succeeded = [...sharded.succeeded, index];
-  else {
-    const error = sharded.failed.length === 0 ? summary(record).error : undefined;
-    const runId = record.status === 'lost' ? shard.runId : undefined;
-    sharded.failed = [...sharded.failed, { index, status: record.status, error, runId }];
-  }
-}
-
-/** The shard's work is done, although its attempt had lost its lease. Sending this twice changes nothing. */
-function noteLateSuccess(draft: Draft, granted: Holder, record: StoredRecord): void {
-  const { state } = draft;
-  const { sharded } = state;
-  const { index, runId } = granted.shard!;
-  if (sharded?.runId !== runId || sharded.succeeded.includes(index)) return;
-  state.sharded = {
+/** Forgets that the shard waits for a retry, or has failed. */
+function withoutShard(sharded: ShardedRun, index: number): ShardedRun {
+  return {
     ...sharded,
     retries: sharded.retries.filter((retry) => retry.index !== index),
     failed: sharded.failed.filter((failure) => failure.index !== index),
-    succeeded: [...sharded.succeeded, index],
-    ...sumHeadway([sharded, record]),
   };
-  if (!shardedOf(state)) correctWhole(draft, state.sharded);
-}
-
-/** Each gets a record, so that every shard has one. */
-function dropWaiting(draft: Draft, status: 'cancelled' | 'timed-out', endedAt: number): void {
-  const { state, row, actor } = draft;
-  const { fresh, retries } = state.sharded!;
-  const waiting = [
-    ...retries.map((retry) => ({ index: retry.index, retry })),
-    ...fresh.map((index) => ({ index, retry: undefined })),
-  ];
-  if (waiting.length === 0) return;
-  const why = status === 'cancelled' ? 'was cancelled' : 'reached its timeoutMs';
-  const error = { name: 'TaskLockError', message: `The run ${why} while this shard was waiting.` };
-  state.sharded = { ...state.sharded!, fresh: [], retries: [] };
-  for (const { index, retry } of waiting) {
-    const shard = {
-      ...newAttempt(draft, index, actor.newId(), 0, retry),
-      startedAt: endedAt,
-      timeoutAt: endedAt,
-    };
-    const record = finishedRecord(row.key, shard, { status, error, elapsedMs: 0 });
-    draft.record(record);
-    endAttempt(draft, shard, record, endedAt);
-  }
-}
-
-/** Ends the whole if no shard is left, and otherwise brings its record up to date. */
-function moveOn(draft: Draft, endedAt: number): void {
-  const { state, row } = draft;
-  const sharded = shardedOf(state);
-  if (!sharded) return;
-  if (sharded.fresh.length + sharded.retries.length + sharded.running.length > 0)
-    return draft.record(runningRecord(row.key, state.holder!, sharded));
-  passTicks(draft, endedAt - 1, true);
-  endWhole(draft, sharded, endedAt);
-}
-
-function hasRetry({ state }: Draft, runId: string): boolean {
-  return shardedOf(state)?.retries.some(({ retryOf }) => retryOf === runId) ?? false;
 }

@@ -14,6 +14,16 @@ export function leasesOf(state: TaskState): Holder[] {
   return state.holder ? [state.holder, ...(shardedOf(state)?.running ?? [])] : [];
 }
 
+export function findLease(state: TaskState, claimId: string): Holder | undefined {
+  return leasesOf(state).find((lease) => lease.claimId === claimId);
+}
+
+export function updateLeases(state: TaskState, update: (lease: Holder) => Holder): void {
+  const sharded = shardedOf(state);
+  state.holder &&= update(state.holder);
+  if (sharded) state.sharded = { ...sharded, running: sharded.running.map(update) };
+}
+
 /** From when a shard could start, if any is waiting. */
 export function shardReadyAt(state: TaskState): number | undefined {
   const sharded = shardedOf(state);

@@ -1,9 +1,9 @@
 import type { HandlerSettings } from '../../options/stored-options.js';
+import { Draft } from '../draft.js';
 import { claimPending, type ClaimStep, type Grant, isHeld, type MayStart } from '../leases/claim.js';
-import type { Draft } from '../draft.js';
-import { noteClaim } from './one-time.js';
-import { skipDueTicks, skipLateTicks } from '../ticks/pass-ticks.js';
 import { runningRecord } from '../records.js';
+import { skipDueTicks, skipLateTicks } from '../ticks/pass-ticks.js';
+import { noteClaim } from './one-time.js';
 import { declarationOf } from './stored-task.js';
 
 /** Makes one claim on a stored task for its handler. It gives a grant if work can start now. */

@@ -1,22 +1,22 @@
 // `schedule` and `unschedule`. As with other commands, a refusal is returned and not thrown.
 import { isDeepStrictEqual } from 'node:util';
 import { fromJson } from '../../options/json.js';
+import { DAY_MS } from '../../options/values.js';
+import type { StoredDefinition, StoredTask, TaskState } from '../../row/task-row.js';
 import { describeSchedule } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
-import type { StoredDefinition, StoredTask, TaskState } from '../../row/task-row.js';
 import type { ScheduleResult } from '../../task.types.js';
 import { quote } from '../../text.js';
-import { DAY_MS } from '../../options/values.js';
-import { withdrawTrigger } from '../commands/commands.js';
-import { changeSchedule } from '../ticks/declare.js';
-import type { Draft } from '../draft.js';
-import { adoptRetention } from '../retention.js';
 import { stopFollowing } from '../chains/following.js';
+import { withdrawTrigger } from '../commands/commands.js';
+import { Draft } from '../draft.js';
 import { hasLiveHost, type Liveness } from '../leases/liveness.js';
-import { outcomeOf, tickOfAt } from './one-time.js';
-import { BEFORE_FIRST_CLAIM, declarationOf, type TickOptions } from './stored-task.js';
+import { adoptRetention } from '../retention.js';
+import { changeSchedule } from '../ticks/declare.js';
 import { dropRetries, forgetFailed } from '../work/failures.js';
 import { isAt } from '../work/work.js';
+import { outcomeOf, tickOfAt } from './one-time.js';
+import { BEFORE_FIRST_CLAIM, declarationOf, type TickOptions } from './stored-task.js';
 
 export interface ScheduleRequest {
   definition: StoredDefinition;

@@ -6,7 +6,7 @@ import type {
   StoredTask,
   TaskState,
 } from '../../row/task-row.js';
-import { type Draft, orNone } from '../draft.js';
+import { Draft, orNone } from '../draft.js';
 import { settleOutcome } from './one-time.js';
 
 /** Until a claim brings the handler's own options. It loses no tick, whatever those turn out to be. */

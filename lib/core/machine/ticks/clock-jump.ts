@@ -2,9 +2,9 @@
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder } from '../../row/task-row.js';
 import { nextTick } from '../../schedule/ticks.js';
-import { type Draft, orNone } from '../draft.js';
-import { LATE_MS } from './pass-ticks.js';
+import { Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
+import { LATE_MS } from './pass-ticks.js';
 
 /** A key's newest records, newest first. The row itself knows only the last run. */
 export interface RecentHistory {

@@ -1,14 +1,14 @@
 // Which schedule a row follows: the declaration that live instances stand by, under an operator's override.
-import { describeSchedule, fromOverrideText, inZoneOf, zoneOf } from '../../schedule/schedule.js';
 import type { Declaration, ResolvedSchedule } from '../../row/task-row.js';
-import { shortHash } from '../../text.js';
+import { describeSchedule, fromOverrideText, inZoneOf, zoneOf } from '../../schedule/schedule.js';
 import { nextTick } from '../../schedule/ticks.js';
-import { passedUntil } from './clock-jump.js';
-import { type Draft, orNone } from '../draft.js';
+import { shortHash } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
+import { Draft, orNone } from '../draft.js';
 import { isLive, type Liveness } from '../leases/liveness.js';
 import { adoptRetention } from '../retention.js';
 import { takeOver, whyNoOverride } from '../stored/stored-task.js';
+import { passedUntil } from './clock-jump.js';
 
 const IN_UTC = { cron: '* * * * *', timeZone: 'UTC' };
 

@@ -1,7 +1,7 @@
 // Every tick that passes ends up in exactly one place: the list of due ticks, or a gap record.
 import type { SkipReason } from '../../run.types.js';
 import { nextTick, type TickSpan, ticksThrough } from '../../schedule/ticks.js';
-import { type Draft, orNone, recordId } from '../draft.js';
+import { Draft, orNone, recordId } from '../draft.js';
 import { dropRetries } from '../work/failures.js';
 
 /** A tick this late is missed under `catchUp: 'none'`, and any work this late is overdue. */

@@ -1,10 +1,10 @@
 // Whether and when work is tried again by itself. Runs and shards have the same rule.
-import type { RunStatus } from '../../run.types.js';
+import { DAY_MS } from '../../options/values.js';
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
+import type { RunStatus } from '../../run.types.js';
 import type { WhenLost } from '../../task.types.js';
-import { DAY_MS } from '../../options/values.js';
-import { type Draft, shareOf } from '../draft.js';
+import { Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
@@ -17,6 +17,8 @@ export interface NextAttempt {
   attempt: number;
   delayMs: number;
   losses?: number;
+  /** See `Work.asked`. */
+  asked?: true;
 }
 
 export function nextAttempt(
@@ -27,6 +29,8 @@ export function nextAttempt(
 ): NextAttempt | undefined {
   const { state } = draft;
   if (holder.cancel || status === 'succeeded' || advice === 'never') return undefined;
+  // A shard's timeout is that of its sharded run, which its holder reaches a little before the store does.
+  if (holder.shard && status === 'timed-out') return undefined;
   if (isCutOff(status) && whenLost(state) === 'rerun') return rerun(draft, holder, status);
   const { retries = 0, retryDelayMs = 0, maxRetryDelayMs } = state.declaration ?? {};
   // A run that has booked its task's next time has said for itself how to go on.
@@ -38,23 +42,8 @@ export function nextAttempt(
   return { attempt: holder.attempt + 1, delayMs };
 }
 
-/** Whether a retry that was queued when `holder` was taken for lost must be decided again, now that it has reported. */
-export function isOutdated(
-  retry: Pick<NextAttempt, 'losses'>,
-  holder: Holder,
-  status: RunStatus,
-  advice?: RetryAdvice,
-): boolean {
-  return !isCutOff(status) && (isRerun(retry, holder) || advice === 'never');
-}
-
-/** Whether the retry was queued because `holder` was taken for lost, and not by `retries`. */
-export function isRerun(retry: Pick<NextAttempt, 'losses'>, holder: Holder): boolean {
-  return (retry.losses ?? 0) > (holder.losses ?? 0);
-}
-
 /** The run ended through no fault that the job reported. */
-function isCutOff(status: RunStatus): boolean {
+export function isCutOff(status: RunStatus): boolean {
   return status === 'lost' || status === 'interrupted';
 }
 

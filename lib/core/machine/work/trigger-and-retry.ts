@@ -1,9 +1,9 @@
 // The commands that ask for a run. `retry` runs failed work again. `trigger` makes new work, unless it joins failed work.
-import { TaskLockError } from '../../task-lock.error.js';
 import type { FailedWork, PendingRun, TaskState, Work } from '../../row/task-row.js';
+import { TaskLockError } from '../../task-lock.error.js';
 import { quote } from '../../text.js';
 import { type CommandResult, notDeclared } from '../commands/commands.js';
-import { type Draft, orNone } from '../draft.js';
+import { Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
 import { forgetFailed } from './failures.js';
 import { isAt, isMadeGood, workAfter, workIdOf } from './work.js';

@@ -1,52 +1,58 @@
+// How a sharded run ends. Its outcome is made from those of its shards.
 import type { ShardsToDo, StoredRecord } from '../../row/entries.js';
 import type { ShardedRun, ShardFailure } from '../../row/task-row.js';
 import type { RunError } from '../../run.types.js';
-import type { Draft } from '../draft.js';
-import { closeClaim } from '../chains/feed.js';
+import { closeClaim, publishSuccess } from '../chains/feed.js';
+import { Draft } from '../draft.js';
+import { correctRecord, finishWork, freeKey, keepForRetry, noteSuccess } from '../leases/end-run.js';
 import { runningRecord } from '../records.js';
-import { correct, free, noteSuccess } from '../leases/release.js';
-import { finishWork, keepForRetry } from '../work/attempt-ends.js';
 import { noteFailure } from '../work/failures.js';
 import { updateShardsToDo } from '../work/trigger-and-retry.js';
 import { workIdOf } from '../work/work.js';
-import { countShards } from './sharded-run.js';
+import { countShards, shardedOf } from './sharded-run.js';
 
-/** Frees the key, with no retry: those are the shards'. */
-export function endWhole(draft: Draft, sharded: ShardedRun, endedAt: number): void {
+/** Call it when a shard has ended. Ends the sharded run if no shard is left, and otherwise updates its record. */
+export function reviewShardedRun(draft: Draft, endedAt: number): void {
   const { state, row } = draft;
-  const whole = state.holder!;
-  const record = withOutcome(
-    { ...runningRecord(row.key, whole), finishedAt: endedAt },
-    sharded,
-    whole.cancel !== undefined,
-  );
-  free(draft, whole, record);
-  if (record.shardsToDo) keepForRetry(draft, whole, record.status === 'cancelled');
-  afterEnd(draft, sharded, record, workIdOf(whole) !== whole.runId);
+  const sharded = shardedOf(state);
+  if (!sharded) return;
+  const run = state.holder!;
+  const running = runningRecord(row.key, run, sharded);
+  if (sharded.fresh.length + sharded.retries.length + sharded.running.length > 0)
+    return draft.record(running);
+
+  // The run gets no retry by itself, because its shards have had theirs.
+  const record = withOutcome({ ...running, finishedAt: endedAt }, sharded, run.cancel !== undefined);
+  freeKey(draft, run, record, endedAt);
+  if (record.shardsToDo) keepForRetry(draft, run, record);
+  updateWork(draft, sharded, record, workIdOf(run) !== run.runId);
   noteFailure(draft, record);
-  draft.notices.push({ type: 'reaped', claimId: whole.claimId, record, willRetry: false });
+  draft.notices.push({ type: 'reaped', claimId: run.claimId, record, willRetry: false });
 }
 
-/** For news of its shards that comes after its end. Only the last run can be corrected, since the row has no other. */
-export function correctWhole(draft: Draft, sharded: ShardedRun): void {
+/** For a shard that succeeds after its run has ended. Only the last run can be corrected, since the row has no other. */
+export function correctShardedRun(draft: Draft, sharded: ShardedRun): void {
   const { lastRun } = draft.state;
   if (lastRun?.id !== sharded.runId) return;
   const record = withOutcome(lastRun, sharded, lastRun.status === 'cancelled');
-  correct(draft, record);
-  afterEnd(draft, sharded, record, true);
+  correctRecord(draft, record);
+  updateWork(draft, sharded, record, true);
 }
 
-function afterEnd(draft: Draft, sharded: ShardedRun, record: StoredRecord, hasFailedBefore: boolean): void {
+/** A run of chosen shards can succeed and leave others to do, so its work and its task may not have succeeded with it. */
+function updateWork(draft: Draft, sharded: ShardedRun, record: StoredRecord, hasFailedBefore: boolean): void {
   const { failed, claimId, toDo } = sharded;
   if (record.shardsToDo) updateShardsToDo(draft.state, workIdOf(record), record.shardsToDo);
   else finishWork(draft, workIdOf(record), hasFailedBefore);
-  // The shards stay until the next claim, because one that lost its lease may yet report a success.
+  // Failed shards stay in the row until the next claim, because one that lost its lease may yet report a success.
   if (failed.length > 0) return;
   draft.state.sharded = undefined;
-  // Followers and `lastSuccessAt` stand for all the shards, and the first of those started with the work.
-  const isComplete = !record.shardsToDo && !toDo?.isPartial;
-  if (isComplete) noteSuccess(draft, toDo?.startedAt ?? record.startedAt);
-  closeClaim(draft, claimId, isComplete ? record : undefined);
+  if (!record.shardsToDo && !toDo?.isPartial) {
+    publishSuccess(draft, claimId, record);
+    // Some shards may have succeeded in the work's first run, so the success is only as recent as that.
+    noteSuccess(draft, toDo?.startedAt ?? record.startedAt);
+  }
+  closeClaim(draft, claimId);
 }
 
 function shardsLeft(
