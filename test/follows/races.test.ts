@@ -33,8 +33,8 @@ test('a feed that is out of date, or of an earlier upstream, gives nothing', () 
   const [stale, { page }] = [upstream.subscribe(), upstream];
   succeedAt(upstream, 2);
   follower.at(2).take(upstream);
-  follower.apply((draft) => takeSuccesses(draft, 'export', stale, page, false));
-  follower.apply((draft) => takeSuccesses(draft, 'other', { ...stale, last: stale.last + 9 }, page, false));
+  follower.apply((draft) => takeSuccesses(draft, 'export', stale, page));
+  follower.apply((draft) => takeSuccesses(draft, 'other', { ...stale, last: stale.last + 9 }, page));
   follower.take(upstream);
   expect([follower.runAll(), follower.gaps]).toEqual([[1, 2], []]);
 });

@@ -1,7 +1,6 @@
 // One row under the state machine, as a stored task, an upstream or a follower.
 import { subscribe } from '../../lib/core/machine/chains/feed.js';
 import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
-import { isHeld } from '../../lib/core/machine/leases/claim.js';
 import { release } from '../../lib/core/machine/leases/lease.js';
 import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
 import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
@@ -40,7 +39,7 @@ export class DataRow extends Row {
 
   take(upstream: DataRow) {
     const feed = upstream.subscribe();
-    this.apply((draft) => takeSuccesses(draft, 'export', feed, upstream.page, isHeld(draft)));
+    this.apply((draft) => takeSuccesses(draft, 'export', feed, upstream.page));
   }
 
   /** Every success that this row has stored for its followers. */

@@ -109,6 +109,11 @@ export class Draft {
   }
 }
 
+/** Whether a run has the key, or the `minHoldMs` of one that has ended keeps it. */
+export function isHeld({ state, now }: Draft): boolean {
+  return state.holder !== undefined || (state.minHoldUntil ?? 0) > now;
+}
+
 /** Ids start with their sequence, so that new records go to the end of a database's index. */
 export function recordId(sequence: number, randomId: string): string {
   return `${sequence.toString(36)}-${randomId}`;

@@ -1,18 +1,17 @@
 // What time alone does to a row, and when it will next do something.
 import type { WakeTimes } from '../row/row-index.js';
-import { followingOf, owedSince, skipLateSuccesses } from './chains/following.js';
+import { owedSince } from './chains/following.js';
 import { noticeEdits } from './commands/changes.js';
 import { withdrawTrigger } from './commands/commands.js';
-import { Draft } from './draft.js';
-import { isHeld } from './leases/claim.js';
+import { Draft, isHeld } from './draft.js';
 import { reapExpired } from './leases/lease.js';
-import { readySince } from './pending-work.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleOutcome } from './stored/one-time.js';
+import { LATE_MS, passTicks } from './ticks/catch-up.js';
 import { dropFalseWaits } from './ticks/clock-jump.js';
 import { changeSchedule, readOverride } from './ticks/declare.js';
-import { LATE_MS, passTicks, skipLateTicks } from './ticks/pass-ticks.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
+import { oldestDueTick, readySince, skipLateTicks } from './work/pending-work.js';
 
 /** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
@@ -29,8 +28,7 @@ export function settle(draft: Draft): void {
   reapExpired(draft);
   if (state.minHoldUntil !== undefined) passTicks(draft, Math.min(now, state.minHoldUntil - 1), true);
   passTicks(draft, now, isHeld(draft));
-  skipLateTicks(draft, isHeld(draft));
-  skipLateSuccesses(draft, isHeld(draft));
+  skipLateTicks(draft);
 
   if (row.applied.paused && !row.controls.paused) state.recheckAt = now;
   if (row.applied.cronOverride !== row.controls.cronOverride)
@@ -65,11 +63,11 @@ export function forgetIfIdle(draft: Draft): void {
 
 /** Does not depend on `now`: a row that has not changed keeps its stored wake times. */
 export function wakeTimes(draft: Draft): WakeTimes {
-  const { nextTickAt, dueTicks, overdue, forgetAt, repairedAt } = draft.state;
+  const { nextTickAt, overdue, forgetAt, repairedAt } = draft.state;
   const lateSince = earliest(
     nextTickAt,
     repairedAt,
-    draft.catchUp === 'none' ? (dueTicks?.[0] ?? followingOf(draft.state)?.due?.[0]?.at) : undefined,
+    draft.catchUp === 'none' ? oldestDueTick(draft.state)?.notBefore : undefined,
     overdue ? undefined : waitingSince(draft),
   );
   const tidyAt = earliest(

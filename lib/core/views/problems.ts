@@ -1,12 +1,12 @@
 // What keeps a task from running. Each message gives the cause, and what to do about it.
 import { staleFences } from '../row/fences.js';
-import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
-import type { Draft } from '../machine/draft.js';
+import { Draft } from '../machine/draft.js';
 import { hasLiveHost, type Liveness } from '../machine/leases/liveness.js';
-import { LATE_MS } from '../machine/ticks/pass-ticks.js';
-import { pendingWork, readySince } from '../machine/pending-work.js';
 import { shardedOf } from '../machine/shards/sharded-run.js';
+import { LATE_MS } from '../machine/ticks/catch-up.js';
+import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
 import { SUSPECT_LOSSES } from '../machine/work/next-attempt.js';
+import { pendingWork, readySince } from '../machine/work/pending-work.js';
 import type { TaskState } from '../row/task-row.js';
 import type { HealthProblem } from '../task.types.js';
 import { quote } from '../text.js';

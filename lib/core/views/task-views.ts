@@ -1,17 +1,16 @@
 // Stored rows and records, as users see them.
 import { DamagedRowError, damageOf } from '../row/damage.js';
 import { fromJson } from '../options/json.js';
-import { isHeld } from '../machine/leases/claim.js';
-import { retryId } from '../machine/commands/commands.js';
-import { type Actor, Draft, orNone } from '../machine/draft.js';
 import { countWaiting } from '../machine/chains/following.js';
-import { pendingWork } from '../machine/pending-work.js';
+import { retryId } from '../machine/commands/commands.js';
+import { type Actor, Draft, isHeld, orNone } from '../machine/draft.js';
+import { kindOf } from '../machine/index-row.js';
 import { runningRecord } from '../machine/records.js';
 import { earliest, markOverdue, settle, wakeTimes } from '../machine/settle.js';
 import { shardedOf } from '../machine/shards/sharded-run.js';
-import { kindOf } from '../machine/index-row.js';
 import { outcomeOf } from '../machine/stored/one-time.js';
 import { versionOf } from '../machine/stored/version.js';
+import { pendingWork } from '../machine/work/pending-work.js';
 import { asTyped } from '../schedule/schedule.js';
 import type { Entry, StoredRecord } from '../row/entries.js';
 import type { PendingRun, TaskRow, TaskState } from '../row/task-row.js';

@@ -5,20 +5,19 @@ import {
   readRunOptions,
   readVersionedOptions,
 } from '../../core/options/command-options.js';
-import type { Change } from '../../core/machine/commands/changes.js';
-import { isHeld } from '../../core/machine/leases/claim.js';
-import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/ticks/clock-jump.js';
-import * as commands from '../../core/machine/commands/commands.js';
-import { recordId } from '../../core/machine/draft.js';
 import { takeSuccesses } from '../../core/machine/chains/following.js';
+import type { Change } from '../../core/machine/commands/changes.js';
 import { once } from '../../core/machine/commands/once.js';
 import { repair } from '../../core/machine/commands/repair.js';
+import { recordId } from '../../core/machine/draft.js';
+import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/ticks/clock-jump.js';
 import {
   isAskedFor,
   type PastWork,
   trigger,
   type TriggerCommand,
 } from '../../core/machine/work/trigger-and-retry.js';
+import * as commands from '../../core/machine/commands/commands.js';
 import { resolveSchedule, upcomingTicks } from '../../core/schedule/schedule.js';
 import { MAX_PAGE_SIZE, readFilter } from '../../core/options/task-filter.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
@@ -108,7 +107,7 @@ export class Control {
     // the history to know which ticks have already run.
     const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
     await sendCommand(this.parts, key, change, (draft) => {
-      if (page) takeSuccesses(draft, follows!, feed, page, isHeld(draft));
+      if (page) takeSuccesses(draft, follows!, feed, page);
       if (history) rewind(draft, history);
       return commands.setPaused(draft, paused);
     });

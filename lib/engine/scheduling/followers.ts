@@ -1,7 +1,6 @@
-import type { Notice } from '../../core/machine/draft.js';
-import { isHeld } from '../../core/machine/leases/claim.js';
 import { subscribe, unsubscribe } from '../../core/machine/chains/feed.js';
 import { loadOwed, takeSuccesses } from '../../core/machine/chains/following.js';
+import type { Notice } from '../../core/machine/draft.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import type { Feed } from '../../core/views/chain-state.js';
 import { quote, toRunError } from '../../core/text.js';
@@ -167,7 +166,7 @@ export class Followers {
       behind.map(async (key) => {
         const reply = this.parts.batcher.submit({
           key,
-          step: (draft) => takeSuccesses(draft, upstream.key, feed, page, isHeld(draft)),
+          step: (draft) => takeSuccesses(draft, upstream.key, feed, page),
         });
         // Asking now puts the follower's claim into the same commit as its new success.
         if (own) this.parts.claimNow(key);

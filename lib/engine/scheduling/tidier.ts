@@ -1,4 +1,4 @@
-import { LATE_MS } from '../../core/machine/ticks/pass-ticks.js';
+import { LATE_MS } from '../../core/machine/ticks/catch-up.js';
 import { EXPIRED } from '../../core/row/row-index.js';
 import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';

@@ -1,24 +1,28 @@
+// How a free key is given to a run. What becomes of the lease from then on is in `lease.ts`.
 import type { LockTerms } from '../../options/task-options.js';
 import type { Holder, PendingRun, Work } from '../../row/task-row.js';
 import { openClaim } from '../chains/feed.js';
-import { Draft, recordId } from '../draft.js';
-import { pendingWork, takeWork } from '../pending-work.js';
+import { Draft, isHeld, recordId } from '../draft.js';
 import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
 import { findLease } from '../shards/sharded-run.js';
-import { skipDueTicks } from '../ticks/pass-ticks.js';
+import { admitTicks } from '../ticks/catch-up.js';
+import { pendingWork, takeWork } from '../work/pending-work.js';
 
-const FOREIGN_RECHECK_MS = 1000;
+/** The Java scheduler tells nobody when it lets go of a key, so work that waits for it looks again this often. */
+const JAVA_RECHECK_MS = 1000;
 
+/** What a claim gets. */
 export interface Grant {
   holder: Holder;
   lastSuccessAt?: number;
   /** For a stored task, whose row decides them. */
   terms?: LockTerms;
+  /** JSON text. A stored task's and a shard's are not in their `holder`. */
   input?: string;
 }
 
-/** Whether the claimant can start a rerun now, which follows so many lost attempts and has waited so long. */
+/** Asks the claimant whether it can start the rerun of work that was lost `losses` times in a row. */
 export type MayStart = (losses: number, waitedMs: number) => boolean;
 
 /** Takes the key, or a shard, for work that is due. */
@@ -69,19 +73,16 @@ export function takePendingWork(
   const work = pendingWork(draft).find((each) => each.notBefore <= draft.now && canDo(each));
   if (!work) return undefined;
   if (isHeldByForeigner(draft, terms)) {
-    if (draft.catchUp === 'none') skipDueTicks(draft, Infinity, 'overlap');
-    draft.state.recheckAt = draft.now + FOREIGN_RECHECK_MS;
+    if (draft.catchUp === 'none')
+      draft.state.dueTicks = admitTicks(draft, draft.state.dueTicks, [], 'overlap');
+    draft.state.recheckAt = draft.now + JAVA_RECHECK_MS;
     return undefined;
   }
   takeWork(draft, work);
   return work;
 }
 
-/** By one of our runs, or by the `minHoldMs` of one that has ended. */
-export function isHeld({ state, now }: Draft): boolean {
-  return state.holder !== undefined || (state.minHoldUntil ?? 0) > now;
-}
-
+/** The Java scheduler's mark has no lease, so it counts for as long as one of our own runs could last. */
 export function isHeldByForeigner({ row, now }: Draft, terms: LockTerms): boolean {
   return row.foreignSince !== undefined && now < row.foreignSince + terms.timeoutMs;
 }

@@ -1,13 +1,13 @@
 // What the end of a run's lease means for its key and its work. The work is done, is tried again, or has failed for good.
 import type { StoredRecord } from '../../row/entries.js';
-import type { Holder, PendingRun, TaskState } from '../../row/task-row.js';
+import type { Holder, TaskState } from '../../row/task-row.js';
 import { publishSuccess } from '../chains/feed.js';
-import { nextSuccess } from '../chains/following.js';
 import { withdrawTrigger } from '../commands/commands.js';
 import { Draft, orNone } from '../draft.js';
 import { summary } from '../records.js';
-import { passTicks } from '../ticks/pass-ticks.js';
+import { passTicks } from '../ticks/catch-up.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from '../work/failures.js';
+import { isSuperseded } from '../work/pending-work.js';
 import { isAt, isMadeGood, noteMadeGood, workAfter, workIdOf } from '../work/work.js';
 import type { LeaseKind } from './lease.js';
 
@@ -104,14 +104,4 @@ export function keepForRetry({ state, now }: Draft, lease: Holder, { status }: S
 /** Whether the run belongs to a schedule or a handler that the task no longer has. */
 function isRetired({ unscheduled, stored }: TaskState, { runId }: Holder): boolean {
   return unscheduled === true || stored?.retiredRunId === runId;
-}
-
-/** Unless every tick is to run, a newer one takes the place of a retry. */
-function isSuperseded(
-  { state, catchUp }: Draft,
-  { origin, scheduledAt, notBefore, asked }: PendingRun,
-): boolean {
-  if (catchUp === 'all' || asked) return false;
-  if (origin === 'follow') return (nextSuccess(state)?.scheduledAt ?? -Infinity) >= scheduledAt!;
-  return origin === 'tick' && (state.dueTicks?.[0] ?? state.nextTickAt ?? Infinity) <= notBefore;
 }

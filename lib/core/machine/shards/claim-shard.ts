@@ -1,12 +1,11 @@
 import type { LockTerms } from '../../options/task-options.js';
 import type { Holder, PendingRun, ShardRetry } from '../../row/task-row.js';
-import { Draft } from '../draft.js';
+import { Draft, isHeld } from '../draft.js';
 import {
   claimPending,
   type Grant,
   grantOf,
   isAdmitted,
-  isHeld,
   isHeldByForeigner,
   type MayStart,
   newLease,

@@ -1,8 +1,9 @@
 import type { HandlerSettings } from '../../options/stored-options.js';
-import { Draft } from '../draft.js';
-import { claimPending, type ClaimStep, type Grant, isHeld, type MayStart } from '../leases/claim.js';
+import { Draft, isHeld } from '../draft.js';
+import { claimPending, type ClaimStep, type Grant, type MayStart } from '../leases/claim.js';
 import { runningRecord } from '../records.js';
-import { skipDueTicks, skipLateTicks } from '../ticks/pass-ticks.js';
+import { admitTicks } from '../ticks/catch-up.js';
+import { skipLateTicks } from '../work/pending-work.js';
 import { noteClaim } from './one-time.js';
 import { declarationOf } from './stored-task.js';
 
@@ -30,9 +31,9 @@ function claimStored(
   const { stored, declaration } = state;
   if (stored?.handler !== name || !declaration || isHeld(draft)) return undefined;
   state.declaration = { ...declarationOf(stored, defaults), schedule: declaration.schedule };
-  if (draft.catchUp !== 'all') skipDueTicks(draft, (state.dueTicks?.length ?? 0) - 1, 'missed');
-  skipLateTicks(draft, false);
-
+  // The ticks so far have waited under another `catchUp` than this handler's.
+  if (draft.catchUp !== 'all') state.dueTicks = admitTicks(draft, state.dueTicks, [], 'missed');
+  skipLateTicks(draft);
   const { timeoutMs = defaults.timeoutMs, leaseMs = defaults.leaseMs, minHoldMs = 0 } = stored.options;
   const terms = { timeoutMs, leaseMs, minHoldMs };
   const grant = claimPending(draft, claimId, terms, mayStart, name);

@@ -4,7 +4,7 @@ import type { Holder } from '../../row/task-row.js';
 import { nextTick } from '../../schedule/ticks.js';
 import { Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
-import { LATE_MS } from './pass-ticks.js';
+import { LATE_MS } from './catch-up.js';
 
 /** A key's newest records, newest first. The row itself knows only the last run. */
 export interface RecentHistory {
