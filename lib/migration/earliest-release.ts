@@ -1,10 +1,10 @@
 // The earliest release wrote only a part of format 1, and knew nothing of stored tasks and chains. These steps put right
 // what it may have done to a row.
 import { Cron } from 'croner';
-import type { Draft } from '../core/machine/draft.js';
+import { Draft } from '../core/machine/draft.js';
 import { tickOfAt } from '../core/machine/stored/one-time.js';
-import { takeOver, whyNoOverride } from '../core/machine/stored/stored-task.js';
-import { changeSchedule, readOverride } from '../core/machine/ticks/declare.js';
+import { takeOver } from '../core/machine/stored/stored-task.js';
+import { changeSchedule, readOverride, whyNoOverride } from '../core/machine/ticks/declare.js';
 import type { CronSchedule } from '../core/row/task-row.js';
 import { CRONER_OPTIONS } from '../core/schedule/cron/expression.js';
 import { HOUR_MS } from '../core/schedule/cron/wall-times.js';

@@ -2,8 +2,8 @@
 import { subscribe } from '../../lib/core/machine/chains/feed.js';
 import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
 import { release } from '../../lib/core/machine/leases/lease.js';
-import { storedClaim } from '../../lib/core/machine/stored/claim-stored.js';
 import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
+import { storedClaim } from '../../lib/core/machine/stored/stored-task.js';
 import { readStoredDefinition, resolveHandler } from '../../lib/core/options/stored-options.js';
 import { Row } from '../core/row.js';
 

@@ -9,11 +9,11 @@ const RECENT_STATUSES = 10;
 /** A task's history is trimmed each time that it has grown by this share of its limit. */
 const TRIM_SHARE = 1 / 10;
 
-/** The instance that applies a change. */
+/** The instance that applies a transition. */
 export interface Actor {
   bootId: string;
   instanceId: string;
-  /** The module's, which scales the random delay of a rerun. */
+  /** The module's `leaseMs`, which scales the random delay of a rerun. */
   leaseMs: number;
   /** How long it keeps records, and the idle row of a one-off key. */
   keepMs: number;
@@ -24,12 +24,12 @@ export interface Actor {
   newId(): string;
 }
 
-/** Something to act on once the change is durable. */
+/** Something for the engine to act on once the transition is stored. */
 export type Notice =
   | { type: 'sharded-run-started'; record: StoredRecord }
-  /** The end of a run that no holder reports: its lease ran out, or it is the whole of a sharded run. */
+  /** The end of a run that no holder reports: its lease ran out, or it is a sharded run. */
   | { type: 'reaped'; claimId: string; record: StoredRecord; willRetry: boolean }
-  /** For good. With `isSummary`, the history has more of the record. */
+  /** Work has failed for good. With `isSummary`, the history has a fuller record than this one. */
   | { type: 'failed'; record: StoredRecord; failuresInARow: number; isSummary?: boolean }
   | { type: 'skipped'; record: StoredRecord; ticks: number }
   | { type: 'overdue' }
@@ -40,13 +40,16 @@ export type Notice =
   | { type: 'owed'; upstream: string; first: number; last: number }
   | { type: 'unfollowed'; upstream: string }
   | { type: 'taken-over'; handler: string }
-  /** Comes first, for each change of a stored task's row. */
+  /** The row is a stored task's. This notice comes before all others. */
   | { type: 'stored'; handler: string }
   | { type: 'trim'; keep: number }
   | { type: 'removed' }
   | { type: 'undeclared' };
 
-/** A row in the middle of a change. Values inside `state` are shared with the row: replace them, never edit. */
+/**
+ * A row in the middle of a transition. The values inside `state` are shared with `row`, so replace them and never edit
+ * them.
+ */
 export class Draft {
   state: TaskState;
   controls: Controls;
@@ -74,18 +77,18 @@ export class Draft {
     return this.state.declaration?.catchUp ?? 'none';
   }
 
-  /** That of the app which runs the task, whichever app makes this change. */
+  /** How long the app that runs the task keeps its records. The actor may belong to another app. */
   get keepMs(): number {
     return this.state.retention?.keepMs ?? this.actor.keepMs;
   }
 
-  /** Tied to the clock, so that a key's tokens still grow after its row was deleted. */
+  /** A fencing token. It is tied to the clock, so that a key's tokens still grow after its row was deleted. */
   nextToken(): number {
     const { state } = this;
     return (state.sequence = Math.max((state.sequence ?? 0) + 1, this.now * 1000));
   }
 
-  /** Numbers a new record of the task's history. */
+  /** Numbers a new record of the task's history, and now and then asks the engine to trim that. */
   nextSequence(): number {
     const { state, actor } = this;
     if (actor.maxRuns !== undefined) {
@@ -119,7 +122,7 @@ export function recordId(sequence: number, randomId: string): string {
   return `${sequence.toString(36)}-${randomId}`;
 }
 
-/** A number from 0 up to 1. The state machine draws no random numbers, but an id is one. */
+/** A number from 0 up to 1. The state machine has no source of chance, so it hashes a random id. */
 export function shareOf(randomId: string): number {
   return createHash('sha256').update(randomId).digest().readUInt16BE() / 2 ** 16;
 }

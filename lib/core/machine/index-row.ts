@@ -9,7 +9,7 @@ import { wakeTimes } from './settle.js';
 
 const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost', 'interrupted'];
 
-/** Does not depend on `now`, so a row that has not changed keeps its stored index. */
+/** It must not depend on `now`, because a store keeps the index until the row is next written. */
 export function indexRow(draft: Draft): RowIndex {
   const { state, schedule } = draft;
   const { wakeAt, tidyAt } = wakeTimes(draft);

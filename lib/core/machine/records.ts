@@ -1,19 +1,19 @@
 // The record of a run, made from its holder.
 import type { RetryAdvice } from '../retry-errors.js';
-import type { Headway, StoredRecord } from '../row/entries.js';
+import type { RunProgress, StoredRecord } from '../row/entries.js';
 import type { Holder, ShardedRun } from '../row/task-row.js';
 import type { RunError, RunStatus } from '../run.types.js';
 import { cut } from '../text.js';
-import { countShards, sumHeadway } from './shards/sharded-run.js';
+import { countShards, sumProgress } from './shards/sharded-run.js';
 
-export interface Outcome extends Headway {
+export interface Outcome extends RunProgress {
   status: Exclude<RunStatus, 'running' | 'skipped'>;
   error?: RunError;
   /** What the job's error said of a retry. */
   advice?: RetryAdvice;
-  /** JSON text, for a stored task, whose holder has none. */
+  /** The run's input as JSON text. The lease of a stored task or a shard does not have it. */
   input?: string;
-  /** As far as the holder knows. */
+  /** The holder has heard of a cancel. */
   cancelRequested?: true;
   outlivedLease?: true;
   /** JSON text. */
@@ -25,10 +25,10 @@ export interface Outcome extends Headway {
 const NEVER_STARTED = 'The answer to the claim came too late, so the job was never started.';
 const SUMMARY_MESSAGE_LENGTH = 200;
 
-/** @param sharded For the whole of a sharded run. */
+/** @param sharded The run's shards, if it is a sharded run. */
 export function runningRecord(key: string, holder: Holder, sharded?: ShardedRun): StoredRecord {
   const { runId: id, token, scheduledAt, startedAt, attempt, instanceId, retryOf, shard } = holder;
-  const { items, progress } = sharded ? sumHeadway([sharded, ...sharded.running]) : holder;
+  const { items, progress } = sharded ? sumProgress([sharded, ...sharded.running]) : holder;
   return {
     id,
     key,
@@ -76,7 +76,7 @@ export function finishedRecord(key: string, holder: Holder, outcome: Outcome): S
   });
 }
 
-/** @param current The claim as the row has it, if it still holds the key. */
+/** @param current The lease as the row has it, unless it has been reaped. */
 export function releasedRecord(
   key: string,
   granted: Holder,
@@ -89,7 +89,7 @@ export function releasedRecord(
   return record;
 }
 
-/** For a claim that was given back. */
+/** For a claim that was abandoned before its job started. */
 export function unstartedRecord(key: string, holder: Holder): StoredRecord {
   const error = { name: 'TaskLockError', message: NEVER_STARTED };
   return { ...finishedRecord(key, holder, { status: 'lost', error, elapsedMs: 0 }), neverStarted: true };
@@ -99,7 +99,7 @@ export function unstartedRecord(key: string, holder: Holder): StoredRecord {
 export function reapedRecord(key: string, holder: Holder): StoredRecord {
   const timedOut = holder.leaseUntil >= holder.timeoutAt && holder.lostAt === undefined;
   const timeout = holder.shard
-    ? 'the timeoutMs of the whole'
+    ? 'the timeoutMs of its sharded run'
     : `its timeoutMs of ${holder.timeoutAt - holder.startedAt} ms`;
   const status = timedOut ? 'timed-out' : holder.interrupted ? 'interrupted' : 'lost';
   const message = {
@@ -114,16 +114,16 @@ export function reapedRecord(key: string, holder: Holder): StoredRecord {
   });
 }
 
-/** The row is read and written at every claim, so it keeps no stack, input or result. */
-export function summary(whole: StoredRecord): StoredRecord {
+/** A record as the row keeps it. The row is written at every claim, so it has no stack, input or result. */
+export function summary(full: StoredRecord): StoredRecord {
   const record =
-    (whole.result ?? whole.input) === undefined ? whole : { ...whole, input: undefined, result: undefined };
+    (full.result ?? full.input) === undefined ? full : { ...full, input: undefined, result: undefined };
   const { error } = record;
   if (!error) return record;
   return { ...record, error: { name: error.name, message: cut(error.message, SUMMARY_MESSAGE_LENGTH) } };
 }
 
-/** Left out for the most common runs, to keep their records small. */
+/** See `StoredRecord.hasOwnInput`. It is left out for the most common runs, to keep their records small. */
 function hasOwnInput(holder: Holder): boolean | undefined {
   if (holder.rebooked) return true;
   return holder.shard || ['tick', 'call'].includes(holder.origin) ? undefined : holder.input !== undefined;

@@ -15,11 +15,12 @@ export function adoptRetention({ state, now, actor }: Draft): void {
   if (now < lowerFrom) state.retention = { keepMs, maxRuns: before.maxRuns, lowerFrom };
 }
 
-/** All that the change has to store beside the row. */
+/** All that the transition has to store beside the row. */
 export function entriesOf(draft: Draft): Entry[] {
   const { records, entries, actor, state, row } = draft;
   if (actor.maxRuns === undefined) return entries;
-  // A record may be that of the app which last had the key, or the actor's own late report. Neither app must lose it early.
+  // A record may be that of the app which last had the key, or the actor's own late report. Neither app must lose it
+  // early.
   const keepMs = Math.max(row.state.retention?.keepMs ?? 0, actor.keepMs);
   const kept = Array.from(records.values(), (record) => {
     // A run may take longer than its record is kept.

@@ -13,13 +13,13 @@ import { changeSchedule, readOverride } from './ticks/declare.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
 import { oldestDueTick, readySince, skipLateTicks } from './work/pending-work.js';
 
-/** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
+/** Brings the row up to now. Every transition starts with this, so no step meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
   const { state, row, now } = draft;
   noticeEdits(draft);
   settleOutcome(draft);
   dropFalseWaits(draft);
-  // No instance is left that could run only some shards.
+  // Once the task has no shards, work that is for only some of them could never start.
   if (state.declaration?.shards === undefined) {
     if (state.trigger?.chosen) withdrawTrigger(draft);
     if (state.retries) dropRetries(draft, ({ chosen }) => chosen !== undefined);
@@ -44,7 +44,7 @@ export function markOverdue(draft: Draft): void {
 /** Deletes the row of a one-off key once it has been idle for long enough. A one-time task that has failed stays. */
 export function forgetIfIdle(draft: Draft): void {
   const { state, controls, now } = draft;
-  // Not in the repair's own change, which a store knows by this field.
+  // `repairedAt` must outlast the repair's own transition, because a store recognises a repair by it.
   const isDeclaredAgain = state.declaration && state.repairedAt === draft.row.state.repairedAt;
   if (isDeclaredAgain || now - (state.repairedAt ?? now) >= LATE_MS) state.repairedAt = undefined;
   const isOneOff = !state.declaration && !state.adopted && !controls.paused && !controls.cronOverride;
@@ -61,9 +61,10 @@ export function forgetIfIdle(draft: Draft): void {
   }
 }
 
-/** Does not depend on `now`: a row that has not changed keeps its stored wake times. */
+/** When the row next needs a look. Like all of the row's index, this must not depend on `now`. */
 export function wakeTimes(draft: Draft): WakeTimes {
   const { nextTickAt, overdue, forgetAt, repairedAt } = draft.state;
+  // If no instance has the task, any other records a minute after this that it is missed or overdue.
   const lateSince = earliest(
     nextTickAt,
     repairedAt,
@@ -75,6 +76,7 @@ export function wakeTimes(draft: Draft): WakeTimes {
     forgetAt,
     lateSince === undefined ? undefined : lateSince + LATE_MS,
   );
+  // A holder hears of a cancel when it renews, and it renews at once when its row is due.
   const cancelAt = leasesOf(draft.state).find(({ cancel }) => cancel === 'asked')?.startedAt;
   const workAt = earliest(nextTickAt, readySince(draft), shardReadyAt(draft.state), owedSince(draft.state));
   return { tidyAt, wakeAt: earliest(tidyAt, workAt, cancelAt, repairedAt) };
@@ -85,7 +87,7 @@ function waitingSince(draft: Draft): number | undefined {
   const { gap, holder, lastRun } = draft.state;
   const missed = gap?.reason === 'missed' && !holder && !draft.controls.paused;
   const since = earliest(missed ? gap.scheduledAt : undefined, readySince(draft), stalledSince(draft.state));
-  // A tick that is missed in the end may have spent most of its wait behind a run.
+  // The time that a tick spent waiting behind a run does not count towards being overdue.
   return since === undefined ? undefined : Math.max(since, lastRun?.finishedAt ?? 0);
 }
 

@@ -1,3 +1,9 @@
+// The state machine. A task is one row, and everything that happens to it is a transition: a pure function from the
+// row, some requests and the store's time to the next row. A store only has to apply that atomically.
+//
+// A transition first settles the row, which does what time alone has brought about: leases run out, and ticks come.
+// It then applies the requests, which are claims, releases and commands. Last it works out the row's index, from which
+// stores learn when the row next needs a look. No instance has a special role, so any of them may settle any row.
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
 import type { RowIndex } from '../row/row-index.js';
 import type { Damage, TaskRow } from '../row/task-row.js';
@@ -9,7 +15,7 @@ import { entriesOf } from './retention.js';
 import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
-import { retireIfFinished } from './stored/stored-task.js';
+import { retireIfFinished } from './stored/one-time.js';
 import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
@@ -28,7 +34,7 @@ export interface Transition {
   index: Partial<RowIndex>;
 }
 
-/** The state machine: what becomes of a row when these requests reach it at `now`. Touches nothing else. */
+/** What becomes of a row when these requests reach it at `now`. It leaves `row` untouched. */
 export function transition(row: TaskRow, steps: Step<unknown>[], now: number, actor: Actor): Transition {
   const draft = new Draft(row, now, actor);
   const repair = steps.find((step) => step.onDamage);
@@ -41,7 +47,7 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   draft.state.sequence ??= 0;
   settle(draft);
   const answers = steps.map((step) => step(draft));
-  // A cancel takes effect on the waiting shards at once.
+  // One of the steps may have cancelled a sharded run.
   dropWaitingShards(draft);
   const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
   storeFailures(draft, handler);
@@ -52,14 +58,14 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   retireIfFinished(draft);
   if (!state.declaration || state.stored) notices.push({ type: 'undeclared' });
   if (handler !== undefined) notices.unshift({ type: 'stored', handler });
-  // Leaves a trace of the time in the row, by which a store can find those that are ahead of its clock.
+  // The sequence then shows up to when the schedule has passed, in case the store's clock turns out to have been ahead.
   if (state.nextTickAt !== row.state.nextTickAt)
     state.sequence = Math.max(state.sequence ?? 0, now * 1000 - 1);
   markOverdue(draft);
   forgetIfIdle(draft);
   const entries = entriesOf(draft);
   if (draft.deleted && entries.length === 0) return { write: 'delete', answers, notices, index: {} };
-  // A deletion stores no entries, so it is left to the next change.
+  // A store cannot delete a row and write entries in one change. So the row stays, and is due to be deleted at once.
   if (draft.deleted) state.forgetAt = now;
 
   const index = indexRow(draft);
@@ -68,8 +74,8 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
 }
 
 /**
- * The same for steps that only renew leases. The row is not settled, because that can make records, and
- * a lease must not depend on the history. Ticks that pass meanwhile are left to the next `transition`.
+ * A transition for steps that only renew leases. The row is not settled, because that can make records, and a lease
+ * must survive a history that takes no writes. Ticks that pass meanwhile are left to the next `transition`.
  */
 export function renewal(row: TaskRow, steps: Step<unknown>[], now: number, actor: Actor): Transition {
   const damage = damageOf(row);
@@ -83,6 +89,7 @@ export function renewal(row: TaskRow, steps: Step<unknown>[], now: number, actor
   return { write, answers, notices: [], index };
 }
 
+/** A row can have fields of the right types that make no sense together, and only using it shows that. */
 function tryToSettle(draft: Draft): Damage | undefined {
   try {
     settle(draft);

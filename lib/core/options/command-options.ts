@@ -1,4 +1,4 @@
-import type { ExpectedVersion } from '../machine/stored/version.js';
+import type { ExpectedVersion } from '../machine/commands/version.js';
 import type { CommandOptions } from '../task.types.js';
 import { cut } from '../text.js';
 import { invalidOption, readFields, readText } from './values.js';

@@ -15,7 +15,7 @@ import type { CommandOptions, TaskChange } from '../task.types.js';
 import { shortHash } from '../text.js';
 
 /** How far a run has got. It goes with its renewals. */
-export interface Headway {
+export interface RunProgress {
   progress?: Progress;
   items?: ItemCounts;
 }
@@ -120,7 +120,7 @@ export interface StoredFailure {
 }
 
 /** A run, an attempt at a shard, or a gap of skipped ticks. */
-export interface StoredRecord extends Headway {
+export interface StoredRecord extends RunProgress {
   id: string;
   key: string;
   /** The fencing token of a run, and for a shard that of its sharded run. */

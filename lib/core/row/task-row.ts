@@ -1,7 +1,7 @@
 // The stored format of a task's row. Every time is epoch milliseconds on the store's clock. `TaskState` is kept as
 // JSON, so a field may be added here but never renamed or given a new meaning.
 import type { Feed, Following } from '../views/chain-state.js';
-import type { Headway, ShardsToDo, StoredRecord } from './entries.js';
+import type { RunProgress, ShardsToDo, StoredRecord } from './entries.js';
 import type { TaskLockErrorCode } from '../task-lock.error.js';
 import type { RunError, RunOrigin, RunStatus, Shard } from '../run.types.js';
 import type { CatchUp, CommandOptions, OneTimeOutcome, WhenLost } from '../task.types.js';
@@ -118,7 +118,7 @@ export interface FailedWork extends Work {
   cancelled?: true;
 }
 
-export interface Holder extends Work, Headway {
+export interface Holder extends Work, RunProgress {
   /** Proves ownership. The claimant chose it before asking. */
   claimId: string;
   runId: string;
@@ -170,8 +170,8 @@ export interface ShardFailure {
   runId?: string;
 }
 
-/** The shards of the run `runId`, and the headway of those that have ended. It is under way while that is the holder. */
-export interface ShardedRun extends Headway {
+/** The shards of the run `runId`, and the progress of those that have ended. It is under way while that is the holder. */
+export interface ShardedRun extends RunProgress {
   runId: string;
   claimId: string;
   count: number;

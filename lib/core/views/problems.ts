@@ -1,10 +1,10 @@
 // What keeps a task from running. Each message gives the cause, and what to do about it.
 import { staleFences } from '../row/fences.js';
 import { Draft } from '../machine/draft.js';
-import { hasLiveHost, type Liveness } from '../machine/leases/liveness.js';
 import { shardedOf } from '../machine/shards/sharded-run.js';
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
+import { hasLiveHost, type Liveness } from '../machine/ticks/liveness.js';
 import { SUSPECT_LOSSES } from '../machine/work/next-attempt.js';
 import { pendingWork, readySince } from '../machine/work/pending-work.js';
 import type { TaskState } from '../row/task-row.js';

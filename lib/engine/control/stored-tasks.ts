@@ -1,12 +1,12 @@
 import { readVersionedOptions } from '../../core/options/command-options.js';
 import { once } from '../../core/machine/commands/once.js';
+import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/commands/version.js';
 import {
   cannotSchedule,
   schedule,
   type ScheduleRequest,
   unschedule,
 } from '../../core/machine/stored/stored-commands.js';
-import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/stored/version.js';
 import { readStoredDefinition } from '../../core/options/stored-options.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { scheduleOf, toDate } from '../../core/views/task-views.js';

@@ -1,6 +1,6 @@
 // Which rows `health()` has to read. Each kind comes from an index, so healthy tasks cost nothing however many they are.
-import type { Liveness } from '../../core/machine/leases/liveness.js';
 import { LATE_MS } from '../../core/machine/ticks/catch-up.js';
+import type { Liveness } from '../../core/machine/ticks/liveness.js';
 import { ANY_INSTANCE, statusesWith } from '../../core/row/row-index.js';
 import type { KeyFilter } from '../../core/store/task-store.js';
 import type { HealthProblem } from '../../core/task.types.js';

@@ -3,7 +3,7 @@ import { asDamage } from '../../core/row/damage.js';
 import { fromJson } from '../../core/options/json.js';
 import { isKnown } from '../../core/machine/commands/commands.js';
 import { Draft } from '../../core/machine/draft.js';
-import type { Liveness } from '../../core/machine/leases/liveness.js';
+import type { Liveness } from '../../core/machine/ticks/liveness.js';
 import { problemsOf } from '../../core/views/problems.js';
 import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/options/task-filter.js';
 import type { TaskRow, TaskState } from '../../core/row/task-row.js';

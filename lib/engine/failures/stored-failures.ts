@@ -157,7 +157,9 @@ export class StoredFailures {
     return store.moveFailure(failure, until * 1000 + (failure.sequence % 1000));
   }
 
-  /** Tries again in the background until the failure is gone, since it would otherwise be reported again. Never rejects. */
+  /**
+   * Tries again in the background until the failure is gone, since it would otherwise be reported again. Never rejects.
+   */
   private async delete(id: string): Promise<void> {
     const { runtime } = this.parts;
     if (runtime.closed) return;

@@ -73,7 +73,7 @@ export class Lease implements RunGuard {
   /** Whether the run's progress or item counts have changed since they were last stored. */
   get hasNewProgress(): boolean {
     const { progress, items } = this.holder;
-    return JSON.stringify(this.run.headway) !== JSON.stringify({ progress, items });
+    return JSON.stringify(this.run.progressSoFar) !== JSON.stringify({ progress, items });
   }
 
   /** An estimate of the store's time, which is never ahead of it. */
@@ -202,7 +202,7 @@ export class Lease implements RunGuard {
       // Moving the fence can wait for another table, which must not hold up the other leases.
       renewal: !fence,
       step: (draft) =>
-        this.over ? undefined : renew(draft, holder.claimId, terms.leaseMs, fence, this.run.headway),
+        this.over ? undefined : renew(draft, holder.claimId, terms.leaseMs, fence, this.run.progressSoFar),
     });
     if (!this.isHeld) return;
     if (typeof reply === 'object' && reply.answer) this.accept({ ...reply, answer: reply.answer });

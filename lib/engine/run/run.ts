@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../../core/machine/records.js';
 import { TaskLockError, type TaskLockErrorCode } from '../../core/task-lock.error.js';
-import type { Headway } from '../../core/row/entries.js';
+import type { RunProgress } from '../../core/row/entries.js';
 import type { ItemCounts, RunLogLevel } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
 import { runContext, type RunScope } from './run-context.js';
@@ -95,7 +95,7 @@ export class Run implements RunScope {
     return current?.enclosing ? [current as Run, ...current.enclosing].filter((run) => !run.ended) : [];
   }
 
-  get headway(): Headway {
+  get progressSoFar(): RunProgress {
     const { items } = this;
     return {
       progress: this.notes.progress,
@@ -126,7 +126,7 @@ export class Run implements RunScope {
     const stoppedBy = this.mayKnow ? this.reason : undefined;
     return {
       status: stoppedBy ? (STOPPED_STATUS[stoppedBy.code] ?? 'lost') : failure ? 'failed' : 'succeeded',
-      items: this.headway.items,
+      items: this.progressSoFar.items,
       value: failure ? undefined : value,
       failure,
       stoppedBy,

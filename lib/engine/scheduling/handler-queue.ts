@@ -1,4 +1,4 @@
-import { storedClaim } from '../../core/machine/stored/claim-stored.js';
+import { storedClaim } from '../../core/machine/stored/stored-task.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Decision } from '../store/batch.js';

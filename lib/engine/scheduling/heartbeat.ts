@@ -1,4 +1,4 @@
-import { type Liveness, toLiveness } from '../../core/machine/leases/liveness.js';
+import { type Liveness, toLiveness } from '../../core/machine/ticks/liveness.js';
 import type { Instance, RowsAt } from '../../core/store/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';

@@ -1,5 +1,5 @@
 import { declare, type Dispute, withdraw } from '../../core/machine/ticks/declare.js';
-import type { Liveness } from '../../core/machine/leases/liveness.js';
+import type { Liveness } from '../../core/machine/ticks/liveness.js';
 import { describeSchedule } from '../../core/schedule/schedule.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';

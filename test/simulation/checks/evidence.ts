@@ -34,8 +34,8 @@ export function settingsDuring({ writes }: KeyLedger, from: number, to: number) 
 }
 
 /**
- * Whether a record was written in one commit with a `schedule`. A claim brings its instance's `catchUp` into the row, and
- * the ledger never sees it there if the `schedule` comes next.
+ * Whether a record was written in one commit with a `schedule`. A claim brings its instance's `catchUp` into the row,
+ * and the ledger never sees it there if the `schedule` comes next.
  */
 export function sharedCommitWithChange({ records, writes }: KeyLedger, id: string) {
   const times = records.filter((record) => record.id === id).map(({ at }) => at);

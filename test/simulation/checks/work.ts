@@ -84,7 +84,9 @@ export function hasRebooked({ schedulings }: KeyLedger, { job, found, to }: Tenu
   );
 }
 
-/** The shards that a trigger asked for, if the whole is its run. A later run at the same work inherits only its input. */
+/**
+ * The shards that a trigger asked for, if the whole is its run. A later run at the same work inherits only its input.
+ */
 export function chosenFor({ tenures, triggers }: KeyLedger, whole: Tenure) {
   const { input } = whole.holder;
   if (input === undefined || tenures.find(({ holder }) => holder.input === input) !== whole) return undefined;

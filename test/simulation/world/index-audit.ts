@@ -1,5 +1,6 @@
 // Stores search only a row's index. So whatever the state machine or `health()` would find in the row, the index has to
-// lead them there by then. Unlike the checks in `checks/`, this one asks the library, at times that a seed may never reach.
+// lead them there by then. Unlike the checks in `checks/`, this one asks the library, at times that a seed may never
+// reach.
 import { claimShard } from '../../../lib/core/machine/shards/claim-shard.js';
 import { claimPending } from '../../../lib/core/machine/leases/claim.js';
 import { transition } from '../../../lib/core/machine/transition.js';

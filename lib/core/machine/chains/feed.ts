@@ -9,7 +9,7 @@ const MAX_OPEN_CLAIMS = 50;
 
 export function subscribe(draft: Draft, follower: string): Feed {
   const { state, now } = draft;
-  // Above the numbers of any feed that the key had before, since each of its successes took a token.
+  // A new feed starts above the numbers of any that the key had before, since each of those successes took a token.
   const base = Math.max(state.sequence ?? 0, now * 1000);
   const feed = state.feed ?? {
     last: base,
@@ -26,6 +26,7 @@ export function unsubscribe({ state }: Draft, follower: string): void {
   state.feed = followers && { ...state.feed!, followers };
 }
 
+/** Notes that the claim may yet report a success. */
 export function openClaim({ state }: Draft, claimId: string): void {
   const { feed } = state;
   if (feed) state.feed = { ...feed, open: [...(feed.open ?? []), claimId].slice(-MAX_OPEN_CLAIMS) };
@@ -53,7 +54,7 @@ export function publishSuccess(draft: Draft, claimId: string, record: StoredReco
   draft.notices.push({ type: 'succeeded', feed: state.feed, success, previousAt: feed.lastAt });
 }
 
-/** Followers delete it once they all have it. It expires only for one that stays away for `keepMs`. */
+/** The followers delete a success once they all have it. It expires only if one of them stays away for `keepMs`. */
 export function successEntry(key: string, value: Success, keepMs: number): Entry<'success'> {
   const { number: sequence, at } = value;
   const id = `${sequence.toString(36)}-${shortHash(key)}`;

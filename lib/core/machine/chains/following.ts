@@ -1,5 +1,6 @@
-// The follower's side of `follows`. Its cursor passes each new success of the upstream once. The success then ends up in
-// a gap record, or waits: the next few in the follower's row, where each is claimed like a tick, and the rest in the feed.
+// The follower's side of `follows`. Its cursor passes each new success of the upstream once. The success then ends up
+// in a gap record, or waits: the next few in the follower's row, where each is claimed like a tick, and the rest in the
+// feed.
 import type { Success } from '../../row/entries.js';
 import type { TaskState } from '../../row/task-row.js';
 import type { TickSpan } from '../../schedule/ticks.js';
@@ -109,7 +110,9 @@ export function askForOwed({ state, notices }: Draft): void {
   if (owed && !due) notices.push({ type: 'owed', upstream: key!, first: owed[0]![0], last: owed[0]![1] });
 }
 
-/** Since when the row has lacked its owed successes. It stays due meanwhile, since the instance that was asked may die. */
+/**
+ * Since when the row has lacked its owed successes. It stays due meanwhile, since the instance that was asked may die.
+ */
 export function owedSince(state: TaskState): number | undefined {
   const following = followingOf(state);
   return following?.owed && !following.due && !state.holder ? (following.cursorAt ?? 0) : undefined;

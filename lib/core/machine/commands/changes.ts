@@ -1,4 +1,5 @@
-// Who changed a task, and why. Each change is stored in the commit that makes it.
+// The audit trail that `TaskManager.changes` reads: who gave which command, and why. An entry is stored in the same
+// commit as the command's effect.
 import { DAY_MS } from '../../options/values.js';
 import { changesKey, type Entry, ROUTINE, type StoredChange } from '../../row/entries.js';
 import type { CommandOptions, TaskChange } from '../../task.types.js';
@@ -6,7 +7,7 @@ import { cut } from '../../text.js';
 import { Draft, recordId } from '../draft.js';
 
 const KEEP_CHANGES_MS = 365 * DAY_MS;
-/** An app may give these commands all day. */
+/** An app's own code may give these commands thousands of times a day. */
 const ROUTINE_ACTIONS: readonly string[] = ['schedule', 'unschedule', 'trigger'];
 
 export type Change = CommandOptions & Pick<TaskChange, 'action'> & Partial<Pick<TaskChange, 'details'>>;
@@ -37,12 +38,12 @@ export function changeEntry(
   return { kind: 'change', ...place, status, expiresAt: place.recordedAt + keptMs, value };
 }
 
-/** Nobody has put a name or a reason to it, so it is kept as runs are, and not for a year. */
+/** A routine command has no name or reason to it, so its entry is kept as runs are, and not for a year. */
 function isRoutine({ action, by, reason }: StoredChange): boolean {
   return ROUTINE_ACTIONS.includes(action) && (by ?? reason) === undefined;
 }
 
-/** Notes what was edited in SQL. Nobody knows whose pause such an edit leaves. */
+/** Adds edits of `yn` and `cron_override` to the audit trail. A pause that was edited in SQL has no known author. */
 export function noticeEdits(draft: Draft): void {
   const { state, row } = draft;
   const { paused, cronOverride } = row.controls;

@@ -6,9 +6,8 @@ import { quote } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
 import { Draft } from '../draft.js';
 import { shardedOf, updateLeases } from '../shards/sharded-run.js';
-import { whyNoOverride } from '../stored/stored-task.js';
 import { rewindHolder } from '../ticks/clock-jump.js';
-import { changeSchedule, zonedSchedule } from '../ticks/declare.js';
+import { changeSchedule, whyNoOverride, zonedSchedule } from '../ticks/declare.js';
 import { withdrawRetries } from '../work/failures.js';
 
 /** Whether the command did anything, or why it was refused. */
@@ -48,7 +47,7 @@ export function cancel(draft: Draft): CommandResult {
   return Boolean(holder ?? pending ?? retries);
 }
 
-/** Only the run with this id, whether it is running or pending. */
+/** Cancels only the run or the shard with this id, whether it is running or pending. */
 export function cancelRun(draft: Draft, runId: string): CommandResult {
   const { state } = draft;
   const { holder, retries } = state;
@@ -70,7 +69,9 @@ function cancelRetries(draft: Draft, isCancelled: (retry: Work) => boolean): voi
     state.reapedClaimId = undefined;
 }
 
-/** A retry gets its run id only at its claim. This one holds from before that until its end. */
+/**
+ * The id by which a retry can be cancelled, both while it waits and while it runs. It has no run id until its claim.
+ */
 export function retryId({ retryOf }: Work): string | undefined {
   return retryOf && `${retryOf}-retry`;
 }
@@ -79,7 +80,7 @@ function askedToStop(holder: Holder): Holder {
   return { ...holder, cancel: holder.cancel ?? 'asked' };
 }
 
-/** Leaves a cancelled record with no error, which tells it from a run that was cancelled. */
+/** The trigger's caller has its id, so it gets a record. That has no error, unlike the record of a cancelled run. */
 export function withdrawTrigger(draft: Draft): void {
   const { state, now } = draft;
   const pending = state.trigger;

@@ -7,11 +7,11 @@ const REMEMBERED_COMMANDS = 10;
 
 export interface Command<Answer> {
   apply(draft: Draft): Answer;
-  /** What it has changed, going by its answer and the state before it. `undefined` if it did nothing. */
+  /** Its entry in the audit trail, or `undefined` if it did nothing. */
   describe(answer: Answer, before: TaskState, after: TaskState): Change | undefined;
 }
 
-/** The step that applies a command once, however often it is sent, and notes its change. */
+/** The step that applies a command once, however often it is sent, and adds it to the audit trail. */
 export function once<Answer>(commandId: string, command: Command<Answer>): (draft: Draft) => Answer {
   let acted: Answer;
   return (draft) => {

@@ -9,10 +9,10 @@ import type { Step } from '../transition.js';
 import { type Change, noteChange } from './changes.js';
 
 /**
- * Starts a damaged row afresh, but for what no instance could declare again. Answers whether there was any damage.
+ * Starts a damaged row afresh, keeping only what no instance could declare again. Answers whether there was any damage.
  *
- * @param history If the store's clock was ahead, time alone would give lower tokens than its runs had, and their
- * ticks again.
+ * @param history If the store's clock was ahead, a fresh row would give out lower tokens than earlier runs had, and
+ * would run their ticks again. The history tells which those were.
  */
 export function repair(
   leaseMs: number,
@@ -52,7 +52,9 @@ function declareStored(draft: Draft): void {
   state.dueTicks = tickOfAt(stored);
 }
 
-/** Whether `next` replaces a damaged row, which may not show what it left standing outside its state. */
+/**
+ * Whether `next` replaces a damaged row. Such a row may not show which fences it has set, so a store must not go by it.
+ */
 export function isRepair({ damage, state }: TaskRow, next: TaskState): boolean {
   return damage !== undefined || (next.repairedAt !== undefined && next.repairedAt !== state.repairedAt);
 }

@@ -1,4 +1,5 @@
-// What the end of a run's lease means for its key and its work. The work is done, is tried again, or has failed for good.
+// What the end of a run's lease means for its key and its work. The work is done, is tried again, or has failed for
+// good.
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
 import { publishSuccess } from '../chains/feed.js';

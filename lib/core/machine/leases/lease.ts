@@ -5,7 +5,7 @@
 // holder of a reaped lease may still be alive. Its late report frees nothing, but it corrects the record, and it takes
 // back a retry that the true outcome does not call for.
 import type { RetryAdvice } from '../../retry-errors.js';
-import type { Headway, StoredRecord } from '../../row/entries.js';
+import type { RunProgress, StoredRecord } from '../../row/entries.js';
 import type { Holder, PendingRun, TaskState } from '../../row/task-row.js';
 import { closeClaim } from '../chains/feed.js';
 import { Draft } from '../draft.js';
@@ -50,13 +50,13 @@ export function renew(
   claimId: string,
   leaseMs: number,
   fence: boolean,
-  headway?: Headway,
+  progress?: RunProgress,
 ): Holder | undefined {
   const lease = findLease(state, claimId);
   if (!lease || lease.leaseUntil <= now || row.foreignSince !== undefined) return undefined;
   const renewed: Holder = {
     ...lease,
-    ...headway,
+    ...progress,
     leaseUntil: Math.min(lease.timeoutAt, Math.max(lease.leaseUntil, now + leaseMs)),
     lostAt: lease.shard ? undefined : lostAt(now + leaseMs, lease.timeoutAt),
     fenced: fence || lease.fenced,
@@ -121,7 +121,9 @@ export function abandon(draft: Draft, granted: Holder): void {
   reviewShardedRun(draft, now);
 }
 
-/** Ends each lease that has run out. A sharded run ends with its last shard, and so before its own lease is looked at. */
+/**
+ * Ends each lease that has run out. A sharded run ends with its last shard, and so before its own lease is looked at.
+ */
 export function reapExpired(draft: Draft): void {
   const { state, now } = draft;
   const shards = shardedOf(state)?.running.filter(({ leaseUntil }) => leaseUntil <= now) ?? [];

@@ -16,7 +16,10 @@ import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
 import { shardedOf } from './sharded-run.js';
 
-/** A holder gives its lease up a little early, so it could not start a shard in this share of a lease before the timeout. */
+/**
+ * A holder gives its lease up a little early, so it could not start a shard in this share of a lease before the
+ * timeout.
+ */
 const LAST_SHARE = 1 / 10;
 
 /**

@@ -5,7 +5,7 @@ import type { LeaseKind } from '../leases/lease.js';
 import { finishedRecord, summary } from '../records.js';
 import { newShardLease } from './claim-shard.js';
 import { correctShardedRun, reviewShardedRun } from './end-sharded-run.js';
-import { shardedOf, sumHeadway } from './sharded-run.js';
+import { shardedOf, sumProgress } from './sharded-run.js';
 
 export const SHARD_LEASE: LeaseKind = {
   free(draft, lease, record, endedAt) {
@@ -26,7 +26,7 @@ export const SHARD_LEASE: LeaseKind = {
     state.sharded = {
       ...withoutShard(sharded, index),
       succeeded: [...sharded.succeeded, index],
-      ...sumHeadway([sharded, record]),
+      ...sumProgress([sharded, record]),
     };
     if (!shardedOf(state)) correctShardedRun(draft, state.sharded);
   },
@@ -53,8 +53,8 @@ export const SHARD_LEASE: LeaseKind = {
       runId: record.status === 'lost' ? lease.runId : undefined,
     };
     // The holder of a reaped lease may yet report a success, and its progress would then be counted twice.
-    const headway = lease.leaseUntil > now && sumHeadway([sharded, record]);
-    state.sharded = { ...sharded, ...headway, failed: [...sharded.failed, failure] };
+    const progress = lease.leaseUntil > now && sumProgress([sharded, record]);
+    state.sharded = { ...sharded, ...progress, failed: [...sharded.failed, failure] };
   },
 
   retries: (state) => shardedOf(state)?.retries,

@@ -30,7 +30,9 @@ export function reviewShardedRun(draft: Draft, endedAt: number): void {
   draft.notices.push({ type: 'reaped', claimId: run.claimId, record, willRetry: false });
 }
 
-/** For a shard that succeeds after its run has ended. Only the last run can be corrected, since the row has no other. */
+/**
+ * For a shard that succeeds after its run has ended. Only the last run can be corrected, since the row has no other.
+ */
 export function correctShardedRun(draft: Draft, sharded: ShardedRun): void {
   const { lastRun } = draft.state;
   if (lastRun?.id !== sharded.runId) return;
@@ -39,7 +41,9 @@ export function correctShardedRun(draft: Draft, sharded: ShardedRun): void {
   updateWork(draft, sharded, record, true);
 }
 
-/** A run of chosen shards can succeed and leave others to do, so its work and its task may not have succeeded with it. */
+/**
+ * A run of chosen shards can succeed and leave others to do, so its work and its task may not have succeeded with it.
+ */
 function updateWork(draft: Draft, sharded: ShardedRun, record: StoredRecord, hasFailedBefore: boolean): void {
   const { failed, claimId, toDo } = sharded;
   if (record.shardsToDo) updateShardsToDo(draft.state, workIdOf(record), record.shardsToDo);

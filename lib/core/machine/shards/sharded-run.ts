@@ -1,10 +1,10 @@
-// A sharded run has no coordinator. Its whole holds the key until its timeout with no renewal,
-// and each shard has a lease of its own in the same row. Whoever settles the last shard ends the whole.
-import type { Headway } from '../../row/entries.js';
+// A sharded run has no coordinator. It is the row's holder until its timeout, with no renewal, and each running
+// shard has a lease of its own in the same row. The transition that ends the last shard ends the run.
+import type { RunProgress } from '../../row/entries.js';
 import type { Holder, ShardedRun, TaskState } from '../../row/task-row.js';
 import type { ShardCounts } from '../../run.types.js';
 
-/** The one that is under way, if any. */
+/** The sharded run that is under way, if any. The row may still have one that has ended. */
 export function shardedOf({ holder, sharded }: TaskState): ShardedRun | undefined {
   return sharded && sharded.runId === holder?.runId ? sharded : undefined;
 }
@@ -39,8 +39,8 @@ export function stalledSince(state: TaskState): number | undefined {
     : Math.max(readyAt, state.sharded!.movedAt);
 }
 
-export function sumHeadway(parts: Headway[]): Headway {
-  const sum: Headway = {};
+export function sumProgress(parts: RunProgress[]): RunProgress {
+  const sum: RunProgress = {};
   for (const { items, progress } of parts) {
     if (items) {
       const { succeeded = 0, failed = 0 } = sum.items ?? {};

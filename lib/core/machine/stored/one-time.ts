@@ -5,7 +5,9 @@ import type { OneTimeOutcome } from '../../task.types.js';
 import { Draft } from '../draft.js';
 import { keepFailed } from '../work/failures.js';
 import { isAt, isOpen, workIdOf } from '../work/work.js';
+import { BEFORE_FIRST_CLAIM, declarationOf } from './stored-task.js';
 
+/** The due ticks of a one-time task: its `at`, until that is claimed. */
 export function tickOfAt({ at, claimed, options }: StoredTask): number[] | undefined {
   return at === undefined || claimed || options.enabled === false ? undefined : [at];
 }
@@ -25,7 +27,10 @@ export function outcomeOf(state: TaskState): OneTimeOutcome | undefined {
   return state.failedWork?.find(isAt(workId))?.cancelled ? 'cancelled' : 'failed';
 }
 
-/** Stores the outcome, by which the server finds failed tasks, and makes sure that `retry` has the work. */
+/**
+ * Stores the outcome, from which the row's index tells that the task has failed, and makes sure that `retry` has the
+ * work.
+ */
 export function settleOutcome({ state, now }: Draft): void {
   if (!state.stored?.claimed) return;
   const { stored, lastRun } = state;
@@ -45,4 +50,14 @@ export function settleOutcome({ state, now }: Draft): void {
     cancelled: last?.status === 'cancelled' || undefined,
   });
   state.stored = { ...stored, outcome: outcomeOf(state) };
+}
+
+/** A one-time task has a declaration only while it has work. Without one, its row expires like a one-off key's. */
+export function retireIfFinished(draft: Draft): void {
+  settleOutcome(draft);
+  const { state } = draft;
+  const { stored, holder } = state;
+  if (!stored?.claimed) return;
+  const hasWork = state.trigger ?? state.retries ?? (holder && holder.origin !== 'call');
+  state.declaration = hasWork ? (state.declaration ?? declarationOf(stored, BEFORE_FIRST_CLAIM)) : undefined;
 }

@@ -10,9 +10,9 @@ import { quote } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
 import { withdrawTrigger } from '../commands/commands.js';
 import { Draft } from '../draft.js';
-import { hasLiveHost, type Liveness } from '../leases/liveness.js';
 import { adoptRetention } from '../retention.js';
 import { changeSchedule } from '../ticks/declare.js';
+import { hasLiveHost, type Liveness } from '../ticks/liveness.js';
 import { dropRetries, forgetFailed } from '../work/failures.js';
 import { isAt } from '../work/work.js';
 import { outcomeOf, tickOfAt } from './one-time.js';
@@ -28,7 +28,7 @@ export interface ScheduleRequest {
   liveness?: Liveness;
 }
 
-/** `'declared'`: a live instance has the key in its code. */
+/** Answers `'declared'`, and changes nothing, if a live instance has the key in its code. */
 export function schedule(
   draft: Draft,
   request: ScheduleRequest,
@@ -36,7 +36,7 @@ export function schedule(
   const { definition, ownToken, liveness } = request;
   const { state } = draft;
   const { stored: before, declaration } = state;
-  if (ownToken !== undefined && isSuperseded(ownToken, before)) return 'superseded';
+  if (ownToken !== undefined && hasChangedSince(ownToken, before)) return 'superseded';
   if (hasLiveHost(state, liveness, draft.now)) return 'declared';
   const { at } = definition;
   if (at !== undefined && at !== before?.at && at <= draft.now - draft.keepMs) return mayHaveRun(draft, at);
@@ -56,8 +56,10 @@ export function schedule(
   return isSame ? 'unchanged' : 'replaced';
 }
 
-/** Whether someone else has changed the task since the claim of the run with this token, in a way that it must not undo. */
-function isSuperseded(token: number, stored: StoredTask | undefined): boolean {
+/**
+ * Whether someone else has changed the task since the claim of the run with this token, in a way that it must not undo.
+ */
+function hasChangedSince(token: number, stored: StoredTask | undefined): boolean {
   if (!stored) return true;
   // A one-time task that books itself has no other tick, so a mere edit must not end that loop.
   const changedAt = stored.at === undefined ? stored.changedAt : (stored.since ?? stored.changedAt);
@@ -73,11 +75,11 @@ function replace(
   const { state } = draft;
   const { stored: before, declaration } = state;
   // A task that moves from code to data with its schedule loses no tick on the way.
-  const goesOn = before
+  const keepsItsTicks = before
     ? edited !== undefined && edited.options.enabled === definition.options.enabled
     : declaration?.schedule !== undefined && describeSchedule(declaration.schedule) === whenOf(definition);
   const isRebooked = !edited && rebook(state, definition, ownToken);
-  const kept = goesOn ? edited : undefined;
+  const kept = keepsItsTicks ? edited : undefined;
   state.sequence = Math.max(state.sequence ?? 0, draft.now * 1000 - 1);
   const stored: StoredTask = {
     ...definition,
@@ -87,17 +89,17 @@ function replace(
     changeId,
     claimed: edited?.claimed,
     workId: edited?.workId,
-    retiredRunId: goesOn ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state),
+    retiredRunId: keepsItsTicks ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state),
   };
   const next = declarationOf(stored, inheritedBy(definition, state));
-  if (!goesOn) dropWork(draft, stored.workId);
+  if (!keepsItsTicks) dropWork(draft, stored.workId);
   stopFollowing(draft);
   changeSchedule(draft, () => (state.declaration = next));
   state.stored = stored;
   state.hosts = state.unscheduled = undefined;
   state.declaredAt ??= draft.now;
   if (!state.retention) adoptRetention(draft);
-  if (!goesOn && stored.at !== undefined) {
+  if (!keepsItsTicks && stored.at !== undefined) {
     state.dueTicks = tickOfAt(stored);
     // A time in the past has been waiting only since now, and is not overdue.
     state.recheckAt = draft.now;
@@ -154,12 +156,12 @@ function dropWork(draft: Draft, keptWorkId?: string): void {
   draft.controls.cronOverride = undefined;
 }
 
-/** The one run that could still queue a retry. */
+/** The id of the only run that could still queue a retry: the holder, or a reaped claim that may yet be abandoned. */
 function lastClaimedRun({ holder, lastRun, reapedClaimId }: TaskState): string | undefined {
   return holder?.runId ?? (reapedClaimId && lastRun?.id);
 }
 
-/** What an earlier claim wrote of this handler's options still holds. */
+/** The handler's options as an earlier claim wrote them into the row, if the task keeps its handler. */
 function inheritedBy({ handler }: StoredDefinition, { stored, declaration }: TaskState): TickOptions {
   if (stored?.handler !== handler || !declaration) return BEFORE_FIRST_CLAIM;
   const inherited = Object.entries(declaration).filter(([name]) => !(name in stored.options));
@@ -170,7 +172,7 @@ function whenOf({ at, schedule: ticks }: StoredDefinition): string {
   return at === undefined ? describeSchedule(ticks) : `at ${at}`;
 }
 
-/** By value: the order of an object's keys does not count. */
+/** The order of an object's keys does not count. */
 function isSameJson(a: string | undefined, b: string | undefined): boolean {
   return a === b || isDeepStrictEqual(fromJson(a), fromJson(b));
 }

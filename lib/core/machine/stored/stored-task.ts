@@ -1,15 +1,15 @@
-// A stored task is a declaration that no instance hosts. This keeps that declaration in step with `state.stored`.
-import type {
-  Declaration,
-  InheritedOptions,
-  ResolvedSchedule,
-  StoredTask,
-  TaskState,
-} from '../../row/task-row.js';
-import { Draft, orNone } from '../draft.js';
-import { settleOutcome } from './one-time.js';
+// A stored task is data, and has no hosts. Its row still has a declaration, made from `state.stored` and the options of
+// its handler, so that an instance without that handler can settle the row like any other.
+import type { HandlerSettings } from '../../options/stored-options.js';
+import type { Declaration, InheritedOptions, StoredTask } from '../../row/task-row.js';
+import { Draft, isHeld, orNone } from '../draft.js';
+import { claimPending, type ClaimStep, type Grant, type MayStart } from '../leases/claim.js';
+import { runningRecord } from '../records.js';
+import { admitTicks } from '../ticks/catch-up.js';
+import { skipLateTicks } from '../work/pending-work.js';
+import { noteClaim } from './one-time.js';
 
-/** Until a claim brings the handler's own options. It loses no tick, whatever those turn out to be. */
+/** The options that hold until a claim brings the handler's own. They lose no tick, whatever those turn out to be. */
 export const BEFORE_FIRST_CLAIM = { catchUp: 'all', retries: 0, retryDelayMs: 10_000 } as const;
 
 export type TickOptions = Omit<InheritedOptions, 'timeoutMs' | 'leaseMs'>;
@@ -17,7 +17,7 @@ export type TickOptions = Omit<InheritedOptions, 'timeoutMs' | 'leaseMs'>;
 export function declarationOf(stored: StoredTask, inherited: TickOptions): Declaration {
   const { options, at } = stored;
   return {
-    schedule: scheduleInForce(stored),
+    schedule: options.enabled === false ? undefined : stored.schedule,
     // The instant of `at` waits in `dueTicks`, and only 'all' keeps it there however late it gets.
     catchUp: at === undefined ? (options.catchUp ?? inherited.catchUp) : 'all',
     retries: options.retries ?? inherited.retries,
@@ -39,24 +39,41 @@ export function takeOver(draft: Draft): void {
   draft.notices.push({ type: 'taken-over', handler });
 }
 
-/** A one-time task has a declaration only while it has work. Without one, its row expires like a one-off key's. */
-export function retireIfFinished(draft: Draft): void {
-  settleOutcome(draft);
+/** Makes one claim on a stored task for its handler. It gives a grant if work can start now. */
+export function storedClaim(handler: HandlerSettings): ClaimStep {
+  // A claim that is sent again may find that it has landed, and that the task has been replaced since. It must then
+  // still get the terms and the input that it was first granted, so they are remembered by token.
+  const offered = new Map<number, Grant>();
+  return (draft, claimId, _terms, mayStart) => {
+    const { holder } = draft.state;
+    if (holder?.claimId === claimId) return { ...offered.get(holder.token), holder };
+    const grant = claimStored(draft, claimId, handler, mayStart);
+    if (grant) offered.set(grant.holder.token, grant);
+    return grant;
+  };
+}
+
+/** The handler's options go into the row first, so that an instance without the handler can reap and retry the run. */
+function claimStored(
+  draft: Draft,
+  claimId: string,
+  { name, defaults }: HandlerSettings,
+  mayStart?: MayStart,
+): Grant | undefined {
   const { state } = draft;
-  const { stored, holder } = state;
-  if (!stored?.claimed) return;
-  const hasWork = state.trigger ?? state.retries ?? (holder && holder.origin !== 'call');
-  state.declaration = hasWork ? (state.declaration ?? declarationOf(stored, BEFORE_FIRST_CLAIM)) : undefined;
-}
-
-/** Why no schedule can be laid over the task's own, if so. */
-export function whyNoOverride({ stored, declaration }: TaskState): string | undefined {
-  if (stored?.at !== undefined)
-    return 'It runs once, so it takes no schedule. Call schedule() with another at.';
-  if (declaration?.follows !== undefined) return 'It follows another task, so it takes no schedule.';
-  return undefined;
-}
-
-function scheduleInForce({ schedule, options }: StoredTask): ResolvedSchedule | undefined {
-  return options.enabled === false ? undefined : schedule;
+  const { stored, declaration } = state;
+  if (stored?.handler !== name || !declaration || isHeld(draft)) return undefined;
+  state.declaration = { ...declarationOf(stored, defaults), schedule: declaration.schedule };
+  // The ticks so far have waited under another `catchUp` than this handler's.
+  if (draft.catchUp !== 'all') state.dueTicks = admitTicks(draft, state.dueTicks, [], 'missed');
+  skipLateTicks(draft);
+  const { timeoutMs = defaults.timeoutMs, leaseMs = defaults.leaseMs, minHoldMs = 0 } = stored.options;
+  const terms = { timeoutMs, leaseMs, minHoldMs };
+  const grant = claimPending(draft, claimId, terms, mayStart, name);
+  if (!grant) return undefined;
+  noteClaim(state, grant.holder);
+  // The stored input stays out of the holder, or a retry would inherit it and miss a newer one.
+  const input = grant.holder.input ?? (grant.holder.rebooked ? undefined : stored.input);
+  if (draft.actor.keepsInputs) draft.record({ ...runningRecord(draft.row.key, grant.holder), input });
+  return Object.assign(grant, { terms, input });
 }

@@ -1,5 +1,5 @@
-// The rule of `catchUp`. A tick comes from a schedule or, for a follower, from a success of its upstream. Each tick that
-// comes ends up in exactly one place: among those that wait for their run, or in the record of a gap.
+// The rule of `catchUp`. A tick comes from a schedule or, for a follower, from a success of its upstream. Each tick
+// that comes ends up in exactly one place: among those that wait for their run, or in the record of a gap.
 import type { Success } from '../../row/entries.js';
 import type { Work } from '../../row/task-row.js';
 import type { SkipReason } from '../../run.types.js';
@@ -47,7 +47,8 @@ export function passTicks(draft: Draft, until: number, wasHeld: boolean): void {
 /**
  * Gives the ticks that wait once the `fresh` ones have come, and records the others as skipped for `reason`.
  *
- * @param unlisted Ticks that came before the `fresh` ones, and are only counted because they cannot be among the newest.
+ * @param unlisted Ticks that came before the `fresh` ones, and are only counted because they cannot be among the
+ * newest.
  */
 export function admitTicks<T extends Tick>(
   draft: Draft,

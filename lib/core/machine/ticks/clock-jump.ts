@@ -1,4 +1,5 @@
-// A store whose clock was ahead for a while leaves times in the row that have not come yet.
+// A store whose clock was ahead for a while leaves times in the row that have not come yet. Waits that are
+// plainly false end by themselves. The schedule and a lease go back only when an operator calls `resume`.
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder } from '../../row/task-row.js';
 import { nextTick } from '../../schedule/ticks.js';
@@ -13,7 +14,7 @@ export interface RecentHistory {
   isWhole: boolean;
 }
 
-/** Nobody asked for these waits, so they end by themselves. */
+/** Shortens the waits that can lie so far in the future only because the clock was ahead. */
 export function dropFalseWaits({ state, now }: Draft): void {
   const { trigger, recheckAt = 0, minHoldUntil = 0, minHoldFrom = Infinity, lastRun } = state;
   if (trigger && trigger.notBefore > now) state.trigger = { ...trigger, notBefore: now };
@@ -21,7 +22,8 @@ export function dropFalseWaits({ state, now }: Draft): void {
   const heldFrom = lastRun?.startedAt ?? minHoldFrom;
   if (minHoldUntil > heldFrom) {
     const until = now + (minHoldUntil - heldFrom);
-    // Only to before the hold's own start, so that the next change does not shorten it again.
+    // The hold counts from now instead, but only if it then ends well before its false start. The test above then fails
+    // in later transitions, which would otherwise set the hold again each time.
     if (until + LATE_MS < heldFrom) state.minHoldUntil = until;
   }
 }
@@ -41,7 +43,7 @@ export function passedUntil({ state, schedule, now }: Draft): number {
   // The sequence shows the latest time that the row has seen.
   const passed = Math.min(Math.floor(sequence / 1000) + 1, (nextTickAt ?? 0) - 1);
   if (passed <= now + 1) return now;
-  // These may be ticks of an earlier schedule. After a resume, `ranEarly` leaves them out.
+  // Ticks of an earlier schedule may have run early too. After a resume, `ranEarly` keeps them from running again.
   const known = [state.lastRun?.scheduledAt, state.holder?.scheduledAt, state.dueTicks?.at(-1)];
   const knowsEarlyTick = !state.ranEarly && known.some((tick) => (tick ?? now) > now);
   return knowsEarlyTick || (nextTick(schedule, now) ?? Infinity) <= passed ? passed : now;
@@ -52,7 +54,10 @@ export function isHeldAhead(holder: Holder | undefined, now: number): holder is 
   return holder !== undefined && holder.startedAt > now + LATE_MS;
 }
 
-/** Counts such a run from now. That leaves it a whole lease, which is the most that its holder relies on. */
+/**
+ * Moves a run that started in the future back to now. It keeps a whole lease, which is the most that its holder relies
+ * on.
+ */
 export function rewindHolder({ state, now }: Draft): void {
   const { holder } = state;
   if (!isHeldAhead(holder, now)) return;
@@ -86,7 +91,7 @@ export function rewindHolder({ state, now }: Draft): void {
   };
 }
 
-/** Takes the schedule up again from now, but for the ticks that have run already. */
+/** Takes the schedule up again from now, leaving out the ticks that have run already. */
 export function rewind(draft: Draft, history: RecentHistory): void {
   const { state, schedule, now } = draft;
   if (!schedule || !isAheadOfClock(draft)) return;
@@ -105,7 +110,8 @@ export function rewind(draft: Draft, history: RecentHistory): void {
 export function noteEarlyTicks({ state, catchUp, now }: Draft, { records, isWhole }: RecentHistory): void {
   const runs = records.filter(({ status }) => status !== 'skipped');
   const early = [...runs, state.lastRun, state.holder]
-    // An earlier resume may have moved the start of a tick's run back.
+    // A trigger may name any time. A tick's run counts whenever it started, since an earlier resume may have moved
+    // that.
     .flatMap((run) => (run && (run.startedAt > now || run.origin === 'tick') ? (run.scheduledAt ?? []) : []))
     .concat(Object.values(state.ranEarly ?? {}))
     .filter((tick) => tick > now && tick < (state.nextTickAt ?? Infinity));

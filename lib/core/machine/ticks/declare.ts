@@ -1,24 +1,29 @@
 // Which schedule a row follows: the declaration that live instances stand by, under an operator's override.
-import type { Declaration, ResolvedSchedule } from '../../row/task-row.js';
+import type { Declaration, ResolvedSchedule, TaskState } from '../../row/task-row.js';
 import { describeSchedule, fromOverrideText, inZoneOf, zoneOf } from '../../schedule/schedule.js';
 import { nextTick } from '../../schedule/ticks.js';
 import { shortHash } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
 import { Draft, orNone } from '../draft.js';
-import { isLive, type Liveness } from '../leases/liveness.js';
 import { adoptRetention } from '../retention.js';
-import { takeOver, whyNoOverride } from '../stored/stored-task.js';
+import { takeOver } from '../stored/stored-task.js';
 import { passedUntil } from './clock-jump.js';
+import { isLive, type Liveness } from './liveness.js';
 
 const IN_UTC = { cron: '* * * * *', timeZone: 'UTC' };
 
+/** Live instances stand by another declaration than the actor's, as during a deploy. */
 export interface Dispute {
   standing: Declaration;
   /** The boot ids of those who stand by it. */
   backers: string[];
 }
 
-/** Lists the actor as a host. Without `liveness` it assumes that every listed host is live. */
+/**
+ * Lists the actor as a host, and puts its declaration in force unless a live host stands by another.
+ *
+ * @param liveness Without it, every listed host counts as live.
+ */
 export function declare(draft: Draft, declaration: Declaration, liveness?: Liveness): Dispute | undefined {
   const { state, now } = draft;
   const { bootId } = draft.actor;
@@ -34,7 +39,7 @@ export function declare(draft: Draft, declaration: Declaration, liveness?: Liven
   if (standing) {
     const standingDigest = digestOf(standing);
     if (standingDigest === digest) {
-      // The same schedule may be spelled anew.
+      // The ticks are the same, but users are shown the schedule as the newest code spells it.
       changeSchedule(draft, () => (state.declaration = { ...standing, schedule: declaration.schedule }));
       return undefined;
     }
@@ -57,7 +62,7 @@ export function withdraw({ state, actor }: Draft): void {
 /** Applies `change`, and starts from now if it put another schedule in force. */
 export function changeSchedule(draft: Draft, change: () => void): void {
   const before = describeSchedule(draft.schedule);
-  // To go back behind that would repeat ticks. Only `rewind` may, because it knows which have run.
+  // If the clock was ahead, starting from now would repeat ticks. Only `rewind` may, because it knows which have run.
   const from = passedUntil(draft);
   change();
   const { schedule, state } = draft;
@@ -80,6 +85,14 @@ export function readOverride(draft: Draft): void {
     state.overrideProblem = (error as Error).message;
   }
   if (state.overrideProblem) draft.notices.push({ type: 'bad-override', problem: state.overrideProblem });
+}
+
+/** Why no schedule can be laid over the task's own, if so. */
+export function whyNoOverride({ stored, declaration }: TaskState): string | undefined {
+  if (stored?.at !== undefined)
+    return 'It runs once, so it takes no schedule. Call schedule() with another at.';
+  if (declaration?.follows !== undefined) return 'It follows another task, so it takes no schedule.';
+  return undefined;
 }
 
 /** The schedule whose zone a new override keeps. */

@@ -5,17 +5,17 @@ import type { FailedWork, PendingRun, TaskState } from '../../row/task-row.js';
 import { Draft, type Notice, orNone, recordId, shareOf } from '../draft.js';
 import { isAt, isMadeGood, workIdOf } from './work.js';
 
-/** Call it for an attempt that has ended and gets no retry. */
+/** For an attempt that gets no retry. Its work has failed for good, unless another attempt at it is left. */
 export function noteFailure(draft: Draft, record: StoredRecord, isSummary?: boolean): void {
   const { state } = draft;
   if (!isFailure(record) || !isGivenUp(state, workIdOf(record))) return;
   const count = (state.failuresInARow = (state.failuresInARow ?? 0) + 1);
-  // As the history has it, which is without its input unless inputs are kept.
+  // The hook gets the record as the history has it, which is without its input unless inputs are kept.
   const kept = draft.records.get(record.id) ?? record;
   draft.notices.push({ type: 'failed', record: kept, failuresInARow: count, isSummary });
 }
 
-/** Takes the place of the failed work that was kept before, unless that is a one-time task's own. */
+/** Keeps the work for `retry`. The row has room for only the latest, and for a one-time task's own. */
 export function keepFailed(state: TaskState, work: FailedWork): void {
   if (isMadeGood(state, work.workId)) return;
   const others = state.failedWork?.filter(({ workId }) => workId !== work.workId) ?? [];
@@ -33,7 +33,7 @@ export function forgetOldFailures({ state, now, keepMs }: Draft): void {
   forgetFailed(state, ({ workId, failedAt }) => workId !== state.stored?.workId && failedAt + keepMs <= now);
 }
 
-/** Takes retries out of the row, and gives them. Their work is kept as failed, with no alert. */
+/** Takes retries out of the row, and gives them. Their work is kept as failed, and `onFailure` is not called. */
 export function withdrawRetries(draft: Draft, isWithdrawn: (retry: PendingRun) => boolean): PendingRun[] {
   const { state, now } = draft;
   const withdrawn = state.retries?.filter(isWithdrawn) ?? [];
@@ -54,7 +54,7 @@ export function dropRetries(draft: Draft, isDropped: (retry: PendingRun) => bool
   }
 }
 
-/** Call it once all steps have been applied. */
+/** Stores a call of `onFailure` for each failure of this transition. Call it once all steps have been applied. */
 export function storeFailures(draft: Draft, handler: string | undefined): void {
   const { now, actor, keepMs } = draft;
   if (!draft.notices.some(({ type }) => type === 'failed')) return;
@@ -63,7 +63,8 @@ export function storeFailures(draft: Draft, handler: string | undefined): void {
     if (notice.type !== 'failed') continue;
     const { record, isSummary, failuresInARow } = notice;
     const id = recordId(draft.nextToken(), actor.newId());
-    // Within the present millisecond. It is spread over that, so that a page of failures ends between two sequences.
+    // The sequence is the time in microseconds. Failures are read in pages by it, so those of one millisecond are
+    // spread out.
     const sequence = now * 1000 + Math.floor(shareOf(id) * 1000);
     const value = { record, isSummary, info: { handler, failuresInARow } };
     const times = { sequence, recordedAt: now, expiresAt: now + keepMs };
@@ -71,7 +72,7 @@ export function storeFailures(draft: Draft, handler: string | undefined): void {
   }
 }
 
-/** A run that was reaped may have reported in the same change how it really ended, or that it never started. */
+/** A run that was reaped may have reported in the same transition how it really ended, or that it never started. */
 function confirmFailures(draft: Draft): void {
   const { state, records } = draft;
   draft.notices = draft.notices.flatMap((notice): Notice[] => {
@@ -81,7 +82,10 @@ function confirmFailures(draft: Draft): void {
   });
 }
 
-/** A trigger that has joined does not count until it starts, since it may be withdrawn and the alert would be lost. */
+/**
+ * A waiting trigger for the same work does not count, since it may be withdrawn and nobody would then hear of the
+ * failure.
+ */
 function isGivenUp(state: TaskState, workId: string): boolean {
   return !isMadeGood(state, workId) && ![state.holder, ...(state.retries ?? [])].some(isAt(workId));
 }
@@ -90,7 +94,7 @@ function isFailure({ origin, status, cancelRequested }: StoredRecord): boolean {
   return origin !== 'call' && status !== 'succeeded' && status !== 'cancelled' && !cancelRequested;
 }
 
-/** As much as the row knows of it. */
+/** The record of the attempt that the retry follows, or a stand-in with what the row still knows of it. */
 function attemptBefore({ state, row, now, actor }: Draft, retry: PendingRun): StoredRecord {
   const { retryOf: id = '', origin, scheduledAt, attempt } = retry;
   if (state.lastRun?.id === id) return state.lastRun;

@@ -8,7 +8,7 @@ import { Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
-/** From this many on, an instance runs such reruns one at a time, so that the guilty one dies alone. */
+/** After this many, work is a suspect. An instance reruns one suspect at a time, so that the guilty one dies alone. */
 export const SUSPECT_LOSSES = 2;
 /** A suspect's rerun waits for a random time of up to this share of a lease. */
 const SUSPECT_DELAY = 1 / 3;
@@ -35,6 +35,7 @@ export function nextAttempt(
   const { retries = 0, retryDelayMs = 0, maxRetryDelayMs } = state.declaration ?? {};
   // A run that has booked its task's next time has said for itself how to go on.
   if (retries === 0 || holder.rebooked) return undefined;
+  // A shutdown is no fault of the job's, so it uses up no retry.
   if (status === 'interrupted') return { attempt: holder.attempt, delayMs: 0 };
   if (holder.attempt > retries) return undefined;
   const doubledMs = retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64);

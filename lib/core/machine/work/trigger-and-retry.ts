@@ -1,4 +1,5 @@
-// The commands that ask for a run. `retry` runs failed work again. `trigger` makes new work, unless it joins failed work.
+// The commands that ask for a run. `retry` runs failed work again. `trigger` makes new work, unless it joins failed
+// work.
 import type { FailedWork, PendingRun, TaskState, Work } from '../../row/task-row.js';
 import { TaskLockError } from '../../task-lock.error.js';
 import { quote } from '../../text.js';
@@ -10,7 +11,10 @@ import { isAt, isMadeGood, workAfter, workIdOf } from './work.js';
 
 const MAX_PENDING_RETRIES = 10;
 
-/** Unfinished work as the history had it a moment ago. The row knows only the latest, but knows that better. */
+/**
+ * Unfinished work that was read from the history. The row keeps only its latest failed work, and is more up to date on
+ * that.
+ */
 export interface PastWork {
   /** Its next attempt. */
   next: FailedWork;
@@ -105,6 +109,7 @@ function joinFailedWork(state: TaskState, pending: PendingRun, past?: PastWork):
   return { ...pending, ...inherited, workId, input: pending.input ?? input };
 }
 
+/** Whether a trigger asks for this work. One with an input of its own is new work, unless it chooses shards. */
 export function isAskedFor(
   work: Work,
   { chosen, input, scheduledAt }: Pick<PendingRun, 'chosen' | 'input' | 'scheduledAt'>,
@@ -131,18 +136,24 @@ function chosenOf({ shardsToDo }: Work): PendingRun['chosen'] {
 
 /** The work that has failed or is being retried, by when it last failed. */
 function unfinishedWork(state: TaskState): Work[] {
-  const all: Work[] = [...(state.failedWork ?? []), ...(state.retries ?? []), ...troubledHolder(state)];
+  const all: Work[] = [
+    ...(state.failedWork ?? []),
+    ...(state.retries ?? []),
+    ...unfinishedWorkUnderWay(state),
+  ];
   return all.sort((a, b) => (a.failedAt ?? 0) - (b.failedAt ?? 0));
 }
 
-/** The run under way, if it is not its work's first attempt, or is a sharded one in which a shard has failed for good. */
-function troubledHolder(state: TaskState): Work[] {
+/**
+ * The run under way, if it is not its work's first attempt, or is a sharded one in which a shard has failed for good.
+ */
+function unfinishedWorkUnderWay(state: TaskState): Work[] {
   const { holder } = state;
   const sharded = shardedOf(state);
   if (!holder || (workIdOf(holder) === holder.runId && !sharded?.failed.length)) return [];
   const work = workAfter(holder, holder.failedAt ?? holder.startedAt);
   if (!sharded) return [work];
-  // The run's end puts the shards right.
+  // Which shards are left is not known yet. `updateShardsToDo` fills that in when the run ends.
   return [
     {
       ...work,
@@ -151,7 +162,7 @@ function troubledHolder(state: TaskState): Work[] {
   ];
 }
 
-/** A stored task's earlier schedule or handler has taken its input with it. */
+/** Work needs its input. If that was a stored task's, it is gone once the task has another schedule or handler. */
 function canRunAgain({ stored }: TaskState, { sequence, isInputGone }: PastWork): boolean {
   return !isInputGone && (!stored || sequence > (stored.since ?? stored.changedAt));
 }

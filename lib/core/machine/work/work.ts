@@ -1,5 +1,6 @@
 // Work is one tick, trigger, followed success or one-time task, through all its attempts. It goes by the run id of its
-// first attempt. A row can have several attempts at one piece of work: a holder, a retry, and a trigger that has joined.
+// first attempt. A row can have several attempts at one piece of work: a holder, a retry, and a trigger that has
+// joined.
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder, TaskState, Work } from '../../row/task-row.js';
 
@@ -37,13 +38,14 @@ export function workAfter(holder: Holder, failedAt: number): Work & { workId: st
   };
 }
 
-/** Whether the work is known to have succeeded. The row remembers only what `noteMadeGood` was told. */
+/** Whether the work is known to have succeeded. The row remembers that only for work that may have other attempts. */
 export function isMadeGood({ madeGood, stored }: TaskState, workId: string): boolean {
   return madeGood?.includes(workId) || (stored?.workId === workId && stored.outcome === 'succeeded');
 }
 
 export function noteMadeGood(state: TaskState, workId: string): void {
-  // Only the last claim can still queue a retry: by its end, or by being given back after it was reaped.
+  // The work of the last claim is never forgotten, because that claim can still queue a retry when it ends or is
+  // abandoned.
   const lastClaim = state.holder ?? state.lastRun;
   const ids = [...(state.madeGood ?? []).filter((id) => id !== workId), workId];
   state.madeGood = ids.filter(

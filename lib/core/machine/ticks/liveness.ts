@@ -1,3 +1,5 @@
+// Which of the hosts that a row lists are live. The list of live instances is read before the row, and so is a little
+// old.
 import type { Host, TaskState } from '../../row/task-row.js';
 import type { Instance, RowsAt } from '../../store/task-store.js';
 
@@ -5,7 +7,7 @@ import type { Instance, RowsAt } from '../../store/task-store.js';
 export interface Liveness {
   at: number;
   bootIds: ReadonlySet<string>;
-  /** Those that any of them has. */
+  /** The names of the handlers that any of them has. */
   handlers?: ReadonlySet<string>;
 }
 
@@ -22,7 +24,10 @@ export function isLive({ bootId, since }: Host, liveness: Liveness | undefined, 
   return !liveness || liveness.bootIds.has(bootId) || (since >= liveness.at && since <= now);
 }
 
-/** Stricter by a millisecond, or an instance would outlive its shutdown while a manual clock stands still. */
+/**
+ * Here a host that declared in the very millisecond of the list must be on it. Under a manual clock that stands still,
+ * it would otherwise count as live after its shutdown.
+ */
 export function hasLiveHost({ hosts = [] }: TaskState, liveness: Liveness | undefined, now: number): boolean {
   return hosts.some((host) => isLive(host, liveness && { ...liveness, at: liveness.at + 1 }, now));
 }

@@ -7,7 +7,10 @@ import { Draft } from '../draft.js';
 /** The version that a command expects. `null`: there is no such task. `undefined`: any. */
 export type ExpectedVersion = string | null | undefined;
 
-/** Of a settled row. Of the declaration it takes only the schedule, because a claim writes its handler's options there. */
+/**
+ * The row must be settled. Only the declaration's schedule counts, because a claim writes its handler's options there
+ * too.
+ */
 export function versionOf({ state, controls }: Draft): string | undefined {
   const { stored, declaration, override } = state;
   if (!stored && !declaration) return undefined;
