@@ -2,11 +2,14 @@
 // Each fault names the check that has to catch it, so that every check is seen to fail.
 // Only the seeds of its `theme` are played, or those of 'mixed'.
 // `searchFrom` only saves time on a rare one: it is the first seed that caught it.
+import { ALERT_FAULTS } from './planted/alerts.mjs';
 import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
+import { INDEX_FAULTS } from './planted/index.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
 import { RELEASE_FAULTS } from './planted/releases.mjs';
+import { RETENTION_FAULTS } from './planted/retention.mjs';
 import { SECOND_CHANCE_FAULTS } from './planted/second-chances.mjs';
 import { SHARD_FAULTS } from './planted/shards.mjs';
 import { STORED_FAULTS } from './planted/stored.mjs';
@@ -22,4 +25,7 @@ export const PLANTED_FAULTS = [
   ...WAITING_FAULTS,
   ...SHARD_FAULTS,
   ...SECOND_CHANCE_FAULTS,
+  ...ALERT_FAULTS,
+  ...RETENTION_FAULTS,
+  ...INDEX_FAULTS,
 ];

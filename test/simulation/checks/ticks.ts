@@ -174,7 +174,18 @@ export const tickChecks: Record<string, Check> = {
           ({ holder, to }) =>
             holder.startedAt <= finishedAt && Math.max(to, holder.minHoldUntil ?? 0) >= until,
         );
-      const isTrue = { paused: settings.some((write) => write.paused), overlap: held, missed: true }[reason];
+      // A follower goes by when its last run says that it ended, which a host with a fast clock puts a little late.
+      const seemedHeld =
+        ledger.plan.upstreams[key] &&
+        records.some(
+          (run) =>
+            run.attempt > 0 && !run.outlivedLease && run.startedAt <= finishedAt && run.finishedAt >= until,
+        );
+      const isTrue = {
+        paused: settings.some((write) => write.paused),
+        overlap: held || seemedHeld,
+        missed: true,
+      }[reason];
       if (!isTrue) yield `gap ${id} gives the reason "${reason}", which is not so`;
       const isAll = settings.every((write) => write.declaration?.catchUp === 'all');
       if (reason !== 'paused' && isAll && !sharedCommitWithChange(seen, id))

@@ -25,34 +25,30 @@ const FAULTS = [
   },
   {
     name: 'health leaves out a task that has no instance',
-    searchFrom: 987,
     check: 'nothing-silent',
     edits: [['core/views/problems.ts', '!liveness ||', 'true ||']],
   },
   {
     name: 'health leaves out a task that is overdue',
-    searchFrom: 306,
     check: 'nothing-silent',
     edits: [['core/views/problems.ts', 'if (!overdue) return undefined;', 'return undefined;']],
   },
   {
     name: 'the silence after an outage is put down to the instances',
-    searchFrom: 206,
     check: 'health-is-true',
     edits: [
-      ['engine/scheduling/heartbeat.ts', 'hasLapsed ? undefined : liveness', 'liveness'],
-      ['engine/scheduling/heartbeat.ts', 'this.time() < calmFrom ? undefined : liveness', 'liveness'],
+      ['engine/scheduling/heartbeat.ts', 'this.lapsedAt = this.time();', ';'],
+      ['engine/scheduling/heartbeat.ts', 'this.outageAt = this.time();', ''],
+      ['engine/scheduling/heartbeat.ts', 'this.isBeating && !isListed', 'false'],
     ],
   },
   {
     name: 'health does not look for a lock on the row',
-    searchFrom: 697,
     check: 'nothing-silent',
     edits: [['engine/control/health.ts', 'report.blameLock(key);', ';']],
   },
   {
     name: 'a pause counts as overdue',
-    searchFrom: 87,
     check: 'health-is-true',
     edits: [
       [
@@ -64,7 +60,6 @@ const FAULTS = [
   },
   {
     name: 'ticks that are skipped under a run count as overdue',
-    searchFrom: 337,
     check: 'health-is-true',
     edits: [['core/machine/settle.ts', "gap?.reason === 'missed' && !holder", 'gap']],
   },
@@ -75,7 +70,6 @@ const FAULTS = [
   },
   {
     name: 'a stuck job keeps its slot after its timeout',
-    searchFrom: 2266,
     check: 'free-key-is-claimed',
     edits: [['engine/scheduling/claimer.ts', 'onLeaseOver: freeSlot,', '']],
   },
@@ -97,19 +91,16 @@ const FAULTS = [
   },
   {
     name: 'a repair frees the key under a run',
-    searchFrom: 1147,
     check: 'one-at-a-time',
     edits: [['core/machine/commands/repair.ts', "intact === 'was-free' ?", 'true ?']],
   },
   {
     name: 'a repair takes its tokens from the clock alone',
-    searchFrom: 776,
     check: 'tokens-grow',
     edits: [['core/machine/commands/repair.ts', 'history.records[0]?.sequence', '0']],
   },
   {
     name: 'a run that makes up for a missed tick leaves the task overdue',
-    searchFrom: 946,
     check: 'remedies-work',
     edits: [
       [
@@ -126,7 +117,6 @@ const FAULTS = [
   },
   {
     name: 'a resume leaves a lease ahead of the clock',
-    searchFrom: 437,
     check: 'remedies-work',
     edits: [['core/machine/commands/commands.ts', 'if (!paused) rewindHolder(draft);', '']],
   },

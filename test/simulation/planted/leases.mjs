@@ -2,14 +2,12 @@
 export const LEASE_FAULTS = [
   {
     name: 'a renewal settles the row, and so needs the history',
-    searchFrom: 128,
     theme: 'leases',
     check: 'healthy-holder-unharmed',
     edits: [['engine/store/batch.ts', '(this.options.renewal ? renewal : transition)(', 'transition(']],
   },
   {
     name: 'a renewal waits in one queue with other requests',
-    searchFrom: 108,
     theme: 'leases',
     check: 'healthy-holder-unharmed',
     edits: [['engine/store/batcher.ts', '(request.renewal ? this.renewals : this.others)', 'this.others']],
@@ -22,14 +20,12 @@ export const LEASE_FAULTS = [
   },
   {
     name: 'renewals leave no room for a job that works in slices',
-    searchFrom: 1508,
     theme: 'leases',
     check: 'healthy-holder-unharmed',
     edits: [['engine/run/lease-keeper.ts', 'RENEWALS_PER_LEASE = 6', 'RENEWALS_PER_LEASE = 2']],
   },
   {
     name: 'a second late success hides the first',
-    searchFrom: 269,
     theme: 'lateSuccesses',
     check: 'once-per-tick',
     edits: [['core/machine/work/work.ts', '(state.madeGood ?? []).filter((id) => id !== workId)', '[]']],

@@ -10,11 +10,10 @@ export const LOCK_FAULTS = [
   {
     name: 'a claimed tick stays due',
     check: 'once-per-tick',
-    edits: [['core/machine/pending-work.ts', 'state.dueTicks?.slice(1)', 'state.dueTicks']],
+    edits: [['core/machine/work/pending-work.ts', 'state.dueTicks!.slice(1)', 'state.dueTicks']],
   },
   {
     name: 'a trigger that is sent again acts again',
-    searchFrom: 4180,
     check: 'once-per-tick',
     edits: [
       ['core/machine/commands/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', ''],
@@ -23,22 +22,15 @@ export const LOCK_FAULTS = [
   {
     name: 'a late success keeps its retry',
     check: 'once-per-tick',
-    edits: [['core/machine/work/attempt-ends.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
+    edits: [['core/machine/leases/end-run.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
   },
   {
     name: 'a lease lasts for the whole timeout',
     check: 'dead-holder-freed',
-    edits: [
-      [
-        'core/machine/leases/claim.ts',
-        'now + Math.min(terms.leaseMs, terms.timeoutMs)',
-        'now + terms.timeoutMs',
-      ],
-    ],
+    edits: [['core/machine/leases/claim.ts', 'Math.min(now + leaseMs, timeoutAt)', 'timeoutAt']],
   },
   {
     name: 'nobody wakes for an expired lease',
-    searchFrom: 592,
     check: 'dead-holder-freed',
     edits: [['core/machine/settle.ts', '...leasesOf(draft.state).map(({ leaseUntil }) => leaseUntil),', '']],
   },
@@ -62,15 +54,14 @@ export const LOCK_FAULTS = [
     check: 'never-freed-early',
     edits: [
       [
-        'core/machine/leases/release.ts',
-        'state.holder?.claimId === granted.claimId ? state.holder',
-        'true ? state.holder',
+        'core/machine/leases/lease.ts',
+        'const held = findLease(state, granted.claimId);\n  const record = releasedRecord',
+        'const held = state.holder;\n  const record = releasedRecord',
       ],
     ],
   },
   {
     name: 'transactions are not fenced',
-    searchFrom: 83,
     check: 'stale-holder-fenced',
     edits: [
       ['core/row/fences.ts', ': [[key, token]]', ': []'],
@@ -100,26 +91,19 @@ export const LOCK_FAULTS = [
   {
     name: 'a due tick gives way to a newer one in silence',
     check: 'every-tick-accounted',
-    edits: [
-      [
-        'core/machine/ticks/pass-ticks.ts',
-        'skipDueTicks(draft, Infinity, reason);',
-        'state.dueTicks = undefined;',
-      ],
-    ],
+    edits: [['core/machine/ticks/catch-up.ts', 'skipTicks(draft, waiting?.filter(isSkipped), reason);', '']],
   },
   {
     name: 'an overlap is put down to a pause',
     check: 'true-history',
     edits: [
-      ['core/machine/ticks/pass-ticks.ts', "held ? 'overlap' : 'missed'", "held ? 'paused' : 'missed'"],
+      ['core/machine/ticks/catch-up.ts', "wasHeld ? 'overlap' : 'missed'", "wasHeld ? 'paused' : 'missed'"],
     ],
   },
   {
     name: 'minHoldMs ends with the run',
-    searchFrom: 163,
     check: 'min-hold',
-    edits: [['core/machine/leases/release.ts', 'draft.state.minHoldUntil = holder.minHoldUntil;', '']],
+    edits: [['core/machine/leases/end-run.ts', 'state.minHoldUntil = lease.minHoldUntil;', '']],
   },
   {
     name: 'a lease is renewed only once',
@@ -138,13 +122,11 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'an instance that was struck off stays off',
-    searchFrom: 880,
     check: 'deploy-completes',
     edits: [['engine/scheduling/membership.ts', 'wasLive ? this.disputes : this.tasks', 'this.disputes']],
   },
   {
     name: "a deploy drops the operator's override",
-    searchFrom: 93,
     check: 'commands-obeyed',
     edits: [
       [
@@ -156,12 +138,11 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a request is forgotten when its row stays locked',
-    searchFrom: 91,
     check: 'true-answers',
     edits: [
       [
         'engine/store/request-queue.ts',
-        'else entry.reject(this.runtime.reportStoreError(stayedLocked(entry.key)));',
+        'else entry.reject(this.runtime.reportStoreError(stayedLocked(this.runtime, entry.key)));',
         '',
       ],
     ],

@@ -43,19 +43,19 @@ export const SECOND_CHANCE_FAULTS = [
   {
     name: 'the fifth loss is not reported',
     theme: 'oneTime',
-    check: 'one-alert',
+    check: 'failure-is-stored',
     edits: [
       [
-        `${WORK}/attempt-ends.ts`,
-        '  noteFailure(draft, record);',
-        '  if (!holder.losses) noteFailure(draft, record);',
+        'core/machine/leases/end-run.ts',
+        'noteFailure(draft, record);',
+        'if (!lease.losses) noteFailure(draft, record);',
       ],
     ],
   },
   {
     name: 'a retry that was asked for and then dropped reports its failure again',
     theme: 'oneTime',
-    check: 'one-alert',
+    check: 'failure-is-stored',
     edits: [[`${WORK}/failures.ts`, 'if (!retry.asked) ', '']],
   },
   {
@@ -80,13 +80,15 @@ export const SECOND_CHANCE_FAULTS = [
     name: 'a success leaves the trigger that had joined its work',
     theme: 'retries',
     check: 'nothing-after-success',
-    edits: [[`${WORK}/attempt-ends.ts`, 'if (isAt(workId)(state.trigger)) withdrawTrigger(draft);', '']],
+    edits: [
+      ['core/machine/leases/end-run.ts', 'if (isAt(workId)(state.trigger)) withdrawTrigger(draft);', ''],
+    ],
   },
   {
     name: "a trigger's success leaves the retry of the work that it joined",
     theme: 'retries',
     check: 'nothing-after-success',
-    edits: [['core/machine/leases/release.ts', '!holder || workId !== granted.runId', '!holder']],
+    edits: [['core/machine/leases/end-run.ts', 'isLate || workId !== lease.runId', 'isLate']],
   },
   {
     name: 'a cancelled run that is lost is rerun',
@@ -137,7 +139,13 @@ export const SECOND_CHANCE_FAULTS = [
     name: "a shard's NonRetryableError is ignored once its lease is over",
     theme: 'shardRetries',
     check: 'retry-errors-obeyed',
-    edits: [['core/machine/shards/end-shard.ts', ' ?? reconsider(draft, granted, outcome)', '']],
+    edits: [
+      [
+        'core/machine/leases/lease.ts',
+        'else reconsider(draft, granted, record, outcome.advice);',
+        'else if (!granted.shard) reconsider(draft, granted, record, outcome.advice);',
+      ],
+    ],
   },
   {
     name: 'a RetryAfterError gets the usual delay',
@@ -149,7 +157,7 @@ export const SECOND_CHANCE_FAULTS = [
     name: 'a retry that was asked for waits during a pause',
     theme: 'retries',
     check: 'retry-obeyed',
-    edits: [['core/machine/pending-work.ts', ' || each.asked', '']],
+    edits: [['core/machine/work/pending-work.ts', ' || each.asked', '']],
   },
   {
     name: 'retry refuses work that only the history knows',
@@ -161,7 +169,7 @@ export const SECOND_CHANCE_FAULTS = [
     name: "a trigger's retry starts during a pause",
     theme: 'retries',
     check: 'commands-obeyed',
-    edits: [['core/machine/pending-work.ts', 'each === trigger ||', "each.origin === 'trigger' ||"]],
+    edits: [['core/machine/work/pending-work.ts', 'each === trigger ||', "each.origin === 'trigger' ||"]],
   },
   {
     name: 'a trigger does not join a one-time task that has failed',
@@ -186,14 +194,18 @@ export const SECOND_CHANCE_FAULTS = [
     theme: 'shardRetries',
     check: 'follower-waits-for-all-shards',
     edits: [
-      ['core/machine/shards/end-whole.ts', '!record.shardsToDo && !toDo?.isPartial', '!toDo?.isPartial'],
+      [
+        'core/machine/shards/end-sharded-run.ts',
+        '!record.shardsToDo && !toDo?.isPartial',
+        '!toDo?.isPartial',
+      ],
     ],
   },
   {
     name: 'shards that complete a run start no follower',
     theme: 'shardRetries',
     check: 'every-success-accounted',
-    edits: [['core/machine/shards/end-whole.ts', '!record.shardsToDo && !toDo?.isPartial', '!toDo']],
+    edits: [['core/machine/shards/end-sharded-run.ts', '!record.shardsToDo && !toDo?.isPartial', '!toDo']],
   },
   {
     name: 'getShards leaves out the earlier runs of the work',

@@ -14,18 +14,17 @@ export const SHARD_FAULTS = [
   },
   {
     name: "a shard's transaction checks only the key's fence",
-    searchFrom: 4_000_983,
     theme: 'shards',
     check: 'stale-holder-fenced',
     edits: [['core/row/fences.ts', '[shardFenceKey(key, shard.index), shard.token],', '']],
   },
   {
-    name: 'the whole ends while shards still run',
+    name: 'a sharded run ends while shards still run',
     theme: 'shards',
     check: 'ticks-never-overlap',
     edits: [
       [
-        'core/machine/shards/end-shard.ts',
+        'core/machine/shards/end-sharded-run.ts',
         'sharded.retries.length + sharded.running.length > 0',
         'sharded.retries.length > 0',
       ],
@@ -50,8 +49,8 @@ export const SHARD_FAULTS = [
     edits: [
       [
         'core/machine/shards/end-shard.ts',
-        '    const error = sharded.failed.length === 0',
-        '    sharded.fresh = [];\n    const error = sharded.failed.length === 0',
+        'failed: [...sharded.failed, failure]',
+        'fresh: [], failed: [...sharded.failed, failure]',
       ],
     ],
   },
@@ -61,38 +60,47 @@ export const SHARD_FAULTS = [
     check: 'no-shard-lost',
     edits: [
       [
-        'core/machine/shards/end-shard.ts',
-        'if (retry && isInTime',
-        "if (retry && record.status !== 'lost' && isInTime",
+        'core/machine/work/next-attempt.ts',
+        "holder.shard && status === 'timed-out'",
+        "holder.shard && status !== 'failed'",
       ],
     ],
   },
   {
-    name: 'the whole succeeds if most shards did',
+    name: 'a sharded run succeeds if most shards did',
     theme: 'shards',
     check: 'whole-agrees-with-shards',
     edits: [
       [
-        'core/machine/shards/end-whole.ts',
+        'core/machine/shards/end-sharded-run.ts',
         'const status = !first ?',
         'const status = sharded.succeeded.length > sharded.failed.length ?',
       ],
     ],
   },
   {
-    name: 'a late success does not correct the whole',
+    name: 'a late success does not correct its sharded run',
     theme: 'shards',
     check: 'whole-agrees-with-shards',
     edits: [
-      ['core/machine/shards/end-shard.ts', 'if (!shardedOf(state)) correctWhole(draft, state.sharded);', ''],
+      [
+        'core/machine/shards/end-shard.ts',
+        'if (!shardedOf(state)) correctShardedRun(draft, state.sharded);',
+        '',
+      ],
     ],
   },
   {
     name: 'a shard does not hear of a cancel',
-    searchFrom: 4_000_134,
     theme: 'shards',
     check: 'commands-obeyed',
-    edits: [['core/machine/shards/claim-shard.ts', 'whole.cancel ?? renewed.cancel', 'renewed.cancel']],
+    edits: [
+      [
+        'core/machine/commands/commands.ts',
+        'if (holder) updateLeases(state, askedToStop);',
+        'if (holder) state.holder = askedToStop(holder);',
+      ],
+    ],
   },
   {
     name: 'an instance takes every shard at once',

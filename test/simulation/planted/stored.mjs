@@ -8,7 +8,6 @@ export const STORED_FAULTS = [
   },
   {
     name: 'an at that has run is scheduled afresh',
-    searchFrom: 1_000_087,
     theme: 'stored',
     check: 'once-per-tick',
     edits: [
@@ -37,9 +36,9 @@ export const STORED_FAULTS = [
     check: 'every-tick-accounted',
     edits: [
       [
-        'core/machine/stored/claim-stored.ts',
-        "skipDueTicks(draft, (state.dueTicks?.length ?? 0) - 1, 'missed');",
-        'state.dueTicks = state.dueTicks?.slice(-1);',
+        'core/machine/stored/stored-task.ts',
+        "admitTicks(draft, state.dueTicks, [], 'missed');",
+        'state.dueTicks?.slice(-1);',
       ],
     ],
   },
@@ -88,7 +87,7 @@ export const STORED_FAULTS = [
     edits: [
       [
         'core/machine/stored/stored-commands.ts',
-        'goesOn ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state)',
+        'keepsItsTicks ? before?.retiredRunId : isRebooked ? undefined : lastClaimedRun(state)',
         'undefined',
       ],
     ],
@@ -98,7 +97,7 @@ export const STORED_FAULTS = [
     theme: 'stored',
     check: 'runs-as-stored',
     edits: [
-      ['core/machine/stored/claim-stored.ts', '= grant.holder.input ?? (', '= grant.holder.input ??= ('],
+      ['core/machine/stored/stored-task.ts', '= grant.holder.input ?? (', '= grant.holder.input ??= ('],
     ],
   },
   {
@@ -117,14 +116,14 @@ export const STORED_FAULTS = [
     name: 'a new input leaves the version as it was',
     theme: 'edits',
     check: 'edit-undoes-nothing',
-    edits: [['core/machine/stored/version.ts', 'stored?.changeId', 'stored?.handler']],
+    edits: [['core/machine/commands/version.ts', 'stored?.changeId', 'stored?.handler']],
   },
   {
     name: 'an ifVersion of null replaces a task',
     theme: 'edits',
     check: 'edit-undoes-nothing',
     edits: [
-      ['core/machine/stored/version.ts', "return conflict(key, 'exists already');", 'return undefined;'],
+      ['core/machine/commands/version.ts', "return conflict(key, 'exists already');", 'return undefined;'],
     ],
   },
   {

@@ -40,13 +40,14 @@ export function auditIndex({ ledger, now }: World, row: TaskRow, index: RowIndex
 
 /** What an instance that has the task would do, if it looked. */
 function workAt(row: TaskRow, at: number) {
-  const { declaration, stored, overdue } = row.state;
+  const { declaration, stored, overdue, holder } = row.state;
   const claim = (draft) =>
     declaration?.shards
       ? claimShard(draft, '', TERMS)
       : claimPending(draft, '', TERMS, undefined, stored?.handler);
   const { write, notices } = transition(row, [claim], at, ACTOR);
-  if (notices.some(({ type }) => type === 'owed')) return 'successes that wait in the feed';
+  // Under a run they are not needed yet, and its end asks for them.
+  if (!holder && notices.some(({ type }) => type === 'owed')) return 'successes that wait in the feed';
   if (write === 'delete') return 'a row to delete';
   if (write?.entries.length) return `a ${write.entries[0].status} record to write`;
   return write?.state.overdue && !overdue ? 'work that is overdue' : undefined;

@@ -49,7 +49,8 @@ export function takeSuccesses(draft: Draft, upstream: string, feed: Feed, page: 
 
   const fresh = page.successes.filter(({ number }) => number >= first);
   // A success reaches the follower after a delay, in which the run that held the key may have ended.
-  const wasHeld = isHeld(draft) || (fresh.at(-1)?.at ?? Infinity) < (state.lastRun?.finishedAt ?? 0);
+  const { finishedAt = 0, outlivedLease } = state.lastRun ?? {};
+  const wasHeld = isHeld(draft) || (!outlivedLease && (fresh.at(-1)?.at ?? Infinity) < finishedAt);
   const reason = skipReason(draft, wasHeld);
   if (catchUp === 'all' && reason !== 'paused') {
     following.owed = withRange(before.owed ?? [], first, feed.last);

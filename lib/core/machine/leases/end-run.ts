@@ -10,7 +10,7 @@ import { passTicks } from '../ticks/catch-up.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from '../work/failures.js';
 import { isSuperseded } from '../work/pending-work.js';
 import { isAt, isMadeGood, noteMadeGood, workAfter, workIdOf } from '../work/work.js';
-import type { LeaseKind } from './lease.js';
+import type { LeaseKind } from './lease-kind.js';
 
 export const RUN_LEASE: LeaseKind = {
   free(draft, lease, record, endedAt) {

@@ -6,16 +6,17 @@
 // back a retry that the true outcome does not call for.
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { RunProgress, StoredRecord } from '../../row/entries.js';
-import type { Holder, PendingRun, TaskState } from '../../row/task-row.js';
+import type { Holder, TaskState } from '../../row/task-row.js';
 import { closeClaim } from '../chains/feed.js';
 import { Draft } from '../draft.js';
 import { type Outcome, reapedRecord, releasedRecord, unstartedRecord } from '../records.js';
 import { dropWaitingShards, SHARD_LEASE } from '../shards/end-shard.js';
 import { reviewShardedRun } from '../shards/end-sharded-run.js';
 import { findLease, shardedOf, updateLeases } from '../shards/sharded-run.js';
-import { isCutOff, type NextAttempt, nextAttempt } from '../work/next-attempt.js';
+import { isCutOff, nextAttempt } from '../work/next-attempt.js';
 import { lostAt } from './claim.js';
 import { correctRecord, RUN_LEASE } from './end-run.js';
+import type { LeaseKind, Retry } from './lease-kind.js';
 
 /** A timeoutMs that is shorter than a round trip would otherwise have the key claimed and abandoned without pause. */
 const SHORT_TIMEOUT_PAUSE_MS = 1000;
@@ -23,25 +24,6 @@ const SHORT_TIMEOUT_PAUSE_MS = 1000;
 export interface Ending {
   record: StoredRecord;
   willRetry: boolean;
-}
-
-/** An attempt that waits in the row because the one before it did not succeed. */
-export type Retry = Pick<PendingRun, 'retryOf' | 'losses' | 'asked'>;
-
-/** Where the end of a lease is noted in the row. This is all that differs between a run and a shard. */
-export interface LeaseKind {
-  /** Takes the lease out of the row, and stores its record. */
-  free(draft: Draft, lease: Holder, record: StoredRecord, endedAt: number): void;
-  /** Notes that the work is done, so that no other attempt at it starts. A second call changes nothing. */
-  succeed(draft: Draft, lease: Holder, record: StoredRecord, isLate: boolean): void;
-  /** Says whether it did. The row may have no use for another attempt. */
-  queueRetry(draft: Draft, lease: Holder, next: NextAttempt, endedAt: number): boolean;
-  /** Notes that no attempt follows this one. */
-  giveUp(draft: Draft, lease: Holder, record: StoredRecord, advice?: RetryAdvice): void;
-  retries(state: TaskState): Retry[] | undefined;
-  removeRetry(state: TaskState, retry: Retry): void;
-  /** Whether the lease was reaped, and nothing has happened since that rules out another attempt in its place. */
-  canReplace(state: TaskState, lease: Holder): boolean;
 }
 
 /** Extends the lease, and with `fence` lets its transactions commit. Gives `undefined` if the lease is lost. */
