@@ -21,7 +21,6 @@ import type {
   Schedule,
   TaskChange,
   TaskInfo,
-  TaskKind,
 } from '../task.types.js';
 import { nextTick } from '../schedule/ticks.js';
 

@@ -1,6 +1,5 @@
 // Whether work that did not succeed is tried again exactly when it should be.
 import { type KeyLedger, overlaps, type Tenure } from '../world/ledger.js';
-import { SLACK_MS } from '../world/plan.js';
 import { type Check, type Evidence, isUnaware, isWhole, settingsDuring, wasWiped } from './evidence.js';
 import {
   attemptsAtWork,

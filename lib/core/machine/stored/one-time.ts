@@ -12,13 +12,6 @@ export function tickOfAt({ at, claimed, options }: StoredTask): number[] | undef
   return at === undefined || claimed || options.enabled === false ? undefined : [at];
 }
 
-/** Marks the task's `at` as used, if this is the claim of its tick. */
-export function noteClaim(state: TaskState, { origin, retryOf, runId }: Holder): void {
-  const { stored } = state;
-  if (stored?.at !== undefined && origin === 'tick' && retryOf === undefined)
-    state.stored = { ...stored, claimed: true, workId: runId };
-}
-
 /** Only a success that was noted counts as one, so work whose end is unknown is kept as failed. */
 export function outcomeOf(state: TaskState): OneTimeOutcome | undefined {
   const { workId, outcome } = state.stored ?? {};

@@ -71,7 +71,11 @@ function claimStored(
   const terms = { timeoutMs, leaseMs, minHoldMs };
   const grant = claimPending(draft, claimId, terms, mayStart, name);
   if (!grant) return undefined;
-  noteClaim(state, grant.holder);
+  const { origin, retryOf, runId } = grant.holder;
+  // The tick of a one-time task is claimed only once. Any further attempt is a retry of that work.
+  if (stored.at !== undefined && origin === 'tick' && retryOf === undefined)
+    state.stored = { ...state.stored!, claimed: true, workId: runId };
+
   // The stored input stays out of the holder, or a retry would inherit it and miss a newer one.
   const input = grant.holder.input ?? (grant.holder.rebooked ? undefined : stored.input);
   if (draft.actor.keepsInputs) draft.record({ ...runningRecord(draft.row.key, grant.holder), input });
