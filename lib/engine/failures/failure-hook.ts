@@ -11,7 +11,7 @@ const SHUTDOWN_WAIT_MS = 5000;
 
 /** Calls the app's `onFailure`, which may throw or hang. Nothing but shutdown waits for it. */
 export class FailureHook {
-  private readonly underWay = new InFlight<Promise<unknown>>();
+  private readonly underWay = new InFlight<object>();
 
   constructor(private readonly runtime: Runtime) {}
 
@@ -26,7 +26,7 @@ export class FailureHook {
    * Makes shutdown wait for `work`, such as taking a failure from the store before a call, or deleting it afterwards.
    */
   track(work: Promise<void>): Promise<void> {
-    void this.underWay.add(work);
+    this.underWay.add(work);
     return work.finally(() => this.underWay.delete(work));
   }
 

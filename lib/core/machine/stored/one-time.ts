@@ -1,6 +1,6 @@
 // The life of a stored task with `at`. Its tick is claimed once. After a success it is kept as long as a run's record
 // and then forgotten. After a failure it is kept until someone retries or unschedules it.
-import type { Holder, StoredTask, TaskState } from '../../row/task-row.js';
+import type { StoredTask, TaskState } from '../../row/task-row.js';
 import type { OneTimeOutcome } from '../../task.types.js';
 import { Draft } from '../draft.js';
 import { keepFailed } from '../work/failures.js';

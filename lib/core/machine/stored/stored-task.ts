@@ -7,7 +7,6 @@ import { claimPending, type ClaimStep, type Grant, type MayStart } from '../leas
 import { runningRecord } from '../records.js';
 import { admitTicks } from '../ticks/catch-up.js';
 import { skipLateTicks } from '../work/pending-work.js';
-import { noteClaim } from './one-time.js';
 
 /** The options that hold until a claim brings the handler's own. They lose no tick, whatever those turn out to be. */
 export const BEFORE_FIRST_CLAIM = { catchUp: 'all', retries: 0, retryDelayMs: 10_000 } as const;
