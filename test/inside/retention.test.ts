@@ -141,8 +141,13 @@ describe('changes', () => {
     for (let round = 0; round < 10; round++) await giveRoutineCommands(manager, 'job');
     await clock.advance(0);
     expect(await actions(manager, 'job')).toEqual([
-      ...['schedule', 'pause', 'resume'],
-      ...['unschedule', 'schedule', 'trigger', 'unschedule'],
+      'schedule',
+      'pause',
+      'resume',
+      'unschedule',
+      'schedule',
+      'trigger',
+      'unschedule',
     ]);
   });
 

@@ -73,9 +73,9 @@ class WatchedStore extends MemoryTaskStore {
   }
 
   private measure(backend: MemoryBackend) {
-    const [read, scan, commit] = [backend.read, backend.scan, backend.commit].map((method) =>
-      method.bind(backend),
-    );
+    const read = backend.read.bind(backend);
+    const scan = backend.scan.bind(backend);
+    const commit = backend.commit.bind(backend);
     const counted = (answer) => ((this.found += answer.results.flat().length), answer);
     backend.read = (ids) => counted(read(ids));
     backend.scan = (scans) => counted(scan(scans));

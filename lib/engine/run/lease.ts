@@ -76,11 +76,6 @@ export class Lease implements RunGuard {
     return JSON.stringify(this.run.progressSoFar) !== JSON.stringify({ progress, items });
   }
 
-  /** An estimate of the store's time, which is never ahead of it. */
-  storeTime(): number {
-    return Math.floor(this.runtime.storeClock.now());
-  }
-
   check(): void {
     if (!this.over && this.runtime.clock.monotonic() >= this.expiresAt) this.lose(this.expiryReason());
   }

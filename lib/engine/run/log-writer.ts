@@ -16,9 +16,10 @@ export class LogWriter {
   constructor(private readonly runtime: Runtime) {}
 
   /** Opens the log of a run. Gives `undefined` when history is off. */
-  open(key: string, holder: Holder, now: () => number): OpenLog | undefined {
+  open(key: string, holder: Holder): OpenLog | undefined {
     const { maxRuns, keepMs } = this.runtime.actor;
     if (maxRuns === undefined) return undefined;
+    const now = (): number => Math.floor(this.runtime.storeClock.now());
     return new OpenLog(key, holder, now, keepMs, (log) => this.writeSoon(log));
   }
 

@@ -119,7 +119,7 @@ export class Runner {
       else this.activeRuns.markStopped(active);
       this.runtime.hooks.warn(loss.message);
     };
-    run.notes.openLog = () => this.logs.open(key, holder, () => lease.storeTime());
+    run.notes.openLog = () => this.logs.open(key, holder);
     active.run = run;
     active.onInterrupt = () => lease.isHeld && this.report(lease, reportInterruption);
     active.giveUp = () => lease.end();
@@ -141,7 +141,7 @@ export class Runner {
     if (late) this.runtime.hooks.warn(late.message);
     outcome.input = lease.input;
     outcome.cancelRequested = lease.holder.cancel && true;
-    outcome.outlivedLease = lease.storeTime() > lease.holder.leaseUntil || undefined;
+    outcome.outlivedLease = Math.floor(this.runtime.storeClock.now()) > lease.holder.leaseUntil || undefined;
     // A write of its log may be slow, so the lease is renewed until that has ended.
     const lastLines = run.notes.log ? await this.logs.close(run.notes.log) : [];
     lease.end();

@@ -22,7 +22,7 @@ const CLAIMS_PER_MS = 5;
 
 export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job'> {
   claim: ClaimStep;
-  /** Called when a rerun that this instance had no room for may start. By default the key is claimed as a hosted one. */
+  /** Called when a rerun that this instance had no room for may start. By default the key is queued again. */
   askAgain?: () => void;
   /** Called once, when the claim has been answered or has failed. */
   onAnswer?: (hasStarted: boolean) => void;

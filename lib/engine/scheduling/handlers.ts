@@ -3,7 +3,7 @@ import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Decision } from '../store/batch.js';
 import { HandlerQueue, type QueueParts } from './handler-queue.js';
 
-/** Passes news of stored tasks to the queue of their handler, if this instance has it. */
+/** Passes what polls and writes show of stored tasks to the queue of their handler, if this instance has it. */
 export class Handlers {
   private readonly queues = new Map<string, HandlerQueue>();
 

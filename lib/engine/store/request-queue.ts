@@ -1,3 +1,4 @@
+import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import { asDamage } from '../../core/row/damage.js';
 import { OneTaskError, TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
@@ -32,12 +33,12 @@ export interface QueueParts {
   onFailure?(error: TaskLockError): void;
 }
 
-const MAX_KEYS_PER_BATCH = 200;
+/** How many calls to the store may be under way at once. */
 const LANES = 4;
 const FAILURES_BEFORE_GIVING_UP = 3;
 
 /**
- * Sends requests that come together in one change, and sends again those whose row was busy or whose outcome is
+ * Sends requests that come together in one call, and sends again those whose row was busy or whose outcome is
  * unknown. The requests for one key keep their order. Each is answered or refused in bounded time.
  */
 export class RequestQueue {
@@ -142,7 +143,7 @@ export class RequestQueue {
 
   private take(keys: Set<string>, requests: Map<string, Waiting[]>): void {
     for (const key of keys) {
-      if (requests.size === MAX_KEYS_PER_BATCH) return;
+      if (requests.size === KEYS_PER_READ) return;
       this.urgentKeys.delete(key);
       this.otherKeys.delete(key);
       const queue = this.waiting.get(key);
