@@ -204,11 +204,12 @@ describeOn(['mysql', 'mariadb'], (server) => {
   });
 
   test('writes that follow a rollback by the server, as after a deadlock, are fenced too', async () => {
-    const { store, other, charges } = await holding(server);
+    const { app, store, other, charges } = await holding(server);
+    // The gate cannot see what a procedure does.
+    await app.query('CREATE PROCEDURE roll_back() ROLLBACK');
     await put(other, 'job', fenced(2));
     const goingOn = store.transaction(fence(1), async (manager) => {
-      // The server runs this comment, and the gate does not read it.
-      await manager.query('/*! ROLLBACK */');
+      await manager.query('CALL roll_back()');
       await charge(1)(manager);
     });
     await expect(goingOn).rejects.toMatchObject(LOCK_LOST);

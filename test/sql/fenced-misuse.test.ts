@@ -4,7 +4,7 @@ import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
 import { noLock } from '../../lib/engine/run/unlocked-runner.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
-import { MemoryTaskStore } from '../../lib/testing/memory.store.js';
+import { MemoryConnection } from '../../lib/stores/memory/memory.connection.js';
 import { range } from '../conformance/harness.js';
 import { openEngine } from '../conformance/open-engine.js';
 import { gate } from '../support/gate.js';
@@ -139,9 +139,12 @@ describeOn(['postgres', 'sqlite'], (server) => {
   });
 });
 
-test('the memory store and a run with no lock refuse before the work starts', async () => {
+test('a store with no fence and a run with no lock refuse before the work starts', async () => {
   const work = jest.fn<() => Promise<void>>();
-  const engine = await openEngine(new MemoryTaskStore(), systemClock);
+  const engine = await openEngine(
+    { storeKind: 'memory', connect: async () => new MemoryConnection(systemClock) },
+    systemClock,
+  );
   later(() => engine.close());
   await expect(engine.call('job', (run) => run.fenced(work))).rejects.toMatchObject(
     failure('UNSUPPORTED', /run\.fenced needs the SQL store/),

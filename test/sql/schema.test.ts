@@ -25,7 +25,7 @@ describeOn(DATABASES, (server) => {
     const stores = await Promise.all(range(8).map(() => scene.connect({ legacyTimeZone: 'UTC' })));
     await put(stores[0], 'job', heldBy(1));
     expect((await rowOf(stores[7], 'job')).state.sequence).toBe(1);
-    expect(await scene.sql('SELECT version FROM task_format')).toEqual([{ version: 1 }]);
+    expect(await scene.sql('SELECT version FROM task_format')).toEqual([{ version: 2 }]);
   });
 
   test('a boot finishes what an interrupted one began', async () => {
@@ -33,8 +33,8 @@ describeOn(DATABASES, (server) => {
     await put(await scene.connect(), 'job', heldBy(1));
     await scene.sql('DROP TABLE task_fence');
     await scene.sql('DELETE FROM task_format');
-    await scene.sql(`DROP INDEX task_run_age ${server.startsWith('m') ? 'ON task_run' : ''}`);
-    const lacking = /lacks the index task_run_age; the table task_fence; the version/;
+    await scene.sql(`DROP INDEX task_run_ttl ${server.startsWith('m') ? 'ON task_run' : ''}`);
+    const lacking = /lacks the index task_run_ttl; the table task_fence; the version/;
     await expect(scene.connect({ schema: 'verify' })).rejects.toMatchObject(failure('BAD_SCHEMA', lacking));
     await scene.connect();
     expect((await rowOf(await scene.connect({ schema: 'verify' }), 'job')).state.sequence).toBe(1);
@@ -91,9 +91,9 @@ describeOn(DATABASES, (server) => {
   test('the boot fails on a newer format', async () => {
     const scene = await Scene.on(server);
     await scene.connect();
-    await scene.sql('INSERT INTO task_format (version) VALUES (2)');
+    await scene.sql('INSERT INTO task_format (version) VALUES (3)');
     await expect(scene.connect()).rejects.toMatchObject(
-      failure('BAD_SCHEMA', /format 2.*Upgrade the package/),
+      failure('BAD_SCHEMA', /format 3.*Upgrade the package/),
     );
   });
 });

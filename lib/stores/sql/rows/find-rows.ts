@@ -29,7 +29,9 @@ export function* listKeys(layout: Layout, filter: KeyFilter, limit: number, afte
   const { kind, owner, statuses, search } = filter;
   // No key has what the column cannot keep, and the server would refuse to compare it.
   if (statuses?.length === 0 || (search && layout.keyRules.misfit(search))) return { keys: [] };
-  const conditions = [kind ? `lock_kind = '${kind}'` : `lock_kind <> 'hidden'`];
+  const conditions = [
+    `${statuses ? unindexed('lock_kind') : 'lock_kind'} ${kind ? `= '${kind}'` : `<> 'hidden'`}`,
+  ];
   if (after !== undefined) conditions.push(`name > ${dialect.literal(after)}`);
   const end = search ? yield* endOfSearch(layout, after) : undefined;
   if (end !== undefined) conditions.push(`name <= ${dialect.literal(end)}`);
@@ -47,7 +49,7 @@ export function* listKeys(layout: Layout, filter: KeyFilter, limit: number, afte
   };
   let query = `SELECT name FROM ${tables.config.sql} WHERE ${conditions.join(' AND ')} ORDER BY name ${page}`;
   if (statuses) {
-    if (owner !== undefined) conditions.push(`lock_owner = ${dialect.literal(owner)}`);
+    if (owner !== undefined) conditions.push(`${unindexed('lock_owner')} = ${dialect.literal(owner)}`);
     const pages = statuses.map(
       (it) => `SELECT name FROM (${select(layout.by('status'), 'lock_status', integer(it))}) found`,
     );
@@ -77,8 +79,7 @@ export function* countStored(layout: Layout): Script<StoredCount[]> {
   const replies = yield [
     `SELECT lock_owner, COUNT(*) AS tasks FROM ${layout.by('owner')} WHERE lock_kind = 'stored' GROUP BY lock_owner`,
     `SELECT lock_owner, lock_status, COUNT(*) AS tasks FROM ${layout.by('status')} WHERE lock_status IN (${statuses}) ` +
-      // In this form the kind cannot lead the planner to the index of all stored tasks.
-      `AND NULLIF(lock_kind, '') = 'stored' GROUP BY lock_owner, lock_status`,
+      `AND ${unindexed('lock_kind')} = 'stored' GROUP BY lock_owner, lock_status`,
   ];
   return replies
     .flatMap(({ rows }) => rows)
@@ -117,6 +118,11 @@ function* endOfSearch({ dialect, tables }: Layout, after = ''): Script<string | 
       `SELECT name FROM ${tables.config.sql} WHERE name > ${dialect.literal(after)} ORDER BY name LIMIT 1 OFFSET ${dialect.rowsPerSearch}`,
     ],
   )[0];
+}
+
+/** In this form the column cannot lead PostgreSQL's planner to the index of all of a handler's tasks. */
+function unindexed(column: string): string {
+  return `NULLIF(${column}, '')`;
 }
 
 function keysOf(replies: Reply[]): string[] {
