@@ -1,41 +1,34 @@
 // What time alone does to a row, and when it will next do something.
 import type { WakeTimes } from '../row/row-index.js';
+import { owedSince } from './chains/following.js';
 import { noticeEdits } from './commands/changes.js';
-import { isHeld } from './leases/claim.js';
-import { dropFalseWaits } from './ticks/clock-jump.js';
 import { withdrawTrigger } from './commands/commands.js';
-import { changeSchedule, readOverride } from './ticks/declare.js';
-import type { Draft } from './draft.js';
-import { followingOf, owedSince, skipLateSuccesses } from './chains/following.js';
-import { LATE_MS, passTicks, skipLateTicks } from './ticks/pass-ticks.js';
-import { readySince } from './pending-work.js';
-import { reap } from './leases/release.js';
-import { settleShards } from './shards/end-shard.js';
+import { Draft, isHeld } from './draft.js';
+import { reapExpired } from './leases/lease.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleOutcome } from './stored/one-time.js';
+import { LATE_MS, passTicks } from './ticks/catch-up.js';
+import { dropFalseWaits } from './ticks/clock-jump.js';
+import { changeSchedule, readOverride } from './ticks/declare.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
+import { oldestDueTick, readySince, skipLateTicks } from './work/pending-work.js';
 
-/** Brings the row up to now. All but renewals start with this, so none meets an expired lease or an old tick. */
+/** Brings the row up to now. Every transition starts with this, so no step meets an expired lease or an old tick. */
 export function settle(draft: Draft): void {
   const { state, row, now } = draft;
   noticeEdits(draft);
   settleOutcome(draft);
   dropFalseWaits(draft);
-  settleShards(draft);
-  // No instance is left that could run only some shards.
+  // Once the task has no shards, work that is for only some of them could never start.
   if (state.declaration?.shards === undefined) {
     if (state.trigger?.chosen) withdrawTrigger(draft);
     if (state.retries) dropRetries(draft, ({ chosen }) => chosen !== undefined);
   }
   forgetOldFailures(draft);
-  if (state.holder && state.holder.leaseUntil <= now) {
-    passTicks(draft, state.holder.leaseUntil - 1, true);
-    reap(draft, state.holder);
-  }
+  reapExpired(draft);
   if (state.minHoldUntil !== undefined) passTicks(draft, Math.min(now, state.minHoldUntil - 1), true);
   passTicks(draft, now, isHeld(draft));
-  skipLateTicks(draft, isHeld(draft));
-  skipLateSuccesses(draft, isHeld(draft));
+  skipLateTicks(draft);
 
   if (row.applied.paused && !row.controls.paused) state.recheckAt = now;
   if (row.applied.cronOverride !== row.controls.cronOverride)
@@ -51,7 +44,7 @@ export function markOverdue(draft: Draft): void {
 /** Deletes the row of a one-off key once it has been idle for long enough. A one-time task that has failed stays. */
 export function forgetIfIdle(draft: Draft): void {
   const { state, controls, now } = draft;
-  // Not in the repair's own change, which a store knows by this field.
+  // `repairedAt` must outlast the repair's own transition, because a store recognises a repair by it.
   const isDeclaredAgain = state.declaration && state.repairedAt === draft.row.state.repairedAt;
   if (isDeclaredAgain || now - (state.repairedAt ?? now) >= LATE_MS) state.repairedAt = undefined;
   const isOneOff = !state.declaration && !state.adopted && !controls.paused && !controls.cronOverride;
@@ -68,13 +61,14 @@ export function forgetIfIdle(draft: Draft): void {
   }
 }
 
-/** Does not depend on `now`: a row that has not changed keeps its stored wake times. */
+/** When the row next needs a look. Like all of the row's index, this must not depend on `now`. */
 export function wakeTimes(draft: Draft): WakeTimes {
-  const { nextTickAt, dueTicks, overdue, forgetAt, repairedAt } = draft.state;
+  const { nextTickAt, overdue, forgetAt, repairedAt } = draft.state;
+  // If no instance has the task, any other records a minute after this that it is missed or overdue.
   const lateSince = earliest(
     nextTickAt,
     repairedAt,
-    draft.catchUp === 'none' ? (dueTicks?.[0] ?? followingOf(draft.state)?.due?.[0]?.at) : undefined,
+    draft.catchUp === 'none' ? oldestDueTick(draft.state)?.notBefore : undefined,
     overdue ? undefined : waitingSince(draft),
   );
   const tidyAt = earliest(
@@ -82,6 +76,7 @@ export function wakeTimes(draft: Draft): WakeTimes {
     forgetAt,
     lateSince === undefined ? undefined : lateSince + LATE_MS,
   );
+  // A holder hears of a cancel when it renews, and it renews at once when its row is due.
   const cancelAt = leasesOf(draft.state).find(({ cancel }) => cancel === 'asked')?.startedAt;
   const workAt = earliest(nextTickAt, readySince(draft), shardReadyAt(draft.state), owedSince(draft.state));
   return { tidyAt, wakeAt: earliest(tidyAt, workAt, cancelAt, repairedAt) };
@@ -92,7 +87,7 @@ function waitingSince(draft: Draft): number | undefined {
   const { gap, holder, lastRun } = draft.state;
   const missed = gap?.reason === 'missed' && !holder && !draft.controls.paused;
   const since = earliest(missed ? gap.scheduledAt : undefined, readySince(draft), stalledSince(draft.state));
-  // A tick that is missed in the end may have spent most of its wait behind a run.
+  // The time that a tick spent waiting behind a run does not count towards being overdue.
   return since === undefined ? undefined : Math.max(since, lastRun?.finishedAt ?? 0);
 }
 

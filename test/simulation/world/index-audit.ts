@@ -1,5 +1,6 @@
 // Stores search only a row's index. So whatever the state machine or `health()` would find in the row, the index has to
-// lead them there by then. Unlike the checks in `checks/`, this one asks the library, at times that a seed may never reach.
+// lead them there by then. Unlike the checks in `checks/`, this one asks the library, at times that a seed may never
+// reach.
 import { claimShard } from '../../../lib/core/machine/shards/claim-shard.js';
 import { claimPending } from '../../../lib/core/machine/leases/claim.js';
 import { transition } from '../../../lib/core/machine/transition.js';
@@ -39,13 +40,14 @@ export function auditIndex({ ledger, now }: World, row: TaskRow, index: RowIndex
 
 /** What an instance that has the task would do, if it looked. */
 function workAt(row: TaskRow, at: number) {
-  const { declaration, stored, overdue } = row.state;
+  const { declaration, stored, overdue, holder } = row.state;
   const claim = (draft) =>
     declaration?.shards
       ? claimShard(draft, '', TERMS)
       : claimPending(draft, '', TERMS, undefined, stored?.handler);
   const { write, notices } = transition(row, [claim], at, ACTOR);
-  if (notices.some(({ type }) => type === 'owed')) return 'successes that wait in the feed';
+  // Under a run they are not needed yet, and its end asks for them.
+  if (!holder && notices.some(({ type }) => type === 'owed')) return 'successes that wait in the feed';
   if (write === 'delete') return 'a row to delete';
   if (write?.entries.length) return `a ${write.entries[0].status} record to write`;
   return write?.state.overdue && !overdue ? 'work that is overdue' : undefined;

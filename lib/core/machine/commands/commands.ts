@@ -1,14 +1,13 @@
 // What an operator can ask of a row. A refusal is returned, not thrown: the rest of the batch goes on.
+import type { Holder, ResolvedSchedule, TaskState, Work } from '../../row/task-row.js';
 import { inZoneOf, toOverrideText } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
-import type { Holder, ResolvedSchedule, TaskState, Work } from '../../row/task-row.js';
 import { quote } from '../../text.js';
-import { rewindHolder } from '../ticks/clock-jump.js';
-import { changeSchedule, zonedSchedule } from '../ticks/declare.js';
-import type { Draft } from '../draft.js';
 import { stopFollowing } from '../chains/following.js';
-import { shardedOf } from '../shards/sharded-run.js';
-import { whyNoOverride } from '../stored/stored-task.js';
+import { Draft } from '../draft.js';
+import { shardedOf, updateLeases } from '../shards/sharded-run.js';
+import { rewindHolder } from '../ticks/clock-jump.js';
+import { changeSchedule, whyNoOverride, zonedSchedule } from '../ticks/declare.js';
 import { withdrawRetries } from '../work/failures.js';
 
 /** Whether the command did anything, or why it was refused. */
@@ -43,26 +42,22 @@ export function cancel(draft: Draft): CommandResult {
   const { state } = draft;
   const { holder, trigger: pending, retries } = state;
   cancelRetries(draft, () => true);
-  if (holder) {
-    state.holder = askedToStop(holder);
-  } else withdrawTrigger(draft);
+  if (holder) updateLeases(state, askedToStop);
+  else withdrawTrigger(draft);
   return Boolean(holder ?? pending ?? retries);
 }
 
-/** Only the run with this id, whether it is running or pending. */
+/** Cancels only the run or the shard with this id, whether it is running or pending. */
 export function cancelRun(draft: Draft, runId: string): CommandResult {
   const { state } = draft;
   const { holder, retries } = state;
   const sharded = shardedOf(state);
   const isIt = (work: Work & { runId?: string }): boolean => work.runId === runId || retryId(work) === runId;
-  if (holder && isIt(holder)) state.holder = askedToStop(holder);
+  if (holder && isIt(holder)) updateLeases(state, askedToStop);
   else if (state.trigger && isIt(state.trigger)) withdrawTrigger(draft);
   else if (retries?.some(isIt)) cancelRetries(draft, isIt);
   else if (sharded?.running.some(isIt))
-    state.sharded = {
-      ...sharded,
-      running: sharded.running.map((shard) => (isIt(shard) ? askedToStop(shard) : shard)),
-    };
+    updateLeases(state, (lease) => (isIt(lease) ? askedToStop(lease) : lease));
   else return false;
   return true;
 }
@@ -74,7 +69,9 @@ function cancelRetries(draft: Draft, isCancelled: (retry: Work) => boolean): voi
     state.reapedClaimId = undefined;
 }
 
-/** A retry gets its run id only at its claim. This one holds from before that until its end. */
+/**
+ * The id by which a retry can be cancelled, both while it waits and while it runs. It has no run id until its claim.
+ */
 export function retryId({ retryOf }: Work): string | undefined {
   return retryOf && `${retryOf}-retry`;
 }
@@ -83,7 +80,7 @@ function askedToStop(holder: Holder): Holder {
   return { ...holder, cancel: holder.cancel ?? 'asked' };
 }
 
-/** Leaves a cancelled record with no error, which tells it from a run that was cancelled. */
+/** The trigger's caller has its id, so it gets a record. That has no error, unlike the record of a cancelled run. */
 export function withdrawTrigger(draft: Draft): void {
   const { state, now } = draft;
   const pending = state.trigger;

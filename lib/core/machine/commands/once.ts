@@ -1,17 +1,17 @@
 // A command may be sent again when its outcome is unknown, so the row remembers the ids of the last few.
 import type { TaskState } from '../../row/task-row.js';
+import { Draft } from '../draft.js';
 import { type Change, noteChange } from './changes.js';
-import type { Draft } from '../draft.js';
 
 const REMEMBERED_COMMANDS = 10;
 
 export interface Command<Answer> {
   apply(draft: Draft): Answer;
-  /** What it has changed, going by its answer and the state before it. `undefined` if it did nothing. */
+  /** Its entry in the audit trail, or `undefined` if it did nothing. */
   describe(answer: Answer, before: TaskState, after: TaskState): Change | undefined;
 }
 
-/** The step that applies a command once, however often it is sent, and notes its change. */
+/** The step that applies a command once, however often it is sent, and adds it to the audit trail. */
 export function once<Answer>(commandId: string, command: Command<Answer>): (draft: Draft) => Answer {
   let acted: Answer;
   return (draft) => {

@@ -1,14 +1,14 @@
 // Whether and when work is tried again by itself. Runs and shards have the same rule.
-import type { RunStatus } from '../../run.types.js';
+import { DAY_MS } from '../../options/values.js';
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
+import type { RunStatus } from '../../run.types.js';
 import type { WhenLost } from '../../task.types.js';
-import { DAY_MS } from '../../options/values.js';
-import { type Draft, shareOf } from '../draft.js';
+import { Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
-/** From this many on, an instance runs such reruns one at a time, so that the guilty one dies alone. */
+/** After this many, work is a suspect. An instance reruns one suspect at a time, so that the guilty one dies alone. */
 export const SUSPECT_LOSSES = 2;
 /** A suspect's rerun waits for a random time of up to this share of a lease. */
 const SUSPECT_DELAY = 1 / 3;
@@ -17,6 +17,8 @@ export interface NextAttempt {
   attempt: number;
   delayMs: number;
   losses?: number;
+  /** See `Work.asked`. */
+  asked?: true;
 }
 
 export function nextAttempt(
@@ -27,10 +29,13 @@ export function nextAttempt(
 ): NextAttempt | undefined {
   const { state } = draft;
   if (holder.cancel || status === 'succeeded' || advice === 'never') return undefined;
+  // A shard's timeout is that of its sharded run, which its holder reaches a little before the store does.
+  if (holder.shard && status === 'timed-out') return undefined;
   if (isCutOff(status) && whenLost(state) === 'rerun') return rerun(draft, holder, status);
   const { retries = 0, retryDelayMs = 0, maxRetryDelayMs } = state.declaration ?? {};
   // A run that has booked its task's next time has said for itself how to go on.
   if (retries === 0 || holder.rebooked) return undefined;
+  // A shutdown is no fault of the job's, so it uses up no retry.
   if (status === 'interrupted') return { attempt: holder.attempt, delayMs: 0 };
   if (holder.attempt > retries) return undefined;
   const doubledMs = retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64);
@@ -38,23 +43,8 @@ export function nextAttempt(
   return { attempt: holder.attempt + 1, delayMs };
 }
 
-/** Whether a retry that was queued when `holder` was taken for lost must be decided again, now that it has reported. */
-export function isOutdated(
-  retry: Pick<NextAttempt, 'losses'>,
-  holder: Holder,
-  status: RunStatus,
-  advice?: RetryAdvice,
-): boolean {
-  return !isCutOff(status) && (isRerun(retry, holder) || advice === 'never');
-}
-
-/** Whether the retry was queued because `holder` was taken for lost, and not by `retries`. */
-export function isRerun(retry: Pick<NextAttempt, 'losses'>, holder: Holder): boolean {
-  return (retry.losses ?? 0) > (holder.losses ?? 0);
-}
-
 /** The run ended through no fault that the job reported. */
-function isCutOff(status: RunStatus): boolean {
+export function isCutOff(status: RunStatus): boolean {
   return status === 'lost' || status === 'interrupted';
 }
 
