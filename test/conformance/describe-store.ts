@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe } from '@jest/globals';
+import { dueRules } from './due.rules.js';
 import { engineRules } from './engines.rules.js';
 import { entryRules } from './entries.rules.js';
 import { Harness, type StoreFixture } from './harness.js';
@@ -28,6 +29,7 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
 
     describe('rows', () => rowRules(harness));
     describe('races', () => raceRules(harness));
+    describe('due rows', () => dueRules(harness));
     describe('renewals', () => renewalRules(harness));
     describe('releases', () => releaseRules(harness));
     describe('entries', () => entryRules(harness));

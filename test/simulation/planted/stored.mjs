@@ -107,10 +107,34 @@ export const STORED_FAULTS = [
     edits: [
       [
         'engine/scheduling/handler-queue.ts',
-        'this.claimsAndRuns >= this.handler.maxPerInstance',
-        'this.claimsAndRuns > this.handler.maxPerInstance',
+        'this.handler.maxPerInstance - this.slotsTaken',
+        'this.handler.maxPerInstance - this.slotsTaken + 1',
       ],
     ],
+  },
+  {
+    name: 'a search keeps the slots for which it found nothing',
+    theme: 'stored',
+    check: 'stored-tasks-run',
+    edits: [['engine/scheduling/handler-queue.ts', 'this.slotsTaken -= unused;', '']],
+  },
+  {
+    name: 'a row that was passed over is never tried again',
+    theme: 'stored',
+    check: 'stored-tasks-run',
+    edits: [
+      [
+        'engine/scheduling/handler-queue.ts',
+        'if (this.parts.damagedRows.isBackingOff(key)) continue;',
+        'continue;',
+      ],
+    ],
+  },
+  {
+    name: 'a claim on a row that was found due counts although its commit did not land',
+    theme: 'stored',
+    check: 'one-at-a-time',
+    edits: [['engine/store/batch.ts', 'keys.push(...found);', '']],
   },
   {
     name: 'a new input leaves the version as it was',

@@ -55,23 +55,31 @@ export class Connection implements StoreConnection {
   }
 
   /** Reads in one round trip, decides on the host, writes in another, and starts over on rows that changed. */
-  private readAndWrite(targets: ChangeTarget[], decide: Decide, { lockMs = this.deadlineMs }: ChangeOptions) {
+  private readAndWrite(asked: ChangeTarget[], decide: Decide, options: ChangeOptions) {
     const { link, database, host } = this;
+    const { lockMs = this.deadlineMs, due = [] } = options;
+    const targets = [...asked];
     const statuses = new Map<string, ChangeStatus>();
 
     const read = (call: Call<ChangeStatus[]>, open: ChangeTarget[], round: number) => {
-      if (open.length === 0 || round === COMPARE_AND_SET_ROUNDS) {
+      if ((open.length === 0 && round > 0) || round === COMPARE_AND_SET_ROUNDS) {
         return call.resolve(targets.map(({ key }) => statuses.get(key) ?? 'busy'));
       }
       link.request(call, () => {
         if (this.world.plan.rowLocks && link.refuses(call, 'rows')) return;
         const snapshots: Snapshot[] = [];
-        for (const target of open) {
+        const searches = round === 0 ? due.map((each) => database.findDue(each, asked, call)) : [];
+        const further = searches.flatMap(({ keys }) => keys).map((key) => ({ key, create: false }));
+        for (const target of [...open, ...further]) {
           const found = database.read(target, call, lockMs);
           if (typeof found === 'string') statuses.set(target.key, found);
           else snapshots.push(found);
         }
-        link.reply(call, () => write(call, snapshots, round));
+        link.reply(call, () => {
+          targets.push(...further);
+          searches.forEach(({ keys, hasMore, nextAt }, at) => due[at].onFound(keys, hasMore, nextAt));
+          write(call, snapshots, round);
+        });
       });
     };
 
@@ -104,7 +112,7 @@ export class Connection implements StoreConnection {
       );
     };
 
-    return link.call<ChangeStatus[]>((call) => read(call, targets, 0));
+    return link.call<ChangeStatus[]>((call) => read(call, asked, 0));
   }
 
   async transaction<T>(fence: Fence, work: (manager: any) => Promise<T>) {

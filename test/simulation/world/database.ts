@@ -3,7 +3,7 @@ import type { QuickRelease } from '../../../lib/core/store/quick-release.js';
 import { fenceTokens } from '../../../lib/core/row/fences.js';
 import { leasesOf } from '../../../lib/core/machine/shards/sharded-run.js';
 import { newRow, type TaskRow } from '../../../lib/core/row/task-row.js';
-import type { ChangeTarget, RowWrite } from '../../../lib/core/store/task-store.js';
+import type { ChangeTarget, DueRows, RowWrite } from '../../../lib/core/store/task-store.js';
 import { describeWrite } from './describe-write.js';
 import { auditIndex } from './index-audit.js';
 import type { Life, Trouble } from './ledger.js';
@@ -58,6 +58,16 @@ export class Database {
     if (this.world.plan.rowLocks) this.lock(key, owner, lockMs);
     const { storeNow, now } = this.world;
     return { row, version: this.versions.get(key) ?? 0, now: Math.floor(storeNow), since: Math.floor(now) };
+  }
+
+  findDue({ queue, limit, except }: DueRows, targets: ChangeTarget[], owner: object) {
+    const now = Math.floor(this.world.storeNow);
+    const queued = this.memory.queued(queue);
+    const isLeftOut = (key: string) =>
+      except.includes(key) || targets.some((target) => target.key === key) || this.isLocked(key, owner);
+    const keys = queued.filter(({ key, wakeAt }) => wakeAt <= now && !isLeftOut(key)).map(({ key }) => key);
+    const nextAt = queued.find(({ wakeAt }) => wakeAt > now)?.wakeAt;
+    return { keys: keys.slice(0, limit), hasMore: keys.length >= limit, nextAt };
   }
 
   write(snapshot: Snapshot, write: RowWrite | 'delete', owner: object, life: Life) {

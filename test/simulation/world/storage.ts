@@ -50,6 +50,16 @@ export class Storage extends MemoryConnection {
     return this.rows.get(key)?.index;
   }
 
+  /** Earliest first. */
+  queued(queue: string) {
+    const rows = [...this.rows].filter(
+      ([, { index }]) => index.queue === queue && index.wakeAt !== undefined,
+    );
+    return rows
+      .map(([key, { index }]) => ({ key, wakeAt: index.wakeAt }))
+      .sort((a, b) => a.wakeAt - b.wakeAt);
+  }
+
   write(key: string, write: RowWrite | 'delete') {
     // The memory store does its work before it returns its promise.
     void this.change([{ key, create: true }], () => write);
