@@ -6,6 +6,9 @@ import { splitBySize } from '../script.js';
 import type { Layout } from './layout.js';
 import { disown, rowAssignments } from './row-columns.js';
 
+/** For each row, the server walks through a CASE with a branch for every row of the statement. */
+const ROWS_PER_UPDATE = 50;
+
 export interface Decision {
   row: TaskRow;
   write: RowWrite | 'delete';
@@ -40,12 +43,28 @@ export function writeRows(layout: Layout, decisions: Decision[], now: number): s
 
 export function writeUpdates(layout: Layout, updates: RowUpdate[]): string[][] {
   return splitBySize(updates, lengthOf).map((part) => [
-    updateRows(layout, part),
+    ...groupAlike(part).map((group) => updateRows(layout, group)),
     ...upsertEntries(
       layout,
       part.flatMap(({ entries }) => entries),
     ),
   ]);
+}
+
+/** Claims that come together differ in little but their state, and so do releases. */
+function groupAlike(updates: RowUpdate[]): RowUpdate[][] {
+  const groups: RowUpdate[][] = [];
+  const open = new Map<string | undefined, RowUpdate[]>();
+  for (const update of updates) {
+    const { value } = update.assignments;
+    let group = open.get(value);
+    if (!group || group.length === ROWS_PER_UPDATE) {
+      open.set(value, (group = []));
+      groups.push(group);
+    }
+    group.push(update);
+  }
+  return groups;
 }
 
 function updateRows(layout: Layout, updates: RowUpdate[]): string {
