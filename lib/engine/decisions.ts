@@ -9,6 +9,7 @@ import type { Followers } from './scheduling/followers.js';
 import type { Housekeeper } from './scheduling/housekeeper.js';
 import type { Membership } from './scheduling/membership.js';
 import type { Scheduler } from './scheduling/scheduler.js';
+import type { WakeUps } from './scheduling/wake-ups.js';
 import type { Decision } from './store/batch.js';
 import type { DamagedRows } from './store/damaged-rows.js';
 import type { RowWatch } from './store/row-watch.js';
@@ -22,6 +23,7 @@ export interface DecisionListeners {
   membership: Membership;
   followers: Followers;
   scheduler: Scheduler;
+  wakeUps: WakeUps;
   housekeeper: Housekeeper;
 }
 
@@ -33,6 +35,7 @@ export function onDecision(parts: DecisionListeners, key: string, decision: Deci
   parts.runtime.storeClock.observe(decision.now, decision.sentAt);
   parts.damagedRows.noteSound(key);
   parts.scheduler.observe(key, decision);
+  parts.wakeUps.observe(key, decision);
   parts.rowWatch.lookAt(key);
   const [first] = decision.notices;
   const handler = first?.type === 'stored' ? first.handler : undefined;
@@ -72,6 +75,7 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
         `Task ${quote(key)} was a stored task of the handler ${quote(notice.handler)}, and a declaration in code has ` +
           'taken its key over. Its stored schedule and input are gone. If that was not meant, rename one of them.',
       );
+    case 'commanded':
     case 'failed':
     case 'stored':
       return undefined;

@@ -25,6 +25,7 @@ import { Membership } from './scheduling/membership.js';
 import { RowAudit } from './scheduling/row-audit.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import { Tidier } from './scheduling/tidier.js';
+import { WakeUps } from './scheduling/wake-ups.js';
 import { Batcher } from './store/batcher.js';
 import { DamagedRows } from './store/damaged-rows.js';
 import { Outage } from './store/outage.js';
@@ -50,6 +51,7 @@ export class Engine {
   private readonly membership: Membership;
   private readonly rowWatch: RowWatch;
   private readonly scheduler: Scheduler;
+  private readonly wakeUps: WakeUps;
   private readonly housekeeper: Housekeeper;
   private readonly openTasks = new WeakMap<TaskRun, (error: unknown) => Promise<unknown>>();
   private draining?: Promise<unknown>;
@@ -102,6 +104,7 @@ export class Engine {
       runner,
       tidier,
     });
+    this.wakeUps = new WakeUps(runtime, this.scheduler);
     const audit = new RowAudit({ runtime, membership, damagedRows, scheduler: this.scheduler });
     const outage = new Outage(runtime, heartbeat);
     const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage, owners }));
@@ -121,7 +124,7 @@ export class Engine {
     this.rowWatch = new RowWatch(runtime);
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);
-    const { rowWatch, scheduler } = this;
+    const { rowWatch, scheduler, wakeUps } = this;
     const listeners: DecisionListeners = {
       runtime,
       damagedRows,
@@ -131,6 +134,7 @@ export class Engine {
       membership,
       followers,
       scheduler,
+      wakeUps,
       housekeeper,
     };
   }
@@ -138,6 +142,7 @@ export class Engine {
   start(): void {
     this.membership.heartbeat.start();
     this.scheduler.start();
+    this.wakeUps.listen();
     this.housekeeper.start();
   }
 
@@ -213,6 +218,7 @@ export class Engine {
       this.failures.stop();
       await Promise.all([this.scheduler.stop(), this.housekeeper.stop()]);
       this.activeRuns.giveUpAll();
+      this.wakeUps.flush();
       this.runtime.close();
       this.batcher.refuseWaiting();
       await this.runtime.store.close();

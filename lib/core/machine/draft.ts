@@ -33,6 +33,8 @@ export type Notice =
   | { type: 'failed'; record: StoredRecord; failuresInARow: number; isSummary?: boolean }
   | { type: 'skipped'; record: StoredRecord; ticks: number }
   | { type: 'overdue' }
+  /** A command, such as a trigger or `schedule`, has changed the row. */
+  | { type: 'commanded' }
   | { type: 'bad-override'; problem: string }
   /** `previousAt` is the feed's `lastAt` before this success. */
   | { type: 'succeeded'; feed: Feed; success: Success; previousAt?: number }

@@ -265,6 +265,17 @@ export interface StoreConnection {
   /** The `message` of a locked fence that has lately made this key `'busy'`. */
   whyLocked?(key: string): string | undefined;
 
+  // A hint says only that a poll may now find something new, so any of them may be lost. Both calls are absent where a
+  // store cannot push.
+
+  /** Tells every connection that listens, this one too. It is never part of a commit. */
+  sendHint?(senderId: string): Promise<void>;
+  /**
+   * Listens until `close`, and begins again by itself after any failure. Each time that it begins, `onHint` is called
+   * without a sender, in place of the hints that were missed. Call it once.
+   */
+  listenForHints?(onHint: (senderId?: string) => void): void;
+
   /** Leaves no timer and no connection of its own. */
   close(): Promise<void>;
 }

@@ -18,6 +18,14 @@ export class Loop {
     if (!this.cancelTimer) this.arm(firstDelayMs);
   }
 
+  /** Brings the next round forward. One that is under way ends first, because it may have looked too early. */
+  async runNow(): Promise<void> {
+    await this.round;
+    if (this.stopped) return;
+    this.cancelTimer?.();
+    await (this.round = this.runRound());
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     this.cancelTimer?.();

@@ -1,4 +1,4 @@
-import { EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
+import { ANY_INSTANCE, EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
 import { type Poll, POLL_PAGE_SIZE } from '../../core/store/task-store.js';
 import type { StoredFailures } from '../failures/stored-failures.js';
 import type { LeaseKeeper } from '../run/lease-keeper.js';
@@ -52,6 +52,11 @@ export class Scheduler {
     this.polling = new Loop(runtime, runtime.settings.pollMs, () => this.poll());
   }
 
+  /** How far ahead a poll looks. */
+  get horizonMs(): number {
+    return 2 * this.parts.runtime.settings.pollMs;
+  }
+
   start(): void {
     this.started = true;
     this.wakeTimer.start();
@@ -98,11 +103,22 @@ export class Scheduler {
       this.claimer.add([{ key, time: -Infinity }]);
   }
 
+  /** Whether this instance would itself claim the key's work, which waits in this queue. */
+  claimsFrom(queue: string, key: string): boolean {
+    if (!this.claiming) return false;
+    return queue === ANY_INSTANCE ? !!this.parts.membership.get(key) : this.handlers.names.includes(queue);
+  }
+
+  /** One call at a time. Never rejects. */
+  pollNow(): Promise<void> {
+    return this.polling.runNow();
+  }
+
   private async poll(): Promise<void> {
     const { runtime, membership, followers, failures } = this.parts;
-    const { clock, settings, store, storeClock } = runtime;
+    const { clock, store, storeClock } = runtime;
     const slice = new TimeSlice(clock);
-    const withinMs = 2 * settings.pollMs;
+    const withinMs = this.horizonMs;
     const queues = this.claiming ? [EXPIRED, ...this.handlers.names] : [];
     const news = { queues, upstreams: followers.watchedKeys(), failures: failures.isWanted && this.claiming };
     for (let offset = 0; ; offset += POLL_PAGE_SIZE) {
@@ -137,9 +153,7 @@ export class Scheduler {
       return wakeAt;
     // Rows of tasks that this instance does not have get a timer only when they are nearly due. Otherwise an app that
     // locks a key for each order would fill the wake timer.
-    return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + 2 * runtime.settings.pollMs
-      ? tidyAt
-      : undefined;
+    return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + this.horizonMs ? tidyAt : undefined;
   }
 
   private onDue(due: Due[]): void {

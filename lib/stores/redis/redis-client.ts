@@ -59,7 +59,7 @@ function withPromises(client: NodeRedis): NodeRedis {
   return client;
 }
 
-function isNodeRedis(client: unknown): client is NodeRedis {
+export function isNodeRedis(client: unknown): client is NodeRedis {
   return typeof (client as Partial<NodeRedis> | undefined)?.evalSha === 'function';
 }
 

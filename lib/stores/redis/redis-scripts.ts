@@ -161,3 +161,12 @@ end`);
 
 export const COUNT = script(`${BOUNDS}
 for _, range in ipairs(input) do answer(redis.call('ZLEXCOUNT', index, bounds(range))) end`);
+
+/**
+ * Answers the channel for hints, and publishes `senderId` on it if there is one. Its name comes from that of a key,
+ * because only keys get a client's own `keyPrefix`.
+ */
+export const HINT = script(`
+local channel = string.gsub(meta, 'meta$', 'hints')
+if input.senderId then redis.call('PUBLISH', channel, input.senderId) end
+answer(channel)`);

@@ -3,11 +3,12 @@ import { TaskLockError } from '../../core/task-lock.error.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
 import { upgradeRedis } from '../../migration/redis.js';
-import { CompareAndSetConnection } from '../compare-and-set/compare-and-set.connection.js';
 import { type Evaluator, evaluatorFor, type RedisClient } from './redis-client.js';
 import { INSPECT, OPEN, redisKeys } from './redis-scripts.js';
 import { RedisBackend } from './redis.backend.js';
+import { RedisConnection } from './redis.connection.js';
 import { asBootError, ScriptRunner } from './script-runner.js';
+import { type Subscribe, subscriberFor } from './subscriber.js';
 
 export interface RedisTaskStoreOptions {
   /** Goes before the name of each key, as in `'billing:'`, and separates apps that share a Redis. Default: none. */
@@ -18,11 +19,13 @@ export interface RedisTaskStoreOptions {
 export class RedisTaskStore implements TaskStore {
   readonly storeKind: string = 'redis';
   private readonly evaluator: Evaluator;
+  private readonly subscribe?: Subscribe;
   private readonly prefix: string;
 
   /** @param client The app's own ioredis or node-redis client. The app connects it, and closes it. */
   constructor(client: RedisClient, options: RedisTaskStoreOptions = {}) {
     this.evaluator = evaluatorFor(client);
+    this.subscribe = subscriberFor(client);
     this.prefix = prefixIn(options);
   }
 
@@ -35,7 +38,7 @@ export class RedisTaskStore implements TaskStore {
       await upgradeRedis(this.evaluator, this.prefix, settings.upgrade);
       const [createdAt] = (await runner.run(OPEN)).values;
       const backend = new RedisBackend(runner, (message) => settings.warn(message), createdAt);
-      return new CompareAndSetConnection(backend, () => performance.now());
+      return new RedisConnection(backend, runner, this.subscribe);
     } catch (error) {
       throw asBootError(error);
     }

@@ -6,6 +6,7 @@ import { checkWritable } from './check-writable.js';
 import { type Database, SCAN_DEADLINE_MS } from './database/database.js';
 import { deleteEntries, findEntry, moveFailure, pruneEntries, putEntries, readEntries } from './entries.js';
 import { heartbeat, leave, liveInstances } from './instances.js';
+import type { PostgresHints } from './postgres-hints.js';
 import { countStored, findEdited, findSuspects, listKeys, nextOwners, readRows } from './rows/find-rows.js';
 import type { Layout } from './rows/layout.js';
 import { countQueue, listQueue, pollRows } from './rows/poll-rows.js';
@@ -17,6 +18,7 @@ export function sqlConnection(
   database: Database,
   layout: Layout,
   transactions: FencedTransactions,
+  hints?: PostgresHints,
 ): StoreConnection {
   const { staleSessions } = transactions;
   const changes = new Changes(database, layout, staleSessions);
@@ -72,7 +74,11 @@ export function sqlConnection(
     fenced: (fence, work) => transactions.guard(fence, work),
     freeFences: staleSessions && ((keys) => staleSessions.free(keys)),
     whyLocked: staleSessions && ((key) => staleSessions.whyLocked(key)),
+    sendHint: hints && ((senderId) => hints.send(senderId)),
+    listenForHints: hints && ((onHint) => hints.listen(onHint)),
+
     close() {
+      hints?.close();
       transactions.close?.();
       return database.close();
     },

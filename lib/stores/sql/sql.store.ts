@@ -17,6 +17,7 @@ import { SqliteDatabase } from './database/sqlite.database.js';
 import { checkLockingSelects } from './dependencies/check-locks.js';
 import { checkSqlite } from './dependencies/check-sqlite.js';
 import { checkDriverType, detectDialect, type DriverType } from './dialects/detect-dialect.js';
+import { PostgresHints } from './postgres-hints.js';
 import { Layout } from './rows/layout.js';
 import { checkEntities } from './schema/check-entities.js';
 import { KEY_WIDTH } from './schema/definitions.js';
@@ -100,7 +101,8 @@ export class SqlTaskStore implements TaskStore {
       deadlineMs,
       warn,
     });
-    return sqlConnection(database, layout, transactions);
+    const hints = this.type === 'postgres' ? new PostgresHints(database, layout, pooler) : undefined;
+    return sqlConnection(database, layout, transactions, hints);
   }
 
   private async prepareOrClose(database: Database, bootMs: number, settings: StoreSettings): Promise<Layout> {

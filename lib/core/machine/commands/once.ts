@@ -22,6 +22,7 @@ export function once<Answer>(commandId: string, command: Command<Answer>): (draf
     if (!change) return answer;
     draft.state.commandIds = [commandId, ...(draft.state.commandIds ?? [])].slice(0, REMEMBERED_COMMANDS);
     noteChange(draft, change);
+    draft.notices.push({ type: 'commanded' });
     return (acted = answer);
   };
 }

@@ -23,6 +23,8 @@ export interface CallOptions {
   lockMs?: number;
   /** Lifts `statementLimitMs` inside the script's transactions, for DDL and the like. */
   isSlow?: boolean;
+  /** Is given the driver's connection to a server before the script starts on it. */
+  onConnection?: (raw: unknown) => void;
 }
 
 /** `locked`: the statement gave up waiting for someone else's lock. */

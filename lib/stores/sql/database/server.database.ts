@@ -71,6 +71,7 @@ export class ServerDatabase implements Database {
   private async converse<T>(script: Script<T>, deadlineMs: number, options: CallOptions): Promise<T> {
     const { priority = deadlineMs > this.settings.deadlineMs ? 'background' : 'normal' } = options;
     const connection = await this.pool.acquire(priority, deadlineMs);
+    options.onConnection?.(connection.raw);
     const { session } = connection;
     const guards = session.guards(options);
     // The server's own refusal names the cause and spares the connection, so it gets the time to come.
