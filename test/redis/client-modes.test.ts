@@ -9,6 +9,7 @@ import { requireProgram } from '../support/launchers/programs.mjs';
 import { RECIPES } from '../support/launchers/recipes.mjs';
 import { freePort, ServerProcess } from '../support/launchers/server-process.mjs';
 import { describeOn, describeOnPrivate, redisUrl, startPrivateServer } from '../support/servers.js';
+import { waitFor } from '../support/wait.js';
 import { deleteKeys, newPrefix, openClient } from './clients.js';
 import { connect, count, countOf, UNAVAILABLE, useCleanUp } from './set-up.js';
 
@@ -19,6 +20,13 @@ async function expectToWork(client: any, owner = client) {
   cleanUp(() => deleteKeys(owner, prefix));
   const store = await connect(client, prefix);
   expect([await count(store), await countOf(store)]).toEqual([['done'], 1]);
+  if (!client.duplicate) return;
+  const heard = [];
+  store.listenForHints((senderId) => heard.push(senderId));
+  cleanUp(() => store.close());
+  await waitFor(() => heard.length > 0, 'the store to listen');
+  await store.sendHint('me');
+  await waitFor(() => heard.includes('me'), 'the hint');
 }
 
 async function opened(...args: Parameters<typeof openClient>): Promise<any> {

@@ -7,6 +7,7 @@ import { creating, entry, historyOf, instance } from '../conformance/harness.js'
 import { startRedisCluster } from '../support/launchers/index.mjs';
 import { readAll } from '../support/read-all.js';
 import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
+import { waitFor } from '../support/wait.js';
 import { CLIENT_NAMES, type ClientName, openClient, openClusterClient } from './clients.js';
 import { connect, count, countOf, loadDump, useCleanUp } from './set-up.js';
 
@@ -69,6 +70,12 @@ describeOnPrivate(['redis', 'redis-cluster'], (kind) => {
       true,
     ]);
     expect(await store.change(creating(['job']), () => 'delete')).toEqual(['done']);
+    const heard = [];
+    store.listenForHints((senderId) => heard.push(senderId));
+    cleanUp(() => store.close());
+    await waitFor(() => heard.length > 0, 'the store to listen');
+    await store.sendHint('me');
+    await waitFor(() => heard.includes('me'), 'the hint');
     await store.leave('me');
     expect(store.warnings).toEqual([]);
 

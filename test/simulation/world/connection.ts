@@ -27,6 +27,8 @@ const COMPARE_AND_SET_ROUNDS = 3;
 
 /** A store that is as awkward as the contract of `StoreConnection` allows. */
 export class Connection implements StoreConnection {
+  readonly sendHint?: StoreConnection['sendHint'];
+  readonly listenForHints?: StoreConnection['listenForHints'];
   private readonly link: Link;
   private readonly database: Database;
   private readonly heldRows = new HeldRows(() => this.host.monotonic());
@@ -38,6 +40,10 @@ export class Connection implements StoreConnection {
   ) {
     this.link = new Link(world, host, deadlineMs);
     this.database = world.database;
+    if (world.hints.exist) {
+      this.sendHint = (senderId) => world.hints.send(senderId);
+      this.listenForHints = (onHint) => world.hints.listen(host, onHint);
+    }
   }
 
   /** With row locks, a release is first tried in one round trip, as on a SQL server. */

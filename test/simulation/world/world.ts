@@ -1,4 +1,5 @@
 import { Database } from './database.js';
+import { Hints } from './hints.js';
 import { Ledger, type Trouble } from './ledger.js';
 import { makePlan, type Plan } from './plan.js';
 import { Random } from './random.js';
@@ -12,6 +13,7 @@ export class World {
   readonly timeline: Timeline;
   readonly ledger: Ledger;
   readonly database: Database;
+  readonly hints: Hints;
   /** The store refuses every call until then. */
   downUntil = 0;
   /** It refuses every write until then. */
@@ -32,6 +34,7 @@ export class World {
     this.timeline = new Timeline(this.plan.startAt);
     this.ledger = new Ledger(this.plan);
     this.database = new Database(this);
+    this.hints = new Hints(seed);
     if (trace) this.log = (who, what) => trace(`${this.ledger.time(this.now).padStart(9)} ${who} ${what}`);
     trace?.(JSON.stringify(this.plan));
   }
