@@ -72,9 +72,9 @@ export async function instance(store: TaskStore, options: InstanceOptions = {}) 
   const { handlers, pollMs = HOUR, listens = true, losesHints } = options;
   const counts = { hintsSent: 0, beginnings: 0, pollsSinceBeginning: 0 };
   const watch = (connection: StoreConnection) => {
-    const [poll, send, listen] = [connection.poll, connection.sendHint, connection.listenForHints].map(
-      (method: any) => method.bind(connection),
-    );
+    const poll = connection.poll.bind(connection);
+    const send = connection.sendHint.bind(connection);
+    const listen = connection.listenForHints.bind(connection);
     connection.poll = async (request) => {
       const isAfterBeginning = counts.beginnings > 0;
       return poll(request).finally(() => isAfterBeginning && counts.pollsSinceBeginning++);

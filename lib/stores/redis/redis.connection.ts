@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { toRunError } from '../../core/text.js';
 import type { Backend } from '../compare-and-set/backend.js';
 import { CompareAndSetConnection } from '../compare-and-set/compare-and-set.connection.js';

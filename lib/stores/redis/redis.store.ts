@@ -1,4 +1,3 @@
-import { performance } from 'node:perf_hooks';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { StoreConnection, StoreSettings, TaskStore } from '../../core/store/task-store.js';
 import { quote } from '../../core/text.js';
