@@ -22,13 +22,13 @@ async function startEngine(site: Site, handlers: string[] = []) {
   });
   const calls = new Set<Promise<unknown>>();
   const store = new Proxy(connection, {
-    get:
-      (target, method) =>
-      (...args) => {
-        const call = target[method](...args).finally(() => calls.delete(call));
+    get: (target, method) =>
+      target[method] &&
+      ((...args) => {
+        const call = Promise.resolve(target[method](...args)).finally(() => calls.delete(call));
         calls.add(call);
         return call;
-      },
+      }),
   });
   const errors = [];
   const hooks = { onEvent: (event) => errors.push(event), warn: (text) => errors.push(text) };
