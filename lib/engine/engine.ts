@@ -2,6 +2,7 @@ import { claimCall } from '../core/machine/leases/claim.js';
 import type { CallTerms, LockTerms } from '../core/options/task-options.js';
 import type { ExclusiveResult } from '../core/task.types.js';
 import { invalidOption } from '../core/options/values.js';
+import { CommandGate } from './control/command-gate.js';
 import { Control } from './control/control.js';
 import { StoredTasks } from './control/stored-tasks.js';
 import { TaskReader } from './control/task-reader.js';
@@ -44,6 +45,7 @@ export class Engine {
   readonly unlocked: UnlockedRunner;
   private readonly runtime: Runtime;
   private readonly batcher: Batcher;
+  private readonly gate: CommandGate;
   private readonly activeRuns: ActiveRuns;
   private readonly runner: Runner;
   private readonly failureHook: FailureHook;
@@ -109,8 +111,10 @@ export class Engine {
     const outage = new Outage(runtime, heartbeat);
     const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage, owners }));
     const reader = new TaskReader(runtime, heartbeat);
+    const gate = (this.gate = new CommandGate(runtime));
     this.control = new Control({
       runtime,
+      gate,
       batcher,
       housekeeper,
       reader,
@@ -120,7 +124,7 @@ export class Engine {
       damagedRows,
       owners,
     });
-    this.stored = new StoredTasks(runtime, batcher, heartbeat);
+    this.stored = new StoredTasks(runtime, gate, batcher, heartbeat);
     this.rowWatch = new RowWatch(runtime);
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);
@@ -220,6 +224,7 @@ export class Engine {
       this.activeRuns.giveUpAll();
       this.wakeUps.flush();
       this.runtime.close();
+      this.gate.refuseWaiting();
       this.batcher.refuseWaiting();
       await this.runtime.store.close();
     }));

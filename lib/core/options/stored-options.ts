@@ -1,4 +1,5 @@
 // Checks what users pass to `@TaskHandler` and to `schedule`.
+import { types } from 'node:util';
 import { MAX_INPUT_KIB, toJson } from './json.js';
 import { resolveSchedule } from '../schedule/schedule.js';
 import { TaskLockError } from '../task-lock.error.js';
@@ -21,6 +22,7 @@ const INHERITED_FIELDS = [
   'whenLost',
   'catchUp',
 ] as const;
+const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
 const STORED_FIELDS = [
   'handler',
@@ -71,7 +73,11 @@ export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: 
   };
 }
 
-export function readStoredDefinition(definition: unknown, defaultLeaseMs: number): StoredDefinition {
+/** What a user passed to `schedule`, with the input as JSON. Only the names and the input have been checked. */
+export type StoredFields = Record<string, unknown> & { input?: string };
+
+/** A copy that no later change to the user's objects can reach. */
+export function copyStoredFields(definition: unknown): StoredFields {
   const { follows, shards } = (definition ?? {}) as Record<string, unknown>;
   if (follows !== undefined || shards !== undefined) {
     throw new TaskLockError(
@@ -80,11 +86,22 @@ export function readStoredDefinition(definition: unknown, defaultLeaseMs: number
     );
   }
   const fields = readFields('the stored task', definition, STORED_FIELDS);
+  const { handler, input, at } = fields;
+  const copy: StoredFields = { handler, input: undefined };
+  // A getter of a class is not among the object's own fields.
+  for (const name of WHEN_FIELDS) if (name in fields) copy[name] = fields[name];
+  Object.assign(copy, fields);
+  copy.input = input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB);
+  if (types.isDate(at)) copy.at = new Date(at.getTime());
+  return copy;
+}
+
+export function readStoredDefinition(fields: StoredFields, defaultLeaseMs: number): StoredDefinition {
   const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...options } = fields;
   return {
     handler: readHandlerName(handler),
     ...readWhen(fields),
-    input: input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB),
+    input,
     options: readOptions(options, defaultLeaseMs),
   };
 }

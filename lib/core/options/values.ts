@@ -113,12 +113,13 @@ export function readFields<Name extends string>(
 }
 
 /** Runs `read`, and says in any refusal where the value came from. */
-export function inContext<T>(context: string, read: () => T, code?: TaskLockErrorCode): T {
+export function inContext<T>(context: string | (() => string), read: () => T, code?: TaskLockErrorCode): T {
   try {
     return read();
   } catch (error) {
     if (!(error instanceof TaskLockError)) throw error;
-    throw new TaskLockError(code ?? error.code, context ? `${context}: ${error.message}` : error.message, {
+    const source = typeof context === 'string' ? context : context();
+    throw new TaskLockError(code ?? error.code, source ? `${source}: ${error.message}` : error.message, {
       cause: error.cause,
     });
   }

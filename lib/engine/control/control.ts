@@ -9,9 +9,10 @@ import type { Change } from '../../core/machine/commands/changes.js';
 import { isHeld } from '../../core/machine/leases/claim.js';
 import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/ticks/clock-jump.js';
 import * as commands from '../../core/machine/commands/commands.js';
-import { recordId } from '../../core/machine/draft.js';
+import { type Draft, recordId } from '../../core/machine/draft.js';
 import { takeSuccesses } from '../../core/machine/chains/following.js';
 import { once } from '../../core/machine/commands/once.js';
+import type { ExpectedVersion } from '../../core/machine/stored/version.js';
 import { repair } from '../../core/machine/commands/repair.js';
 import {
   isAskedFor,
@@ -35,6 +36,7 @@ import type { Batcher } from '../store/batcher.js';
 import { readFeed, readNewest } from '../store/feeds.js';
 import { AttemptReader } from './attempt-reader.js';
 import { ClusterReader } from './cluster-reader.js';
+import type { CommandGate } from './command-gate.js';
 import { checkHealth, type HealthParts } from './health.js';
 import { type PageRequest, RecordReader } from './record-reader.js';
 import { Retries } from './retries.js';
@@ -52,7 +54,7 @@ export class Control {
   private readonly runtime: Runtime;
   private readonly reader: TaskReader;
 
-  constructor(private readonly parts: HealthParts & { batcher: Batcher; housekeeper: Housekeeper }) {
+  constructor(private readonly parts: HealthParts & { gate: CommandGate; batcher: Batcher; housekeeper: Housekeeper }) {
     this.runtime = parts.runtime;
     this.reader = parts.reader;
     this.attempts = new AttemptReader(parts.reader);
@@ -91,32 +93,22 @@ export class Control {
     const { runId, scheduledAt, shards } = pending;
     const details = { runId, scheduledAt: toDate(scheduledAt), shards };
     const change: Change = { action: 'trigger', details, ...readAuthor(request) };
-    const past = await this.findWorkToJoin(readKey(key), pending);
-    await sendCommand(this.parts, key, change, (draft) => trigger(draft, pending, past));
+    const send = async (): Promise<unknown> => {
+      const past = await this.findWorkToJoin(key, pending);
+      return sendCommand(this.parts, key, change, (draft) => trigger(draft, pending, past));
+    };
+    await this.inTurn(key, change, send, pending.input);
     return { id: runId };
   }
 
   async setPaused(key: string, paused: boolean, options?: CommandOptions): Promise<void> {
     const change: Change = { action: paused ? 'pause' : 'resume', ...readCommandOptions(options) };
-    const found = await this.reader.read(readKey(key));
-    // A follower first takes its upstream's successes so far. Otherwise one from before a pause would be skipped, or
-    // one from during the pause would run after the resume.
-    const follows = upstreamOf(found?.draft.row);
-    const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
-    const page = feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following));
-    // If the store's clock was once ahead, the next tick may lie far in the future. A resume moves it back, and needs
-    // the history to know which ticks have already run.
-    const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
-    await sendCommand(this.parts, key, change, (draft) => {
-      if (page) takeSuccesses(draft, follows!, feed, page, isHeld(draft));
-      if (history) rewind(draft, history);
-      return commands.setPaused(draft, paused);
-    });
+    await this.inTurn(key, change, () => this.sendPaused(key, paused, change));
   }
 
   async cancel(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
     const { runId, author } = readRunOptions(options);
-    return sendCommand(this.parts, key, { action: 'cancel', details: { runId }, ...author }, (draft) =>
+    return this.command(key, { action: 'cancel', details: { runId }, ...author }, (draft) =>
       runId === undefined ? commands.cancel(draft) : commands.cancelRun(draft, runId),
     );
   }
@@ -124,19 +116,18 @@ export class Control {
   async reschedule(key: string, schedule: Schedule, options?: unknown): Promise<void> {
     const resolved = resolveSchedule(schedule, hostTimeZone());
     const { author, ifVersion } = readVersionedOptions(options);
-    await sendCommand(
-      this.parts,
+    const keepsZone = schedule.timeZone === undefined;
+    await this.command(
       key,
       { action: 'reschedule', ...author },
-      (draft) => commands.setOverride(draft, resolved, schedule.timeZone === undefined),
+      (draft) => commands.setOverride(draft, resolved, keepsZone),
       ifVersion,
     );
   }
 
   async resetSchedule(key: string, options?: unknown): Promise<void> {
     const { author, ifVersion } = readVersionedOptions(options);
-    await sendCommand(
-      this.parts,
+    await this.command(
       key,
       { action: 'resetSchedule', ...author },
       (draft) => commands.setOverride(draft, undefined),
@@ -156,7 +147,52 @@ export class Control {
 
   async remove(key: string, options?: CommandOptions): Promise<void> {
     const change: Change = { action: 'remove', ...readCommandOptions(options) };
-    const { draft } = await this.requireKnown(readKey(key));
+    await this.inTurn(key, change, () => this.sendRemove(key, change));
+  }
+
+  async repair(key: string, options?: CommandOptions): Promise<boolean> {
+    const change: Change = { action: 'repair', ...readCommandOptions(options) };
+    const reply = await this.inTurn(key, change, async () => {
+      const step = repair(this.runtime.settings.leaseMs, await this.recentHistory(key), change);
+      return this.parts.batcher.submit({ key, step });
+    });
+    if (typeof reply === 'string') throw commands.unknownTask(key);
+    return reply.answer;
+  }
+
+  /** Never rejects. */
+  health(): Promise<TaskHealth> {
+    return checkHealth(this.parts);
+  }
+
+  private inTurn<Answer>(key: string, { action }: Change, send: () => Promise<Answer>, input?: string): Promise<Answer> {
+    return this.parts.gate.pass({ key: readKey(key), action, input, send });
+  }
+
+  /** For a command that needs no read before its write. */
+  private command<Answer>(key: string, change: Change, apply: (draft: Draft) => Answer | TaskLockError, ifVersion?: ExpectedVersion): Promise<Answer> {
+    return this.inTurn(key, change, () => sendCommand(this.parts, key, change, apply, ifVersion));
+  }
+
+  private async sendPaused(key: string, paused: boolean, change: Change): Promise<void> {
+    const found = await this.reader.read(key);
+    // A follower first takes its upstream's successes so far. Otherwise one from before a pause would be skipped, or
+    // one from during the pause would run after the resume.
+    const follows = upstreamOf(found?.draft.row);
+    const feed = follows === undefined ? undefined : await readFeed(this.reader.store, follows);
+    const page = feed && (await readNewest(this.reader.store, follows!, feed, found!.draft.state.following));
+    // If the store's clock was once ahead, the next tick may lie far in the future. A resume moves it back, and needs
+    // the history to know which ticks have already run.
+    const history = !paused && found && isAheadOfClock(found.draft) && (await this.recentHistory(key));
+    await sendCommand(this.parts, key, change, (draft) => {
+      if (page) takeSuccesses(draft, follows!, feed, page, isHeld(draft));
+      if (history) rewind(draft, history);
+      return commands.setPaused(draft, paused);
+    });
+  }
+
+  private async sendRemove(key: string, change: Change): Promise<void> {
+    const { draft } = await this.requireKnown(key);
     const live = new Set((await this.reader.store.liveInstances()).rows.map(({ id }) => id));
     live.delete(this.runtime.actor.bootId);
     const others = draft.state.hosts?.filter(({ bootId }) => live.has(bootId)).length ?? 0;
@@ -176,22 +212,6 @@ export class Control {
       );
     }
     await this.parts.housekeeper.deleteRuns(key);
-  }
-
-  async repair(key: string, options?: CommandOptions): Promise<boolean> {
-    const change: Change = { action: 'repair', ...readCommandOptions(options) };
-    const history = await this.recentHistory(readKey(key));
-    const reply = await this.parts.batcher.submit({
-      key,
-      step: repair(this.runtime.settings.leaseMs, history, change),
-    });
-    if (typeof reply === 'string') throw commands.unknownTask(key);
-    return reply.answer;
-  }
-
-  /** Never rejects. */
-  health(): Promise<TaskHealth> {
-    return checkHealth(this.parts);
   }
 
   /**

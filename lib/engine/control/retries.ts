@@ -6,10 +6,11 @@ import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { CommandOptions } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import { readInstant } from '../../core/options/trigger-request.js';
-import { readFields } from '../../core/options/values.js';
+import { readFields, readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { AttemptReader } from './attempt-reader.js';
+import type { CommandGate } from './command-gate.js';
 import type { RecordReader } from './record-reader.js';
 import { sendCommand } from './send-command.js';
 import type { TaskReader } from './task-reader.js';
@@ -19,6 +20,7 @@ const TASKS_PER_BATCH = 100;
 
 export interface RetryParts {
   runtime: Runtime;
+  gate: CommandGate;
   batcher: Batcher;
   reader: TaskReader;
   records: RecordReader;
@@ -31,7 +33,7 @@ export class Retries {
 
   async retry(key: string, options?: unknown): Promise<boolean> {
     const { runId, author } = readRunOptions(options);
-    return this.send(key, runId, author);
+    return this.inTurn(readKey(key), runId, author);
   }
 
   async retryFailed(options: unknown): Promise<number> {
@@ -58,13 +60,17 @@ export class Retries {
   /** One task's refusal must not keep the others from their retry. */
   private async sendOrPass(key: string, author: CommandOptions): Promise<boolean> {
     try {
-      return await this.send(key, undefined, author);
+      return await this.inTurn(key, undefined, author);
     } catch (error) {
-      if (!isTaskLockError(error) || ['STORE_UNAVAILABLE', 'SHUTTING_DOWN'].includes(error.code)) throw error;
+      if (!isTaskLockError(error) || ['STORE_UNAVAILABLE', 'SHUTTING_DOWN', 'QUEUE_FULL'].includes(error.code)) throw error;
       if (error.code !== 'UNKNOWN_TASK')
         this.parts.runtime.hooks.warn(`retryFailed passed a task over. ${error.message}`);
       return false;
     }
+  }
+
+  private inTurn(key: string, runId: string | undefined, author: CommandOptions): Promise<boolean> {
+    return this.parts.gate.pass({ key, action: 'retry', send: () => this.send(key, runId, author) });
   }
 
   private async send(

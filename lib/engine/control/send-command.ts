@@ -6,13 +6,12 @@ import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { TaskState } from '../../core/row/task-row.js';
 import { scheduleOf } from '../../core/views/task-views.js';
-import { readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 
 /**
  * Applies a command to a known task exactly once. If `apply` returns `true`, `change` is stored as an audit entry. If
- * it returns an error, this rejects with it.
+ * it returns an error, this rejects with it. Call it from behind the `CommandGate`.
  */
 export async function sendCommand<Answer>(
   { runtime, batcher }: { runtime: Runtime; batcher: Batcher },
@@ -26,7 +25,7 @@ export async function sendCommand<Answer>(
       conflictOf(draft, ifVersion) ?? (isKnown(draft.state) ? apply(draft) : unknownTask(key)),
     describe: (answer, before, after) => (answer === true ? withDetails(change, before, after) : undefined),
   });
-  const reply = await batcher.submit({ key: readKey(key), step });
+  const reply = await batcher.submit({ key, step });
   if (typeof reply === 'string') throw ifVersion ? taskIsGone(key) : unknownTask(key);
   if (reply.answer instanceof TaskLockError) throw reply.answer;
   return reply.answer;

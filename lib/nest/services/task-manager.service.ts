@@ -18,7 +18,6 @@ import type {
 import { quote } from '../../core/text.js';
 import type { TriggerRequest } from '../../core/options/trigger-request.js';
 import { invalidOption, readKey } from '../../core/options/values.js';
-import type { Control } from '../../engine/control/control.js';
 import { Engine } from '../../engine/engine.js';
 import type { Job } from '../../engine/run/run.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
@@ -70,19 +69,17 @@ export class TaskManager {
    * any instance that has the handler, and needs no call at boot. This is no part of the caller's transaction.
    * With `ifVersion` it rejects unless the task has that `version`, or for `null` unless the key has no task yet.
    */
-  async schedule(
+  schedule(
     key: string,
     options: StoredTaskOptions,
     command?: CommandOptions & { ifVersion?: string | null },
   ): Promise<ScheduleResult> {
-    await this.registry.declareEarly(key);
-    return this.engine.stored.schedule(key, options, command);
+    return this.onceDeclared(key, () => this.engine.stored.schedule(key, options, command));
   }
 
   /** Deletes a stored task with its retries. A run under way goes on, and the history stays. False if there was none. */
-  async unschedule(key: string, options?: CommandOptions & { ifVersion?: string }): Promise<boolean> {
-    await this.registry.declareEarly(key);
-    return this.engine.stored.unschedule(key, options);
+  unschedule(key: string, options?: CommandOptions & { ifVersion?: string }): Promise<boolean> {
+    return this.onceDeclared(key, () => this.engine.stored.unschedule(key, options));
   }
 
   /**
@@ -103,8 +100,8 @@ export class TaskManager {
     return this.engine.control.list(filter);
   }
 
-  async get(key: string): Promise<TaskInfo | undefined> {
-    return (await this.controlOf(key)).get(key);
+  get(key: string): Promise<TaskInfo | undefined> {
+    return this.onceDeclared(key, () => this.engine.control.get(key));
   }
 
   /** The live instances, by name. One that died is listed until its `leaseMs` has passed. */
@@ -118,8 +115,8 @@ export class TaskManager {
   }
 
   /** Runs and skipped ticks, newest first. `limit` is 50 by default and at most 1000. `before` is a record's id. */
-  async history(key: string, page?: { limit?: number; before?: string }): Promise<RunRecord[]> {
-    return (await this.controlOf(key)).history(key, page);
+  history(key: string, page?: { limit?: number; before?: string }): Promise<RunRecord[]> {
+    return this.onceDeclared(key, () => this.engine.control.history(key, page));
   }
 
   /** `undefined` until a triggered run has started, and once a record has been pruned. */
@@ -150,25 +147,24 @@ export class TaskManager {
    * Resolves to `{ id }`, the id that the run will have. With no input, it joins the failed work of its `scheduledAt`, or
    * a one-time task's, and is withdrawn if another attempt at that succeeds first.
    */
-  async trigger(key: string, request?: TriggerRequest): Promise<{ id: string }> {
-    return (await this.controlOf(key)).trigger(key, request);
+  trigger(key: string, request?: TriggerRequest): Promise<{ id: string }> {
+    return this.onceDeclared(key, () => this.engine.control.trigger(key, request));
   }
 
   /**
    * Triggers a run, and resolves to the record of its last attempt, whatever its status. Rejects if the trigger is
    * withdrawn, the task removed or the app shut down. `signal` stops only the wait.
    */
-  async triggerAndWait(key: string, request?: TriggerRequest & { signal?: AbortSignal }): Promise<RunRecord> {
-    await this.registry.declareEarly(key);
-    return this.engine.waiting.triggerAndWait(key, request);
+  triggerAndWait(key: string, request?: TriggerRequest & { signal?: AbortSignal }): Promise<RunRecord> {
+    return this.onceDeclared(key, () => this.engine.waiting.triggerAndWait(key, request));
   }
 
   /**
    * Runs failed work again now, with its `scheduledAt` and input, and only its failed shards: the latest, or that of
    * `runId`. It takes the place of a retry that waits. False if there is none, or it has succeeded or is running.
    */
-  async retry(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
-    return (await this.controlOf(key)).retries.retry(key, options);
+  retry(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
+    return this.onceDeclared(key, () => this.engine.control.retries.retry(key, options));
   }
 
   /** Calls `retry` for each of the handler's failed tasks whose last run ended at `since` or later. Gives their number. */
@@ -177,37 +173,37 @@ export class TaskManager {
   }
 
   /** Nothing starts, except by `trigger` or `retry`, until `resume`. A run under way goes on. */
-  async pause(key: string, options?: CommandOptions): Promise<void> {
-    return (await this.controlOf(key)).setPaused(key, true, options);
+  pause(key: string, options?: CommandOptions): Promise<void> {
+    return this.onceDeclared(key, () => this.engine.control.setPaused(key, true, options));
   }
 
   /** Ends a pause. Also takes up a schedule that was left ahead by a jump of the store's clock. */
-  async resume(key: string, options?: CommandOptions): Promise<void> {
-    return (await this.controlOf(key)).setPaused(key, false, options);
+  resume(key: string, options?: CommandOptions): Promise<void> {
+    return this.onceDeclared(key, () => this.engine.control.setPaused(key, false, options));
   }
 
   /**
    * Aborts the current run's signal, and drops what is pending. With `runId` it cancels only that run, whether it is
    * running or pending. False if there was nothing to cancel.
    */
-  async cancel(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
-    return (await this.controlOf(key)).cancel(key, options);
+  cancel(key: string, options?: CommandOptions & { runId?: string }): Promise<boolean> {
+    return this.onceDeclared(key, () => this.engine.control.cancel(key, options));
   }
 
   /**
    * Overrides the code's schedule everywhere, across restarts and deploys, until `resetSchedule`. With `ifVersion` it
    * rejects with `VERSION_CONFLICT` unless the task has that `version`, as do `resetSchedule` and `unschedule`.
    */
-  async reschedule(
+  reschedule(
     key: string,
     schedule: Schedule,
     options?: CommandOptions & { ifVersion?: string },
   ): Promise<void> {
-    return (await this.controlOf(key)).reschedule(key, schedule, options);
+    return this.onceDeclared(key, () => this.engine.control.reschedule(key, schedule, options));
   }
 
-  async resetSchedule(key: string, options?: CommandOptions & { ifVersion?: string }): Promise<void> {
-    return (await this.controlOf(key)).resetSchedule(key, options);
+  resetSchedule(key: string, options?: CommandOptions & { ifVersion?: string }): Promise<void> {
+    return this.onceDeclared(key, () => this.engine.control.resetSchedule(key, options));
   }
 
   /** The next ticks of a schedule: 5 by default, and at most 100. Throws what `reschedule` would refuse. */
@@ -220,8 +216,8 @@ export class TaskManager {
     return this.engine.control.health();
   }
 
-  private async controlOf(key: string): Promise<Control> {
-    await this.registry.declareEarly(key);
-    return this.engine.control;
+  /** After the boot this calls at once, so that arguments are read before the caller can change them. */
+  private onceDeclared<T>(key: string, call: () => Promise<T>): Promise<T> {
+    return this.registry.declareEarly(key)?.then(call) ?? call();
   }
 }

@@ -27,10 +27,10 @@ export class TaskRegistry {
     return this.engine.control.getMany([...this.tasks.keys()]);
   }
 
-  /** Lets the app steer a new task from its own start-up hooks, which come before `start`. */
-  async declareEarly(key: string): Promise<void> {
+  /** Lets the app steer a new task from its own start-up hooks, which come before `start`. `undefined` if there is nothing to wait for. */
+  declareEarly(key: string): Promise<void> | undefined {
     const task = this.phase === 'booting' ? this.tasks.get(key) : undefined;
-    if (task?.enabled && this.settings.enabled) await this.engine.host(task);
+    return task?.enabled && this.settings.enabled ? this.engine.host(task) : undefined;
   }
 
   /** Replaces any task with its key. */
