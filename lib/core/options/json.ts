@@ -8,6 +8,9 @@ export const MAX_RESULT_KIB = 16;
 /** Much that reads a value later, such as a comparison, is recursive and would run out of stack. */
 const MAX_DEPTH = 500;
 
+/** Printable ASCII, without the quote and the backslash. */
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
 const USE_PLAIN_VALUES = 'Use plain objects, arrays, text, finite numbers, booleans and null.';
 /** The second is what TypeScript makes of the first for targets before ES2022. */
 const READS_PRIVATE_FIELD = /\bthis\.#|__classPrivateFieldGet/;
@@ -59,10 +62,10 @@ class JsonWriter {
   }
 
   private convert(value: unknown, field: string): unknown {
-    if (types.isArrayBufferView(value)) throw this.lost('binary data');
-    if (types.isDate(value) && Number.isNaN(value.getTime())) throw this.lost('an invalid Date');
     // Apps that use Prisma often give BigInt a `toJSON`.
-    if (Object(value) !== value && typeof value !== 'bigint') return value;
+    if (value === null || !['object', 'function', 'bigint'].includes(typeof value)) return value;
+    if (ArrayBuffer.isView(value)) throw this.lost('binary data');
+    if (types.isDate(value) && Number.isNaN(value.getTime())) throw this.lost('an invalid Date');
     const { toJSON } = value as { toJSON?: unknown };
     return typeof toJSON === 'function' ? toJSON.call(value, field) : value;
   }
@@ -70,7 +73,7 @@ class JsonWriter {
   private write(value: unknown): void {
     if (typeof value === 'string') return this.writeText(value);
     if (value === null || typeof value === 'boolean' || Number.isFinite(value))
-      return this.add(JSON.stringify(value));
+      return this.add(`${value as number | boolean | null}`);
     const lost = whatIsLost(value);
     if (lost) throw this.lost(lost);
     this.writeContainer(value as object);
@@ -136,11 +139,13 @@ class JsonWriter {
   private writeText(text: string): void {
     // Each character takes a byte at least, so a huge text is refused before it has been copied.
     if (text.length > this.bytesLeft) throw this.tooLarge();
-    this.add(JSON.stringify(text));
+    if (NEEDS_NO_ESCAPE.test(text)) return this.add(`"${text}"`);
+    const json = JSON.stringify(text);
+    this.add(json, Buffer.byteLength(json));
   }
 
-  private add(json: string): void {
-    this.bytesLeft -= Buffer.byteLength(json);
+  private add(json: string, bytes = json.length): void {
+    this.bytesLeft -= bytes;
     if (this.bytesLeft < 0) throw this.tooLarge();
     this.json += json;
   }

@@ -154,17 +154,17 @@ function hasOnlySuspects(draft: Draft): boolean {
 function whyAhead(draft: Draft): string | undefined {
   const { state, controls, row, now } = draft;
   const cause = "because the store's clock was ahead for a while";
-  const remedy = `Once the clock is right, call TaskManager.resume(${quote(row.key)})`;
+  const remedy = (): string => `Once the clock is right, call TaskManager.resume(${quote(row.key)})`;
   // The resume that ends a pause puts both of these right.
   if (!controls.paused && isAheadOfClock(draft)) {
     return (
-      `has no tick before ${iso(state.nextTickAt!)}, ${cause}. ${remedy}: ` +
+      `has no tick before ${iso(state.nextTickAt!)}, ${cause}. ${remedy()}: ` +
       'the schedule goes on from now, and leaves out the ticks that ran early.'
     );
   }
   if ((!controls.paused || state.trigger) && isHeldAhead(state.holder, now)) {
     return (
-      `is held by a run whose lease lasts until ${iso(state.holder.leaseUntil)}, ${cause}. ${remedy}: ` +
+      `is held by a run whose lease lasts until ${iso(state.holder.leaseUntil)}, ${cause}. ${remedy()}: ` +
       'the run goes on, and its lease and timeoutMs count from now.'
     );
   }

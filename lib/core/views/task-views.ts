@@ -84,7 +84,7 @@ export function toRunRecord(record: StoredRecord): RunRecord {
 
 export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
   const { state, controls, row } = draft;
-  const { gap } = state;
+  const { gap, trigger, retries = [] } = state;
   // A disabled stored task has its schedule only in its definition.
   const declared = state.declaration?.schedule ?? state.stored?.schedule;
   return withoutUndefined({
@@ -103,7 +103,7 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
     paused: controls.paused,
     pausedBy: state.pause?.by,
     pauseReason: state.pause?.reason,
-    pending: orNone([state.trigger ?? [], state.retries ?? []].flat().map(toPendingInfo)),
+    pending: orNone(trigger ? [trigger, ...retries] : retries)?.map(toPendingInfo),
     nextRunAt: toDate(nextRunAt(draft)),
     running: state.holder && toRunRecord(runningRecord(row.key, state.holder, shardedOf(state))),
     lastRun: state.lastRun && toRunRecord(state.lastRun),

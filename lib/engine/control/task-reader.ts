@@ -132,7 +132,7 @@ export class TaskReader {
     const upstreams = await this.readUpstreams(rows);
     for (const row of rows) {
       const reading = this.interpret(row, now, liveness);
-      reading?.problems.push(...chainProblemsOf(row, upstreams));
+      if (upstreams.size > 0) reading?.problems.push(...chainProblemsOf(row, upstreams));
       if (reading) onRow(reading);
       if (slice.isOver) await slice.next();
     }

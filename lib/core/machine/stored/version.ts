@@ -1,4 +1,5 @@
 // A task's version. It is worked out from the row, since an edit in SQL would keep no counter up.
+import { memoize } from '../../schedule/cron/memo.js';
 import { describeSchedule } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
 import { quote, shortHash } from '../../text.js';
@@ -7,12 +8,16 @@ import type { Draft } from '../draft.js';
 /** The version that a command expects. `null`: there is no such task. `undefined`: any. */
 export type ExpectedVersion = string | null | undefined;
 
+/** Declared tasks with the same schedule have the same version, and hashing is much of what a list costs. */
+const sharedHash = memoize(shortHash);
+
 /** Of a settled row. Of the declaration it takes only the schedule, because a claim writes its handler's options there. */
 export function versionOf({ state, controls }: Draft): string | undefined {
   const { stored, declaration, override } = state;
   if (!stored && !declaration) return undefined;
   const schedules = [declaration?.schedule, override].map(describeSchedule);
-  return shortHash(JSON.stringify([schedules, controls.cronOverride, stored?.changeId]));
+  const text = JSON.stringify([schedules, controls.cronOverride, stored?.changeId]);
+  return stored ? shortHash(text) : sharedHash(text);
 }
 
 /** The refusal of a command that expected another version, if it did. */

@@ -27,6 +27,8 @@ export function cronTicks({ cron, timeZone }: { cron: string; timeZone: string }
 
 export class CronTicks {
   private latestMadeUp?: { change: ClockChange; ticks: number[] };
+  /** No tick lies between these two. The many tasks that share an expression all ask about the same time. */
+  private latestFound = { after: 0, tick: 0 };
 
   constructor(
     private readonly times: WallTimes,
@@ -35,6 +37,12 @@ export class CronTicks {
 
   /** The first tick after `time`, or `Infinity`. */
   after(time: number): number {
+    const { after, tick } = this.latestFound;
+    if (!(time >= after && time < tick)) this.latestFound = { after: time, tick: this.findAfter(time) };
+    return this.latestFound.tick;
+  }
+
+  private findAfter(time: number): number {
     for (let from = Math.floor(time) + 1; from < Infinity;) {
       const span = this.zone.spanAt(from);
       const madeUp = this.madeUpIn(span);
