@@ -5,7 +5,11 @@ import { subscribe } from '../../lib/core/machine/chains/feed.js';
 import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
 import { release } from '../../lib/core/machine/leases/release.js';
 import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
-import { copyStoredFields, readStoredDefinition, resolveHandler } from '../../lib/core/options/stored-options.js';
+import {
+  copyStoredFields,
+  readStoredDefinition,
+  resolveHandler,
+} from '../../lib/core/options/stored-options.js';
 import { Row } from '../core/row.js';
 
 export class DataRow extends Row {
@@ -13,7 +17,10 @@ export class DataRow extends Row {
   protected turns = 0;
 
   schedule(options: object, request: object = {}) {
-    const definition = readStoredDefinition(copyStoredFields({ handler: 'report', input: 'stored', ...options }), 30_000);
+    const definition = readStoredDefinition(
+      copyStoredFields({ handler: 'report', input: 'stored', ...options }),
+      30_000,
+    );
     return this.apply((draft) => schedule(draft, { definition, ...request }));
   }
 

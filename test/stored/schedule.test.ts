@@ -266,3 +266,18 @@ describe('a key is declared or stored', () => {
     expect(logs).toEqual([expect.stringMatching(/"a" was a stored task of the handler "report"/)]);
   });
 });
+
+test('a loop may reuse its objects, because each call copies them before it returns', async () => {
+  const { manager } = await worker();
+  const task = { handler: 'report', at: at(0), input: { user: 0 }, description: '' };
+  const calls = Array.from({ length: 500 }, (_, user) => {
+    task.at.setTime(+at(DAY + user));
+    [task.input.user, task.description] = [user, `For ${user}`];
+    return manager.schedule(`report:${user}`, task);
+  });
+  await Promise.all(calls);
+  for (const user of [0, 450]) {
+    const wanted = { at: at(DAY + user), input: { user }, description: `For ${user}` };
+    expect(await manager.get(`report:${user}`)).toMatchObject(wanted);
+  }
+});

@@ -170,6 +170,8 @@ export interface Instance {
 export const POLL_PAGE_SIZE = 1000;
 /** The most keys that `read` and `change` take. */
 export const KEYS_PER_READ = 200;
+/** The most keys that `read` takes `withoutInputs`, when the rows are small. */
+export const KEYS_PER_BARE_READ = 1000;
 
 export interface Fence {
   key: string;

@@ -40,6 +40,31 @@ export function groupAttempts(records: StoredRecord[]): Map<string, StoredRecord
   return groups;
 }
 
+/** A filter for the attempts at the work of any of these records. Give it the task's records oldest first. */
+export function attemptsLike(records: StoredRecord[]): (record: StoredRecord) => boolean {
+  const ids = new Set(records.flatMap((record) => [record.id, workIdOf(record)]));
+  return (record) => {
+    const isAttempt = ids.has(workIdOf(record));
+    if (isAttempt) ids.add(record.id);
+    return isAttempt;
+  };
+}
+
+/**
+ * By the id of each of `attempts` whose work has succeeded: the id of the run that did it.
+ *
+ * @param records Of one task, newest first. They include `attempts`.
+ */
+export function successesOf(attempts: StoredRecord[], records: StoredRecord[]): Map<string, string> {
+  const groups = groupAttempts(records);
+  return new Map(
+    attempts.flatMap(({ id }) => {
+      const success = groups.get(id)!.find(finishesWork);
+      return success ? [[id, success.id] as const] : [];
+    }),
+  );
+}
+
 /** The record that answers a wait for the trigger: its last attempt, unless another attempt has done its work. */
 export function answerTo(triggerId: string, attempts: StoredRecord[]): StoredRecord | undefined {
   const last = attempts.findLast((record) => record.id === triggerId || record.triggerId === triggerId);

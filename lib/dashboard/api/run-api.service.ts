@@ -18,13 +18,16 @@ export class RunApi {
   }
 
   async shards(id: string): Promise<RunRecord[]> {
-    await this.find(id);
-    return this.access.visibleRuns(await this.tasks.getShards(id));
+    const shards = await this.tasks.getShards(id);
+    if (shards.length === 0) await this.find(id);
+    return this.access.visibleRuns(shards);
   }
 
   async log(id: string, after?: number): Promise<RunLog> {
-    await this.find(id);
-    return this.tasks.getRunLog(id, { after });
+    const log = await this.tasks.getRunLog(id, { after });
+    // Only an empty log leaves open whether the run exists, and `getRun` can cost a search of the history.
+    if (log.lines.length === 0) await this.find(id);
+    return log;
   }
 
   /** A message's further lines are indented, so that none can pass for a line of its own. */

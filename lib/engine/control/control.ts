@@ -54,7 +54,9 @@ export class Control {
   private readonly runtime: Runtime;
   private readonly reader: TaskReader;
 
-  constructor(private readonly parts: HealthParts & { gate: CommandGate; batcher: Batcher; housekeeper: Housekeeper }) {
+  constructor(
+    private readonly parts: HealthParts & { gate: CommandGate; batcher: Batcher; housekeeper: Housekeeper },
+  ) {
     this.runtime = parts.runtime;
     this.reader = parts.reader;
     this.attempts = new AttemptReader(parts.reader);
@@ -165,12 +167,22 @@ export class Control {
     return checkHealth(this.parts);
   }
 
-  private inTurn<Answer>(key: string, { action }: Change, send: () => Promise<Answer>, input?: string): Promise<Answer> {
+  private inTurn<Answer>(
+    key: string,
+    { action }: Change,
+    send: () => Promise<Answer>,
+    input?: string,
+  ): Promise<Answer> {
     return this.parts.gate.pass({ key: readKey(key), action, input, send });
   }
 
   /** For a command that needs no read before its write. */
-  private command<Answer>(key: string, change: Change, apply: (draft: Draft) => Answer | TaskLockError, ifVersion?: ExpectedVersion): Promise<Answer> {
+  private command<Answer>(
+    key: string,
+    change: Change,
+    apply: (draft: Draft) => Answer | TaskLockError,
+    ifVersion?: ExpectedVersion,
+  ): Promise<Answer> {
     return this.inTurn(key, change, () => sendCommand(this.parts, key, change, apply, ifVersion));
   }
 

@@ -62,7 +62,11 @@ export class Retries {
     try {
       return await this.inTurn(key, undefined, author);
     } catch (error) {
-      if (!isTaskLockError(error) || ['STORE_UNAVAILABLE', 'SHUTTING_DOWN', 'QUEUE_FULL'].includes(error.code)) throw error;
+      if (
+        !isTaskLockError(error) ||
+        ['STORE_UNAVAILABLE', 'SHUTTING_DOWN', 'QUEUE_FULL'].includes(error.code)
+      )
+        throw error;
       if (error.code !== 'UNKNOWN_TASK')
         this.parts.runtime.hooks.warn(`retryFailed passed a task over. ${error.message}`);
       return false;

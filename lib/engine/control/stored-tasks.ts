@@ -7,7 +7,11 @@ import {
   unschedule,
 } from '../../core/machine/stored/stored-commands.js';
 import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/stored/version.js';
-import { copyStoredFields, readStoredDefinition, type StoredFields } from '../../core/options/stored-options.js';
+import {
+  copyStoredFields,
+  readStoredDefinition,
+  type StoredFields,
+} from '../../core/options/stored-options.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { scheduleOf, toDate } from '../../core/views/task-views.js';
 import type { CommandOptions, ScheduleResult } from '../../core/task.types.js';
@@ -63,7 +67,11 @@ export class StoredTasks {
           ? { action: 'unschedule', details: { handler: stored?.handler }, ...author }
           : undefined,
     });
-    const reply = await this.gate.pass({ key: readKey(key), action: 'unschedule', send: () => this.batcher.submit({ key, step }) });
+    const reply = await this.gate.pass({
+      key: readKey(key),
+      action: 'unschedule',
+      send: () => this.batcher.submit({ key, step }),
+    });
     if (typeof reply === 'string' && ifVersion) throw taskIsGone(key);
     if (typeof reply === 'string') return false;
     if (reply.answer instanceof TaskLockError) throw reply.answer;

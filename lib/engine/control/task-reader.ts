@@ -7,7 +7,12 @@ import type { Liveness } from '../../core/machine/leases/liveness.js';
 import { problemsOf } from '../../core/views/problems.js';
 import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/options/task-filter.js';
 import type { TaskRow, TaskState } from '../../core/row/task-row.js';
-import { type EntryPage, type KeyFilter, KEYS_PER_READ, type RowsAt } from '../../core/store/task-store.js';
+import {
+  type EntryPage,
+  type KeyFilter,
+  KEYS_PER_BARE_READ,
+  type RowsAt,
+} from '../../core/store/task-store.js';
 import type { StoredRecord } from '../../core/row/entries.js';
 import { settledDraft, toTaskInfo } from '../../core/views/task-views.js';
 import type { HealthProblem, TaskFilter, TaskInfo } from '../../core/task.types.js';
@@ -114,8 +119,8 @@ export class TaskReader {
     onRow: (reading: Reading) => void,
   ): Promise<void> {
     const slice = new TimeSlice(this.runtime.clock);
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ) {
-      const some = keys.slice(from, from + KEYS_PER_READ);
+    for (let from = 0; from < keys.length; from += KEYS_PER_BARE_READ) {
+      const some = keys.slice(from, from + KEYS_PER_BARE_READ);
       const { now, rows } = await this.store.read(some, { withoutInputs: true });
       const byKey = new Map(rows.map((row) => [row.key, row]));
       await this.visit({ now, rows: some.flatMap((key) => byKey.get(key) ?? []) }, liveness, onRow, slice);
@@ -156,9 +161,9 @@ export class TaskReader {
 
   private async readRows(keys: string[]): Promise<TaskRow[]> {
     const rows: TaskRow[] = [];
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ)
+    for (let from = 0; from < keys.length; from += KEYS_PER_BARE_READ)
       rows.push(
-        ...(await this.store.read(keys.slice(from, from + KEYS_PER_READ), { withoutInputs: true })).rows,
+        ...(await this.store.read(keys.slice(from, from + KEYS_PER_BARE_READ), { withoutInputs: true })).rows,
       );
     return rows;
   }
