@@ -68,6 +68,7 @@ export class TaskManager {
    * Stores a task for a `@TaskHandler`, or replaces the one with this key and keeps its pause and history. It runs on
    * any instance that has the handler, and needs no call at boot. This is no part of the caller's transaction.
    * With `ifVersion` it rejects unless the task has that `version`, or for `null` unless the key has no task yet.
+   * It rejects with `QUEUE_FULL` while 250,000 commands, or 256 MiB of inputs, wait on this instance.
    */
   schedule(
     key: string,
