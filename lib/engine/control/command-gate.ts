@@ -30,8 +30,8 @@ type LineName = string | Run;
 interface Waiting {
   command: GatedCommand<unknown>;
   bytes: number;
-  resolve(answer: unknown): void;
-  reject(error: unknown): void;
+  resolve: (answer: unknown) => void;
+  reject: (error: unknown) => void;
 }
 
 /** The commands for one key. Those under way all have the same `action`. */
