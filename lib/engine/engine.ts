@@ -2,6 +2,7 @@ import { claimCall } from '../core/machine/leases/claim.js';
 import type { CallTerms, LockTerms } from '../core/options/task-options.js';
 import type { ExclusiveResult } from '../core/task.types.js';
 import { invalidOption } from '../core/options/values.js';
+import { CommandGate } from './control/command-gate.js';
 import { Control } from './control/control.js';
 import { StoredTasks } from './control/stored-tasks.js';
 import { TaskReader } from './control/task-reader.js';
@@ -25,6 +26,7 @@ import { Membership } from './scheduling/membership.js';
 import { RowAudit } from './scheduling/row-audit.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import { Tidier } from './scheduling/tidier.js';
+import { WakeUps } from './scheduling/wake-ups.js';
 import { Batcher } from './store/batcher.js';
 import { DamagedRows } from './store/damaged-rows.js';
 import { Outage } from './store/outage.js';
@@ -43,6 +45,7 @@ export class Engine {
   readonly unlocked: UnlockedRunner;
   private readonly runtime: Runtime;
   private readonly batcher: Batcher;
+  private readonly gate: CommandGate;
   private readonly activeRuns: ActiveRuns;
   private readonly runner: Runner;
   private readonly failureHook: FailureHook;
@@ -50,6 +53,7 @@ export class Engine {
   private readonly membership: Membership;
   private readonly rowWatch: RowWatch;
   private readonly scheduler: Scheduler;
+  private readonly wakeUps: WakeUps;
   private readonly housekeeper: Housekeeper;
   private readonly openTasks = new WeakMap<TaskRun, (error: unknown) => Promise<unknown>>();
   private draining?: Promise<unknown>;
@@ -103,12 +107,15 @@ export class Engine {
       runner,
       tidier,
     });
+    this.wakeUps = new WakeUps(runtime, this.scheduler);
     const audit = new RowAudit({ runtime, membership, damagedRows, scheduler: this.scheduler });
     const outage = new Outage(runtime, heartbeat);
     const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage, owners }));
     const reader = new TaskReader(runtime, heartbeat);
+    const gate = (this.gate = new CommandGate(runtime));
     this.control = new Control({
       runtime,
+      gate,
       batcher,
       housekeeper,
       reader,
@@ -118,11 +125,11 @@ export class Engine {
       damagedRows,
       owners,
     });
-    this.stored = new StoredTasks(runtime, batcher, heartbeat);
+    this.stored = new StoredTasks(runtime, gate, batcher, heartbeat);
     this.rowWatch = new RowWatch(runtime);
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);
-    const { rowWatch, scheduler } = this;
+    const { rowWatch, scheduler, wakeUps } = this;
     const listeners: DecisionListeners = {
       runtime,
       damagedRows,
@@ -132,6 +139,7 @@ export class Engine {
       membership,
       followers,
       scheduler,
+      wakeUps,
       housekeeper,
     };
   }
@@ -139,6 +147,7 @@ export class Engine {
   start(): void {
     this.membership.heartbeat.start();
     this.scheduler.start();
+    this.wakeUps.listen();
     this.housekeeper.start();
   }
 
@@ -214,7 +223,9 @@ export class Engine {
       this.failures.stop();
       await Promise.all([this.scheduler.stop(), this.housekeeper.stop()]);
       this.activeRuns.giveUpAll();
+      this.wakeUps.flush();
       this.runtime.close();
+      this.gate.refuseWaiting();
       this.batcher.refuseWaiting();
       await this.runtime.store.close();
     }));

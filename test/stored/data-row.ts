@@ -4,7 +4,11 @@ import { takeSuccesses } from '../../lib/core/machine/chains/following.js';
 import { release } from '../../lib/core/machine/leases/lease.js';
 import { schedule } from '../../lib/core/machine/stored/stored-commands.js';
 import { storedClaim } from '../../lib/core/machine/stored/stored-task.js';
-import { readStoredDefinition, resolveHandler } from '../../lib/core/options/stored-options.js';
+import {
+  copyStoredFields,
+  readStoredDefinition,
+  resolveHandler,
+} from '../../lib/core/options/stored-options.js';
 import { Row } from '../core/row.js';
 
 export class DataRow extends Row {
@@ -12,7 +16,10 @@ export class DataRow extends Row {
   protected turns = 0;
 
   schedule(options: object, request: object = {}) {
-    const definition = readStoredDefinition({ handler: 'report', input: 'stored', ...options }, 30_000);
+    const definition = readStoredDefinition(
+      copyStoredFields({ handler: 'report', input: 'stored', ...options }),
+      30_000,
+    );
     return this.apply((draft) => schedule(draft, { definition, ...request }));
   }
 
