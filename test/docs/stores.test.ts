@@ -3,7 +3,7 @@ import { Test } from '@nestjs/testing';
 import { TaskLockService, TaskManager } from 'nestjs-task-lock';
 import { DataSource } from 'typeorm';
 import { useCleanUp } from '../redis/set-up.js';
-import { describeOnPrivate, runRedis, startPrivateServer } from '../support/servers.js';
+import { describeOnPrivate, startPrivateServer } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import { useExamples } from './examples.js';
 
@@ -19,24 +19,28 @@ async function boot() {
   process.env.REDIS_URL = server.url;
   const app = await Test.createTestingModule({ imports: [AppModule] }).compile();
   await app.init();
-  return { server, app, locks: app.get(TaskLockService) };
+  return { app, locks: app.get(TaskLockService) };
 }
 
 describeOnPrivate(['redis'], () => {
   it('runs a task with no SQL database, and releases it before the client closes', async () => {
-    const { server, app } = await boot();
+    const { app } = await boot();
     const manager = app.get(TaskManager);
     let finish: () => void;
     await manager.register('invoices', () => new Promise<void>((resolve) => (finish = resolve)));
     const { id } = await manager.trigger('invoices');
     await waitFor(() => finish, 'the run to start');
 
+    const [{ id: bootId }] = await manager.instances();
+
     const closing = app.close();
     setTimeout(finish, 50);
     await closing;
-    const record = await runRedis(server.url, 'HGET', 'billing:{task-lock}:records', id);
-    expect(JSON.parse(record as string)).toMatchObject({ status: 'succeeded' });
-    expect(await runRedis(server.url, 'EXISTS', 'billing:{task-lock}:instances')).toBe(0);
+    const later = await Test.createTestingModule({ imports: [AppModule] }).compile();
+    cleanUp(() => later.close());
+    expect(await later.get(TaskManager).getRun(id)).toMatchObject({ status: 'succeeded' });
+    const instances = await later.get(TaskManager).instances();
+    expect(instances.filter((instance) => instance.id === bootId)).toEqual([]);
   });
 
   it.each(['transaction', 'fenced'])('refuses run.%s, and points to the fencing token', async (method) => {

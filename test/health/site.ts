@@ -102,9 +102,11 @@ export abstract class Site {
     const app = await bootApp('express', { imports, providers, store: this.newStore(), options });
     later(app.close);
     Logger.overrideLogger(this.logger);
-    const read = async (view: string) => (await app.get(`/tasks/view/${view}`)).body;
+    // A connection that is kept open would time out while SQLite blocks the event loop to copy rows.
+    const send = (method: string, path: string) => app.send(method, path, {}, { connection: 'close' });
+    const read = async (view: string) => (await send('GET', `/tasks/view/${view}`)).body;
     // Any command, even a refused one, makes the dashboard forget what it has read.
-    return Object.assign(read, { forget: () => app.send('POST', '/tasks/api/tasks/none/cancel') });
+    return Object.assign(read, { forget: () => send('POST', '/tasks/api/tasks/none/cancel') });
   }
 
   logged(pattern: RegExp) {

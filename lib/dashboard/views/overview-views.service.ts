@@ -110,7 +110,7 @@ export class OverviewViews {
     const tasks = [...declared, ...(hasMoreLocks ? await this.readNotableLocks() : locks)];
     const troubled = await inBatches(tasks, (batch) => batch.filter(({ key }) => problems.has(key)));
     const keys = new Set(troubled.map(({ key }) => key));
-    // No list has a damaged row, whose kind is unknown. `health()` names a bounded number.
+    // Adds the stored tasks and unlisted locks that have a problem of their own. `health()` names a bounded number.
     for (const [key, own] of problems) {
       if (key === undefined || keys.has(key) || own.every(({ handler }) => handler !== undefined)) continue;
       const task = await this.tasks.get(key);

@@ -45,7 +45,9 @@ export class TaskReader {
     const tasks: TaskInfo[] = [];
     const onRow = ({ draft, problems }: Reading): void => {
       const task = toTaskInfo(draft, problems);
-      if (passes(task, filter)) tasks.push(task);
+      // A damaged row no longer tells its kind or handler, so the index's word stands. It must not vanish from the list.
+      const isDamaged = problems.some(({ code }) => code === 'DAMAGED_ROW');
+      if (passes(task, isDamaged ? { state: filter.state, search } : filter)) tasks.push(task);
     };
     for await (const keys of this.keys(toKeyFilter(filter), limit, filter.after)) {
       await this.visitKeys(keys, liveness, onRow);
