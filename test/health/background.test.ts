@@ -4,8 +4,7 @@ import { resolveHandler } from '../../lib/core/options/stored-options.js';
 import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { Engine } from '../../lib/engine/engine.js';
 import { resolveEngineSettings } from '../../lib/engine/runtime/settings.js';
-import { systemClock } from '../../lib/engine/runtime/system-clock.js';
-import { range } from '../conformance/harness.js';
+import { range, storeSettings } from '../conformance/harness.js';
 import { LEASE, Rig } from '../engine/rig.js';
 import { later, Scene } from '../sql/scene.js';
 import { describeOn } from '../support/servers.js';
@@ -14,12 +13,7 @@ import { LEAP_DAY, Site, SQL_STORES, SqlSite, STORES } from './site.js';
 /** An engine on the site's store, whose minutes pass as fast as the store answers. */
 async function startEngine(site: Site, handlers: string[] = []) {
   const rig = new Rig();
-  const connection = await site.newStore().connect({
-    deadlineMs: 20_000,
-    clock: systemClock,
-    warn() {},
-    upgrade: { keepMs: LEASE, waitMs: 0, log() {} },
-  });
+  const connection = await site.newStore().connect(storeSettings({ deadlineMs: 20_000 }));
   const calls = new Set<Promise<unknown>>();
   const store = new Proxy(connection, {
     get:

@@ -72,7 +72,10 @@ describeOn(STORES, (name) => {
     const [worker, observer] = [await site.boot(), await site.boot()];
     await worker.register('job', LEAP_DAY);
     await site.writeText('job', DAMAGES['cut-short'](await site.readText('job')));
-    expect((await observer.tasks.health()).problems).toEqual([damaged('job')]);
+    expect(await observer.tasks.list({ kind: 'declared' })).toMatchObject([{ problems: [damaged('job')] }]);
+    // Redis has no index of edited rows, so there only an instance with the task reads one that is not yet due.
+    const { tasks } = name === 'redis' ? worker : observer;
+    expect((await tasks.health()).problems).toEqual([damaged('job')]);
 
     await observer.tasks.repair('job');
     // Well before the worker's own round of its rows, which takes minutes if it has thousands.

@@ -4,7 +4,7 @@ import { expect, jest, test } from '@jest/globals';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { postgresDriver } from '../../lib/stores/sql/database/postgres.driver.js';
 import { RedisTaskStore } from '../../lib/stores/redis/index.js';
-import { range } from '../conformance/harness.js';
+import { range, storeSettings } from '../conformance/harness.js';
 import { CLIENT_NAMES, deleteKeys, newPrefix, openClient } from '../redis/clients.js';
 import { later, Scene, SERVERS } from '../sql/scene.js';
 import { connectionLimit, fillServer } from '../support/full-server.mjs';
@@ -28,7 +28,7 @@ describeOnPrivate(SERVERS, (server) => {
     const scene = await Scene.on(await own.createDatabase());
     const proxy = await scene.proxy();
     // Eight reads queue for one connection, which takes over a second on a crowded machine.
-    const store = await sqlStore(scene, { port: proxy.port }).connect({ deadlineMs: 5000 } as any);
+    const store = await sqlStore(scene, { port: proxy.port }).connect(storeSettings({ deadlineMs: 5000 }));
     const free = await fillServer(own.url);
     later(free);
     const engine = await engineOn({ connect: async () => store } as any);
@@ -74,18 +74,17 @@ describeOn(SERVERS, (server) => {
   test('slow scans starve no claim and no renewal', async () => {
     const { engine } = await behindProxy(await Scene.on(server));
     const [held, moreRuns] = [await holdKey(engine), await keepTicking(engine)];
-    // The server sleeps before each page of a scan, for most of the time that the call may take.
+    // The server sleeps before each page of a search, for most of the time that the call may take.
     const driver: any = server === 'postgres' ? postgresDriver : mysqlDriver;
     const { send } = driver;
     let slowScans = 0;
     jest.spyOn(driver, 'send').mockImplementation(async (raw, statements: string[]) => {
-      if (!/ORDER BY name LIMIT/.test(statements[0]) || /FOR UPDATE/.test(statements[0]))
-        return send(raw, statements);
+      if (!statements[0].includes('LOWER(name) LIKE')) return send(raw, statements);
       slowScans++;
       const pause = server === 'postgres' ? 'SELECT pg_sleep(4)' : 'SELECT SLEEP(4)';
       return (await send(raw, [pause, ...statements])).slice(1);
     });
-    keepCalling(10, () => engine.control.health());
+    keepCalling(10, () => engine.control.list({ search: 'mail' }));
 
     await Promise.all([held.expectToOutlastLease(), moreRuns(8)]);
     expect(slowScans).toBeGreaterThan(1);
