@@ -14,6 +14,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a trigger that is sent again acts again',
+    theme: 'waiting',
     check: 'once-per-tick',
     edits: [
       ['core/machine/commands/once.ts', 'if (draft.state.commandIds?.includes(commandId)) return acted;', ''],
