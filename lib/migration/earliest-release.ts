@@ -1,7 +1,7 @@
 // The earliest release wrote only a part of format 1, and knew nothing of stored tasks and chains. These steps put right
 // what it may have done to a row.
 import { Cron } from 'croner';
-import { Draft } from '../core/machine/draft.js';
+import type { Draft } from '../core/machine/draft.js';
 import { tickOfAt } from '../core/machine/stored/one-time.js';
 import { takeOver } from '../core/machine/stored/stored-task.js';
 import { changeSchedule, readOverride, whyNoOverride } from '../core/machine/ticks/declare.js';

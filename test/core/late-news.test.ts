@@ -58,3 +58,14 @@ describe('a shard that was taken for lost, and then reports that it failed,', ()
     expect(failLate({ whenLost: 'rerun', retries: 1 }).runShards()).toEqual(['0/2']);
   });
 });
+
+test('a claim that is given back after it was reaped uses up no retry, and waits for none', () => {
+  const row = new Row({ everyMs: 60 * MINUTE, retries: 1, retryDelayMs: 10 * MINUTE });
+  const claim = row.at(60 * MINUTE).claim();
+  row.at(61 * MINUTE).apply();
+  expect(row.state.retries).toMatchObject([{ attempt: 2 }]);
+
+  row.apply((draft) => abandon(draft, claim));
+  expect(row.claim()).toMatchObject({ attempt: 1, scheduledAt: 60 * MINUTE });
+  expect(row.state.retries).toBeUndefined();
+});

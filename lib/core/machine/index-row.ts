@@ -4,7 +4,7 @@ import type { RunStatus } from '../run.types.js';
 import type { OneTimeOutcome, TaskKind } from '../task.types.js';
 import { problemAt } from '../views/problems.js';
 import { isKnown } from './commands/commands.js';
-import { Draft } from './draft.js';
+import type { Draft } from './draft.js';
 import { wakeTimes } from './settle.js';
 
 const FAILED_STATUSES: readonly RunStatus[] = ['failed', 'timed-out', 'lost', 'interrupted'];

@@ -1,7 +1,7 @@
 // How long a task's history is kept. Apps that share a store also end each other's lost runs and record each other's
 // gaps, so the row says what its own app keeps.
 import { type Entry, recordEntry } from '../row/entries.js';
-import { Draft } from './draft.js';
+import type { Draft } from './draft.js';
 
 /** Call it when the actor shows that the task is its own: as it declares it, creates it or claims it. */
 export function adoptRetention({ state, now, actor }: Draft): void {

@@ -3,7 +3,7 @@ import type { WakeTimes } from '../row/row-index.js';
 import { owedSince } from './chains/following.js';
 import { noticeEdits } from './commands/changes.js';
 import { withdrawTrigger } from './commands/commands.js';
-import { Draft, isHeld } from './draft.js';
+import { type Draft, isHeld } from './draft.js';
 import { reapExpired } from './leases/lease.js';
 import { leasesOf, shardReadyAt, stalledSince } from './shards/sharded-run.js';
 import { settleOutcome } from './stored/one-time.js';

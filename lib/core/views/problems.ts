@@ -1,6 +1,6 @@
 // What keeps a task from running. Each message gives the cause, and what to do about it.
 import { staleFences } from '../row/fences.js';
-import { Draft } from '../machine/draft.js';
+import type { Draft } from '../machine/draft.js';
 import { shardedOf } from '../machine/shards/sharded-run.js';
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';

@@ -2,7 +2,7 @@ import type { Change } from '../../core/machine/commands/changes.js';
 import { isKnown, unknownTask } from '../../core/machine/commands/commands.js';
 import { once } from '../../core/machine/commands/once.js';
 import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/commands/version.js';
-import { Draft } from '../../core/machine/draft.js';
+import type { Draft } from '../../core/machine/draft.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { TaskState } from '../../core/row/task-row.js';
 import { scheduleOf } from '../../core/views/task-views.js';

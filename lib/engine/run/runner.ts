@@ -1,4 +1,4 @@
-import { Draft } from '../../core/machine/draft.js';
+import type { Draft } from '../../core/machine/draft.js';
 import type { Grant } from '../../core/machine/leases/claim.js';
 import {
   abandon,

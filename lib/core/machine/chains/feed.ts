@@ -3,7 +3,7 @@
 import type { Entry, StoredRecord, Success } from '../../row/entries.js';
 import { shortHash } from '../../text.js';
 import type { Feed } from '../../views/chain-state.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 
 const MAX_OPEN_CLAIMS = 50;
 

@@ -5,7 +5,7 @@ import type { Success } from '../../row/entries.js';
 import type { TaskState } from '../../row/task-row.js';
 import type { TickSpan } from '../../schedule/ticks.js';
 import type { Feed, Following } from '../../views/chain-state.js';
-import { Draft, isHeld, orNone } from '../draft.js';
+import { type Draft, isHeld, orNone } from '../draft.js';
 import { admitTicks, noteGap, skipReason, skipTicks } from '../ticks/catch-up.js';
 
 /** The most successes in a `FeedPage`, and in a follower's row. */

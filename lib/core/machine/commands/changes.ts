@@ -4,7 +4,7 @@ import { DAY_MS } from '../../options/values.js';
 import { changesKey, type Entry, ROUTINE, type StoredChange } from '../../row/entries.js';
 import type { CommandOptions, TaskChange } from '../../task.types.js';
 import { cut } from '../../text.js';
-import { Draft, recordId } from '../draft.js';
+import { type Draft, recordId } from '../draft.js';
 
 const KEEP_CHANGES_MS = 365 * DAY_MS;
 /** An app's own code may give these commands thousands of times a day. */

@@ -4,7 +4,7 @@ import { inZoneOf, toOverrideText } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
 import { quote } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { shardedOf, updateLeases } from '../shards/sharded-run.js';
 import { rewindHolder } from '../ticks/clock-jump.js';
 import { changeSchedule, whyNoOverride, zonedSchedule } from '../ticks/declare.js';

@@ -1,6 +1,6 @@
 // A command may be sent again when its outcome is unknown, so the row remembers the ids of the last few.
 import type { TaskState } from '../../row/task-row.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { type Change, noteChange } from './changes.js';
 
 const REMEMBERED_COMMANDS = 10;

@@ -1,6 +1,6 @@
 import { soundPartsOf } from '../../row/damage.js';
 import type { Damage, TaskRow, TaskState } from '../../row/task-row.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { tickOfAt } from '../stored/one-time.js';
 import { BEFORE_FIRST_CLAIM, declarationOf } from '../stored/stored-task.js';
 import { noteEarlyTicks, type RecentHistory } from '../ticks/clock-jump.js';

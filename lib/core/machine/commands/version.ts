@@ -2,7 +2,7 @@
 import { describeSchedule } from '../../schedule/schedule.js';
 import { TaskLockError } from '../../task-lock.error.js';
 import { quote, shortHash } from '../../text.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 
 /** The version that a command expects. `null`: there is no such task. `undefined`: any. */
 export type ExpectedVersion = string | null | undefined;

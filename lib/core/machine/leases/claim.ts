@@ -2,7 +2,7 @@
 import type { LockTerms } from '../../options/task-options.js';
 import type { Holder, PendingRun, Work } from '../../row/task-row.js';
 import { openClaim } from '../chains/feed.js';
-import { Draft, isHeld, recordId } from '../draft.js';
+import { type Draft, isHeld, recordId } from '../draft.js';
 import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
 import { findLease } from '../shards/sharded-run.js';

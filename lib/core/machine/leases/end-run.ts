@@ -4,7 +4,7 @@ import type { StoredRecord } from '../../row/entries.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
 import { publishSuccess } from '../chains/feed.js';
 import { withdrawTrigger } from '../commands/commands.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 import { summary } from '../records.js';
 import { passTicks } from '../ticks/catch-up.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from '../work/failures.js';

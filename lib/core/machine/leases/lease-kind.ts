@@ -1,7 +1,7 @@
 import type { RetryAdvice } from '../../retry-errors.js';
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder, PendingRun, TaskState } from '../../row/task-row.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import type { NextAttempt } from '../work/next-attempt.js';
 
 /** An attempt that waits in the row because the one before it did not succeed. */

@@ -8,7 +8,7 @@ import type { RetryAdvice } from '../../retry-errors.js';
 import type { RunProgress, StoredRecord } from '../../row/entries.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
 import { closeClaim } from '../chains/feed.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { type Outcome, reapedRecord, releasedRecord, unstartedRecord } from '../records.js';
 import { dropWaitingShards, SHARD_LEASE } from '../shards/end-shard.js';
 import { reviewShardedRun } from '../shards/end-sharded-run.js';

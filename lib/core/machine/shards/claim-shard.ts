@@ -1,6 +1,6 @@
 import type { LockTerms } from '../../options/task-options.js';
 import type { Holder, PendingRun, ShardRetry } from '../../row/task-row.js';
-import { Draft, isHeld } from '../draft.js';
+import { type Draft, isHeld } from '../draft.js';
 import {
   claimPending,
   type Grant,

@@ -1,6 +1,6 @@
 // What the end of a shard's lease means for its sharded run. The shard has succeeded, waits for a retry, or has failed.
 import type { ShardedRun, ShardRetry } from '../../row/task-row.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import type { LeaseKind } from '../leases/lease-kind.js';
 import { finishedRecord, summary } from '../records.js';
 import { newShardLease } from './claim-shard.js';

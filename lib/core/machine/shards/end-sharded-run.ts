@@ -3,7 +3,7 @@ import type { ShardsToDo, StoredRecord } from '../../row/entries.js';
 import type { ShardedRun, ShardFailure } from '../../row/task-row.js';
 import type { RunError } from '../../run.types.js';
 import { closeClaim, publishSuccess } from '../chains/feed.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { correctRecord, finishWork, freeKey, keepForRetry, noteSuccess } from '../leases/end-run.js';
 import { runningRecord } from '../records.js';
 import { noteFailure } from '../work/failures.js';

@@ -2,7 +2,7 @@
 // and then forgotten. After a failure it is kept until someone retries or unschedules it.
 import type { StoredTask, TaskState } from '../../row/task-row.js';
 import type { OneTimeOutcome } from '../../task.types.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { keepFailed } from '../work/failures.js';
 import { isAt, isOpen, workIdOf } from '../work/work.js';
 import { BEFORE_FIRST_CLAIM, declarationOf } from './stored-task.js';

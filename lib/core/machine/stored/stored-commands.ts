@@ -9,7 +9,7 @@ import type { ScheduleResult } from '../../task.types.js';
 import { quote } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
 import { withdrawTrigger } from '../commands/commands.js';
-import { Draft } from '../draft.js';
+import type { Draft } from '../draft.js';
 import { adoptRetention } from '../retention.js';
 import { changeSchedule } from '../ticks/declare.js';
 import { hasLiveHost, type Liveness } from '../ticks/liveness.js';

@@ -2,7 +2,7 @@
 // its handler, so that an instance without that handler can settle the row like any other.
 import type { HandlerSettings } from '../../options/stored-options.js';
 import type { Declaration, InheritedOptions, StoredTask } from '../../row/task-row.js';
-import { Draft, isHeld, orNone } from '../draft.js';
+import { type Draft, isHeld, orNone } from '../draft.js';
 import { claimPending, type ClaimStep, type Grant, type MayStart } from '../leases/claim.js';
 import { runningRecord } from '../records.js';
 import { admitTicks } from '../ticks/catch-up.js';

@@ -4,7 +4,7 @@ import type { Success } from '../../row/entries.js';
 import type { Work } from '../../row/task-row.js';
 import type { SkipReason } from '../../run.types.js';
 import { nextTick, type TickSpan, ticksThrough } from '../../schedule/ticks.js';
-import { Draft, isHeld, orNone, recordId } from '../draft.js';
+import { type Draft, isHeld, orNone, recordId } from '../draft.js';
 import { dropRetries } from '../work/failures.js';
 
 /** A tick this late is missed under `catchUp: 'none'`, and any work this late is overdue. */

@@ -3,7 +3,7 @@
 import type { StoredRecord } from '../../row/entries.js';
 import type { Holder } from '../../row/task-row.js';
 import { nextTick } from '../../schedule/ticks.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
 import { LATE_MS } from './catch-up.js';
 

@@ -4,7 +4,7 @@ import { describeSchedule, fromOverrideText, inZoneOf, zoneOf } from '../../sche
 import { nextTick } from '../../schedule/ticks.js';
 import { shortHash } from '../../text.js';
 import { stopFollowing } from '../chains/following.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 import { adoptRetention } from '../retention.js';
 import { takeOver } from '../stored/stored-task.js';
 import { passedUntil } from './clock-jump.js';

@@ -2,7 +2,7 @@
 // stores the call of `onFailure`, so that it is made whichever instance dies.
 import { ALL_TASKS, type StoredRecord } from '../../row/entries.js';
 import type { FailedWork, PendingRun, TaskState } from '../../row/task-row.js';
-import { Draft, type Notice, orNone, recordId, shareOf } from '../draft.js';
+import { type Draft, type Notice, orNone, recordId, shareOf } from '../draft.js';
 import { isAt, isMadeGood, workIdOf } from './work.js';
 
 /** For an attempt that gets no retry. Its work has failed for good, unless another attempt at it is left. */

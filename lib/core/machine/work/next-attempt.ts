@@ -4,7 +4,7 @@ import type { RetryAdvice } from '../../retry-errors.js';
 import type { Holder, TaskState } from '../../row/task-row.js';
 import type { RunStatus } from '../../run.types.js';
 import type { WhenLost } from '../../task.types.js';
-import { Draft, shareOf } from '../draft.js';
+import { type Draft, shareOf } from '../draft.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;

@@ -1,7 +1,7 @@
 // The work that waits in a row: ticks, a trigger and retries. This says which of them starts next, and from when.
 import type { PendingRun, TaskState } from '../../row/task-row.js';
 import { followingOf } from '../chains/following.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 import { givesWayTo, isTick, keepPunctual } from '../ticks/catch-up.js';
 
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */

@@ -4,7 +4,7 @@ import type { FailedWork, PendingRun, TaskState, Work } from '../../row/task-row
 import { TaskLockError } from '../../task-lock.error.js';
 import { quote } from '../../text.js';
 import { type CommandResult, notDeclared } from '../commands/commands.js';
-import { Draft, orNone } from '../draft.js';
+import { type Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
 import { forgetFailed } from './failures.js';
 import { isAt, isMadeGood, workAfter, workIdOf } from './work.js';
