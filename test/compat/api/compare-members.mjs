@@ -44,13 +44,18 @@ function compareMembers(comparer, path, old, next, maker) {
     const successor = now.get(name);
     if (!successor) return broken(at, 'removed');
     if (name === 'prototype') return [];
-    if (isOptional(member) && !isOptional(successor)) return broken(at, 'becomes required');
+    const becomesRequired = isOptional(member) && !isOptional(successor);
+    const memberMaker = hasModifier(member, ModifierFlags.Abstract) ? 'user' : maker;
+    if (becomesRequired && memberMaker === 'user') return broken(at, 'becomes required');
     const gained = ['Readonly', 'Protected', 'Abstract'].find(
       (flag) => hasModifier(successor, ModifierFlags[flag]) && !hasModifier(member, ModifierFlags[flag]),
     );
     if (gained) return broken(at, `becomes ${gained.toLowerCase()}`);
     const types = [member, successor].map((it) => comparer.checker.getTypeOfSymbol(it));
-    return comparer.compare(at, ...types, hasModifier(member, ModifierFlags.Abstract) ? 'user' : maker);
+    if (!becomesRequired) return comparer.compare(at, ...types, memberMaker);
+    // Programs only read this member, and one that allows for its absence still compiles.
+    const present = comparer.checker.getNonNullableType(types[0]);
+    return [...added(at, 'is now always there'), ...comparer.compare(at, present, types[1], memberMaker)];
   });
   const isBaseClass = old.symbol && hasModifier(old.symbol, ModifierFlags.Abstract);
   const gains = [...now].flatMap(([name, member]) => {
