@@ -37,8 +37,9 @@ export interface TaskLockOptions {
   /** How much history to keep, or `false` for none. Default: 14 days, and 1000 records for each task, with no inputs. */
   history?: false | { keepDays?: number; maxPerTask?: number; inputs?: boolean };
   /**
-   * Called at most once for a scheduled or triggered run that did not succeed, was not cancelled and will not be retried,
-   * by the instance that records that. So give it to every instance. Shutdown waits up to 5 seconds for it.
+   * Called on one instance for a scheduled or triggered run that did not succeed, was not cancelled and will not be
+   * retried. It is called again if that instance dies during the call, but not if it throws. Shutdown waits up to 5
+   * seconds for it.
    */
   onFailure?: (record: RunRecord, info: FailureInfo) => unknown;
   /** The default `WorkerPool`. Default: 5 at once. */
