@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, describe, it } from 'node:test';
 import { startServer } from '../../support/launchers/index.mjs';
+import { checkHelp, checkMigrate } from './bin.mjs';
 import { checkBundled } from './bundled.mjs';
 import { run, tool } from './command.mjs';
 import { commitSource, offerSqliteBinary, pack } from './library.mjs';
@@ -50,6 +51,9 @@ async function checkTypeOrmApp(project, app, servers, context) {
   project.addSource('app');
   await project.build();
   await context.test('loads every entry point by require and by import', () => project.loadEntryPoints());
+  await context.test('has the command', () => checkHelp(project));
+  if (app.stores.includes('sqlite'))
+    await context.test('upgrades a SQLite file with the command', () => checkMigrate(project));
   await context.test('passes its own tests with the testing kit', () => project.test(app));
   for (const store of app.stores) {
     await context.test(`runs each tick once and drains, on ${store}`, () =>

@@ -6,7 +6,18 @@ import { join } from 'node:path';
 import { createDatabaseAt, runSql } from '../../support/launchers/index.mjs';
 import { run } from './command.mjs';
 
-const OURS = ['task_config', 'task_fence', 'task_format', 'task_instance', 'task_run'];
+const OURS = [
+  'task_config',
+  'task_fence',
+  'task_format',
+  'task_lock_change',
+  'task_lock_failure',
+  'task_lock_instance',
+  'task_lock_log',
+  'task_lock_shard',
+  'task_lock_success',
+  'task_run',
+];
 const APART = 'CREATE SCHEMA tasks; SET search_path = tasks;';
 
 function packedSql(project, dialect) {

@@ -5,5 +5,5 @@ export default defineConfig({
   dialect: 'postgresql',
   schema: './schema.ts',
   dbCredentials: { url: process.env.DATABASE_URL! },
-  tablesFilter: ['!task_{config,run,fence,instance,format}'],
+  tablesFilter: ['!task_{config,run,fence,format,lock_*}'],
 });

@@ -1,8 +1,13 @@
 // prisma.config.ts
 import { defineConfig, env } from 'prisma/config';
 
+const tables = [
+  ...['config', 'run', 'fence', 'format'].map((name) => `task_${name}`),
+  ...['shard', 'log', 'change', 'success', 'failure', 'instance'].map((name) => `task_lock_${name}`),
+];
+
 export default defineConfig({
   datasource: { url: env('DATABASE_URL') },
   experimental: { externalTables: true },
-  tables: { external: ['config', 'run', 'fence', 'instance', 'format'].map((name) => `public.task_${name}`) },
+  tables: { external: tables.map((name) => `public.${name}`) },
 });
