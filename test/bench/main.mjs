@@ -9,14 +9,14 @@ import { backlog } from './measures/backlog.mjs';
 import { blocks } from './measures/blocks.mjs';
 import { logScrolling, overview } from './measures/dashboard.mjs';
 import { delay } from './measures/delay.mjs';
-import { edits } from './measures/edits.mjs';
 import { follows } from './measures/follows.mjs';
 import { growth } from './measures/growth.mjs';
-import { health } from './measures/health.mjs';
 import { history } from './measures/history.mjs';
 import { idle } from './measures/idle.mjs';
 import { inside } from './measures/inside.mjs';
-import { manyKeys, takeAndRelease, takeAndReleaseOnRedis } from './measures/locks.mjs';
+import { deletion, due, healthy } from './measures/large.mjs';
+import { manyKeys, takeAndRelease } from './measures/locks.mjs';
+import { migration } from './measures/migration.mjs';
 import { placement } from './measures/placement.mjs';
 import { poolSpeed } from './measures/pool-speed.mjs';
 import { shards } from './measures/shards.mjs';
@@ -26,7 +26,6 @@ import { dropStoredTasks, storedBoot, storedIdle, storedList, storedPoll } from 
 const MEASURES = {
   lock: () => printTable('One take and release', takeAndRelease),
   keys: () => printTable('1,000 keys at once', manyKeys),
-  redis: () => printTable('One take and release on Redis', takeAndReleaseOnRedis),
   delay: () => printTable('Delay from tick to start', delay),
   idle: () => printTable('An idle instance', idle),
   growth: () => printTable('From 1,000 to 10,000 tasks', growth),
@@ -41,12 +40,15 @@ const MEASURES = {
   'log-scroll': () => printTable('Scrolling a log in the dashboard', logScrolling),
   // These go last, because the servers go on writing their rows out for a while.
   'stored-idle': () => printTable('An idle instance beside stored tasks', storedIdle),
-  'stored-boot': () => printTable('A boot beside stored tasks', storedBoot),
-  'stored-poll': () => printTable("The server's time for a poll beside stored tasks", storedPoll),
-  'stored-list': () => printTable('A page of stored tasks', storedList),
-  'stored-overview': () => printTable("The dashboard's overview beside stored tasks", overview),
-  edits: () => printTable('The search for edits in SQL, beside 100,000 rows', edits),
-  health: () => printTable('health() from 30,000 to 300,000 healthy keys', health),
+  'stored-boot': () => printTable('A boot beside 100,000 stored tasks, against 1,000', storedBoot),
+  'stored-poll': () => printTable('A poll beside 100,000 stored tasks, against 1,000', storedPoll),
+  'stored-list': () => printTable('A page of 100,000 stored tasks, against 1,000', storedList),
+  'stored-overview': () =>
+    printTable("The dashboard's overview beside 100,000 stored tasks, against 1,000", overview),
+  deletion: () => printTable('Deleting finished tasks', deletion),
+  due: () => printTable('A large backlog', due),
+  healthy: () => printTable('Many healthy tasks', healthy),
+  migration: () => printTable('The migration from format 1', migration),
   blocks: () => printTable('The longest block of the event loop', blocks),
   history: () => printTable('A large history', history),
 };

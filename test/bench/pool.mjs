@@ -1,11 +1,17 @@
 // `npm run bench:pool`: forEach against a bare loop with as many workers, both inside a locked run, and forEach's peak
 // memory as the list grows.
+import { sized } from './harness/arguments.mjs';
 import { atMost, interleave, median, ratios, show } from './harness/stats.mjs';
 import { startPool } from './harness/subject.mjs';
 import { printTable } from './harness/table.mjs';
 import { poolSpeed } from './measures/pool-speed.mjs';
 
-const MEMORY = { rounds: 3, warmUps: 0, counts: [100_000, 1_000_000], target: 1.2 };
+const MEMORY = {
+  rounds: sized(3, 1),
+  warmUps: 0,
+  counts: sized([100_000, 1_000_000], [1000, 10_000]),
+  target: 1.2,
+};
 
 /** For each of the two counts, the peaks and the live heaps of its rounds. */
 async function memoryOf(contender, work) {

@@ -1,6 +1,6 @@
 // A server's own account of the statements that it ran. In SQL, each statement of a request that has several counts.
 import { Redis } from 'ioredis';
-import { runRedis, runSql } from '../../support/launchers/index.mjs';
+import { runSql } from '../../support/launchers/index.mjs';
 
 /** The `serverOptions` that a store needs for `countStatements`. */
 export const COUNTING_SERVER = { postgres: { args: ['--shared_preload_libraries=pg_stat_statements'] } };
@@ -8,13 +8,13 @@ export const COUNTING_SERVER = { postgres: { args: ['--shared_preload_libraries=
 const TOTALS = {
   mysql: {
     database: '/performance_schema',
-    sql: `SELECT SUM(count_star) AS calls, SUM(sum_timer_wait) / 1e9 AS ms FROM events_statements_summary_by_digest
+    sql: `SELECT SUM(count_star) AS calls FROM events_statements_summary_by_digest
       WHERE schema_name = ? AND digest_text LIKE ?`,
   },
   postgres: {
     database: '/postgres',
     setUp: 'CREATE EXTENSION IF NOT EXISTS pg_stat_statements',
-    sql: `SELECT SUM(calls) AS calls, SUM(total_exec_time) AS ms FROM pg_stat_statements JOIN pg_database ON oid = dbid
+    sql: `SELECT SUM(calls) AS calls FROM pg_stat_statements JOIN pg_database ON oid = dbid
       WHERE datname = $1 AND query LIKE $2`,
   },
 };
@@ -30,17 +30,7 @@ async function countOnRedis({ url }, pattern) {
   return { read: () => ({ calls }), close: () => monitor.disconnect() };
 }
 
-/** As `countStatements`, for all scripts and with their time. A monitor would add to that time. */
-export const timeScripts = ({ url }) => ({
-  async read() {
-    const [, calls, micros] = /cmdstat_evalsha:calls=(\d+),usec=(\d+)/.exec(
-      await runRedis(url, 'INFO', 'commandstats'),
-    );
-    return { calls: Number(calls), ms: micros / 1000 };
-  },
-});
-
-/** `read` gives the number of the statements so far that are LIKE `pattern`, and in SQL their time. */
+/** `read` gives the number of the statements so far that are LIKE `pattern`. */
 export async function countStatements(store, pattern = '%') {
   if (store.name === 'redis') return countOnRedis(store, pattern);
   const { database, setUp, sql } = TOTALS[store.name];
@@ -49,8 +39,8 @@ export async function countStatements(store, pattern = '%') {
   if (setUp) await runSql(url, setUp);
   return {
     async read() {
-      const [{ calls, ms }] = await runSql(url, sql, [store.options.database, pattern]);
-      return { calls: Number(calls), ms: Number(ms) };
+      const [{ calls }] = await runSql(url, sql, [store.options.database, pattern]);
+      return { calls: Number(calls) };
     },
   };
 }

@@ -12,6 +12,7 @@ export const show = (value) => Number(value.toPrecision(3)).toLocaleString('en-U
 
 /** The median, and the lower and upper quartiles. */
 export function summarize(values, unit = '') {
+  if (values.length === 1) return `${show(values[0])}${unit}`;
   const [low, high] = [0.25, 0.75].map((share) => show(quantile(values, share)));
   return `${show(median(values))}${unit} (${low} to ${high})`;
 }

@@ -1,4 +1,5 @@
 // Private servers that sync every commit to disk, each started when it is first needed.
+import Sqlite from 'better-sqlite3';
 import {
   createDatabaseAt,
   createSqliteDatabase,
@@ -34,6 +35,20 @@ export async function createStore(name, serverOptions) {
   const server = await (isOwn ? startServer(name, { durable: true, ...serverOptions }) : sharedServer(name));
   const database = name === 'redis' ? { url: server.url } : await createDatabaseAt(name, server.url);
   return { name, ...database, drop: isOwn ? () => server.dispose() : database.drop };
+}
+
+export const dropAll = (stores) => Promise.all(stores.map((store) => store.drop()));
+
+/** Runs a statement on any of the SQL stores. */
+export async function runOn({ name, url, options }, sql) {
+  if (name !== 'sqlite') return runSql(url, sql);
+  const database = new Sqlite(options.database);
+  try {
+    const statement = database.prepare(sql);
+    return statement.reader ? statement.all() : statement.run();
+  } finally {
+    database.close();
+  }
 }
 
 export async function versionOf(name) {

@@ -4,13 +4,22 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { bundle } from '../../support/bundle.mjs';
+import { libraryOf, RELEASES } from '../../support/released.mjs';
 
 const pathOf = (name) => fileURLToPath(new URL(`../subjects/${name}`, import.meta.url));
 
-// `keepNames` would redefine the name of every closure, which the published build does not.
-const [APP, POOL, DASHBOARD] = await Promise.all(
-  ['app.ts', 'pool.ts', 'dashboard.ts'].map((name) => bundle(pathOf(name), { keepNames: false })),
-);
+export const LAST_RELEASE = '4bf15ea';
+
+const bundles = new Map();
+
+/** With the library of one of the `RELEASES`, or else of this checkout. */
+function bundled(name, release) {
+  const id = `${name} ${release}`;
+  const plugins = release ? [libraryOf(RELEASES[release])] : [];
+  // `keepNames` would redefine the name of every closure, which the published build does not.
+  if (!bundles.has(id)) bundles.set(id, bundle(pathOf(name), { keepNames: false, plugins }));
+  return bundles.get(id);
+}
 
 /** The parent's side of a process that calls `serve`. */
 class Subject {
@@ -49,18 +58,22 @@ class Subject {
 }
 
 async function start(file, config) {
-  const subject = new Subject(file, config);
+  const subject = new Subject(await file, config);
   await subject.answer();
   return subject;
 }
 
 /** A Nest app on `store`. See subjects/app.ts for `tasks` and `options`. */
-export const startApp = (store, tasks, options) => start(APP, { store, tasks, ...options });
+export const startApp = (store, tasks, options) =>
+  start(bundled('app.ts', options?.release), { store, tasks, ...options });
 
-export const startDashboard = (store, options) => start(DASHBOARD, { store, ...options });
+export const startDashboard = (store, options) =>
+  start(bundled('dashboard.ts', options?.release), { store, ...options });
+
+export const startConnection = (store) => start(bundled('connection.ts'), { store });
 
 /** A pool inside a locked run. See subjects/pool.ts for the names of sources and of work. */
-export const startPool = (source, work) => start(POOL, { source, work });
+export const startPool = (source, work) => start(bundled('pool.ts'), { source, work });
 
 /** @param {'floor' | 'redlock' | 'bullmq' | 'graphile'} name */
 export const startRival = (name, store) => start(pathOf(`${name}.mjs`), { store });

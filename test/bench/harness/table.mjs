@@ -1,3 +1,23 @@
+import { atLeast, atMost, median, ratios, summarize } from './stats.mjs';
+import { TITLES } from './stores.mjs';
+
+/** A row for the rounds of two contenders. The target, if there is one, is for the ratio of the first to the second. */
+export function ratioRow(name, figure, [values, others], { unit, ...limits }) {
+  const ratio = median(ratios(values, others));
+  return {
+    store: TITLES[name],
+    figure,
+    value: summarize(values, unit),
+    against: summarize(others, unit),
+    ratio: summarize(ratios(values, others)),
+    target: limits.atMost
+      ? atMost(limits.atMost, ratio)
+      : limits.atLeast
+        ? atLeast(limits.atLeast, ratio)
+        : '',
+  };
+}
+
 /** In Markdown, as the docs have it. `measure` yields one object of texts for each row, which is printed at once. */
 export async function printTable(title, measure) {
   let widths;

@@ -1,19 +1,21 @@
 // The longest block of an instance's event loop, from the end of its boot through a `health()` and its own chores.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { copyRow } from '../harness/copy-row.mjs';
+import { sized } from '../harness/arguments.mjs';
+import { copyTask } from '../harness/copies.mjs';
 import { atMost, show } from '../harness/stats.mjs';
 import { ALL_STORES, createStore, TITLES } from '../harness/stores.mjs';
 import { startApp } from '../harness/subject.mjs';
 
 const DAY_MS = 86_400_000;
-/** Longer than the period of the search for edits, the slowest chore that looks at every row. */
-const WATCH_MS = 10_000;
+/** Longer than the period of the search for edits. */
+const WATCH_MS = sized(10_000, 500);
+const KEYS = sized(300_000, 3000);
 const EVERY_MINUTE = { cron: '* * * * *' };
 
 /** `hosted`: the instance has the tasks. `isHealthy`: what `health()` must say, where that does not depend on timing. */
 const CASES = {
-  '300,000 one-off keys': { count: 300_000, isHealthy: true },
-  '300,000 one-off keys, all expired': { count: 300_000, agoMs: 365 * DAY_MS, isHealthy: true },
+  [`${show(KEYS)} one-off keys`]: { count: KEYS, isHealthy: true },
+  [`${show(KEYS)} one-off keys, all expired`]: { count: KEYS, agoMs: 365 * DAY_MS, isHealthy: true },
   "400 tasks a day behind, another app's": {
     count: 400,
     agoMs: DAY_MS,
@@ -28,7 +30,7 @@ async function watch(name, { count, agoMs, schedule, hosted, isHealthy }) {
   const first = await startApp(store, schedule && { count: 1, schedule });
   if (!schedule) await first.call('oneByOne', 'task-0', 1);
   await first.stop();
-  await copyRow(store, count, agoMs);
+  await copyTask(store, { count, agoMs });
 
   const app = await startApp(store, hosted && { count, schedule }, { watchBlocks: true });
   const { ok, problems } = await app.call('health');

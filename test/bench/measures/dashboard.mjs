@@ -1,9 +1,10 @@
 import { launchChromium } from '../../support/launchers/chromium.mjs';
 import { sized } from '../harness/arguments.mjs';
+import { fillStore } from '../harness/fill.mjs';
 import { atMost, interleave, median, ratios, show, summarize } from '../harness/stats.mjs';
 import { createStore, STORES } from '../harness/stores.mjs';
-import { startDashboard, stopAll } from '../harness/subject.mjs';
-import { compare, storesOf } from './stored.mjs';
+import { LAST_RELEASE, startDashboard, stopAll } from '../harness/subject.mjs';
+import { compare, COUNTS, storesOf } from './stored.mjs';
 
 const READS = { warmUps: sized(3, 1), rounds: sized(9, 2) };
 const SCROLLS = { warmUps: 1, rounds: sized(5, 1) };
@@ -43,19 +44,28 @@ async function longestBlocks(stores) {
 export async function* overview() {
   for (const name of STORES) {
     const stores = await storesOf(name);
-    const apps = await Promise.all(stores.map((store) => startDashboard(store)));
-    const results = await interleave(
+    const old = await fillStore(name, 'healthy', { release: LAST_RELEASE, count: COUNTS[0] });
+    const apps = await Promise.all([
+      ...stores.map((store) => startDashboard(store)),
+      startDashboard(old, { release: LAST_RELEASE }),
+    ]);
+    const [many, few, released] = await interleave(
       READS,
       apps.map((app) => () => readOverview(app)),
     );
     await stopAll(apps);
-    yield compare(name, "Node's CPU", results, { field: 'cpuMs', unit: ' ms', target: 2 });
-    yield compare(name, 'size', results, { field: 'kib', unit: ' KiB', target: 2 });
-    yield compare(name, 'time, uncached', results, { field: 'ms', unit: ' ms' });
-    yield compare(name, 'time, shared', results, { field: 'sharedMs', unit: ' ms' });
+    await old.drop();
+    const time = { field: 'ms', unit: ' ms' };
+    yield compare(name, `time, uncached, against ${LAST_RELEASE}`, [many, released], {
+      ...time,
+      target: 0.05,
+    });
+    yield compare(name, 'time, uncached', [many, few], time);
+    yield compare(name, 'time, shared', [many, few], { field: 'sharedMs', unit: ' ms' });
+    yield compare(name, "Node's CPU", [many, few], { field: 'cpuMs', unit: ' ms', target: 2 });
+    yield compare(name, 'size', [many, few], { field: 'kib', unit: ' KiB', target: 2 });
     const blocks = await longestBlocks(stores);
-    const row = compare(name, 'longest block', blocks, { field: 'ms', unit: ' ms' });
-    yield { ...row, target: atMost(100, blocks[1][0].ms) };
+    yield { ...compare(name, 'longest block', blocks, time), target: atMost(100, blocks[0][0].ms) };
   }
 }
 

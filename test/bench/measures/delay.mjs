@@ -1,5 +1,6 @@
 // From the scheduled instant to the job's first line.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sized } from '../harness/arguments.mjs';
 import { atMost, median, show, summarize } from '../harness/stats.mjs';
 import { createStore, STORES, TITLES } from '../harness/stores.mjs';
 import { startApp, startRival, stopAll } from '../harness/subject.mjs';
@@ -7,7 +8,7 @@ import { startApp, startRival, stopAll } from '../harness/subject.mjs';
 // All tick side by side. Prime periods seldom meet, and go through every phase of a server's own timers.
 const PERIODS_MS = { mysql: 397, postgres: 401, redis: 409, bullmq: 419 };
 const WARM_UPS = 5;
-const TICKS = 41;
+const TICKS = sized(41, 5);
 
 export async function* delay() {
   const stores = [];

@@ -1,11 +1,12 @@
 // One instance with 1,000 tasks against one with 10,000, each in a new process on an empty database.
-import { atMost, interleave, median, ratios, summarize } from '../harness/stats.mjs';
+import { sized } from '../harness/arguments.mjs';
+import { atMost, interleave, median, ratios, show, summarize } from '../harness/stats.mjs';
 import { createStore, STORES, TITLES } from '../harness/stores.mjs';
 import { startApp } from '../harness/subject.mjs';
 import { awaitTick } from '../harness/tick.mjs';
 
-const PLAN = { warmUps: 0, rounds: 3 };
-const COUNTS = [1000, 10_000];
+const PLAN = { warmUps: 0, rounds: sized(3, 1) };
+const COUNTS = sized([1000, 10_000], [50, 500]);
 const CASES = [
   ['mysql', 'decorated'],
   ['postgres', 'registered'],
@@ -41,8 +42,8 @@ export async function* growth() {
       yield {
         tasks: `${kind}, ${TITLES[name]}`,
         figure,
-        '1,000': summarize(few, unit),
-        '10,000': summarize(many, unit),
+        [show(COUNTS[0])]: summarize(few, unit),
+        [show(COUNTS[1])]: summarize(many, unit),
         ratio: summarize(ratios(many, few)),
         target: atMost(12, median(ratios(many, few))),
       };

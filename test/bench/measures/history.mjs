@@ -1,41 +1,26 @@
 // Reading 1,000 tasks and a page of one's history, beside 1,000 history rows and beside 1,000,000.
-import { runSql } from '../../support/launchers/index.mjs';
-import { atMost, interleave, median, range, ratios, summarize } from '../harness/stats.mjs';
+import { sized } from '../harness/arguments.mjs';
+import { copyTask } from '../harness/copies.mjs';
+import { atMost, interleave, median, ratios, show, summarize } from '../harness/stats.mjs';
 import { createStore, SQL_STORES, TITLES } from '../harness/stores.mjs';
 import { startApp, stopAll } from '../harness/subject.mjs';
 
-const PLAN = { warmUps: 5, rounds: 21 };
-const TASKS = 1000;
-const RECORDS_PER_TASK = 1000;
+const PLAN = { warmUps: sized(5, 1), rounds: sized(21, 3) };
+const TASKS = sized(1000, 100);
+const RECORDS_PER_TASK = sized(1000, 50);
 const READS = {
   list: { method: 'list', args: [], length: TASKS, times: 3 },
   'a history page': { method: 'history', args: ['task-0'], length: 50, times: 30 },
 };
 
-/** Gives this many tasks a full history: copies of one real record. */
-async function fill({ name, url }, app, tasks) {
-  await app.call('oneByOne', 'task-0', 1);
-  const [{ recorded_at: recordedAt, record }] = await runSql(url, 'SELECT recorded_at, record FROM task_run');
-  await runSql(url, 'DELETE FROM task_run');
-  await runSql(url, 'CREATE TABLE numbers (n int PRIMARY KEY)');
-  await runSql(url, `INSERT INTO numbers VALUES (${range(RECORDS_PER_TASK).join('), (')})`);
-  // In the order of the ids, which loads fastest.
-  await runSql(
-    url,
-    `INSERT INTO task_run (id, name, seq, status, recorded_at, record)
-    SELECT CONCAT('r', 1000000 + task.n * 1000 + run.n), CONCAT('task-', task.n), run.n, 'succeeded',
-      ${recordedAt}, ${name === 'mysql' ? '?' : '$1'}
-    FROM numbers task, numbers run WHERE task.n < ${tasks} ORDER BY task.n, run.n`,
-    [record],
-  );
-  await runSql(url, `ANALYZE ${name === 'mysql' ? 'TABLE' : ''} task_run`);
-}
-
-async function prepare(name, tasksWithHistory) {
+/** Gives this many tasks a full history. */
+async function prepare(name, count) {
   const store = await createStore(name);
-  const app = await startApp(store, { count: TASKS });
-  await fill(store, app, tasksWithHistory);
-  return { store, app };
+  const first = await startApp(store);
+  await first.call('oneByOne', 'task-0', 1);
+  await first.stop();
+  await copyTask(store, { count, rows: false, histories: RECORDS_PER_TASK });
+  return { store, app: await startApp(store, { count: TASKS }) };
 }
 
 export async function* history() {
@@ -55,8 +40,8 @@ export async function* history() {
       yield {
         store: TITLES[pair[0].store.name],
         call: title,
-        '1,000 rows': summarize(few, ' ms'),
-        '1,000,000 rows': summarize(many, ' ms'),
+        [`${show(RECORDS_PER_TASK)} rows`]: summarize(few, ' ms'),
+        [`${show(TASKS * RECORDS_PER_TASK)} rows`]: summarize(many, ' ms'),
         ratio: summarize(ratios(many, few)),
         target: atMost(1.25, median(ratios(many, few))),
       };

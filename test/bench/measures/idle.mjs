@@ -6,7 +6,7 @@ import { atMost, show } from '../harness/stats.mjs';
 import { createStore, STORES, TITLES } from '../harness/stores.mjs';
 import { startApp, stopAll } from '../harness/subject.mjs';
 
-const TASK_COUNTS = [10, 10_000];
+const TASK_COUNTS = [10, sized(10_000, 500)];
 /** A whole number of each of the instance's periods: 1, 8 and 10 seconds. */
 const WINDOW_SECONDS = sized(40, 8);
 

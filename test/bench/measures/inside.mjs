@@ -44,19 +44,24 @@ async function* plainJob(store, app) {
   await app.call('release');
 }
 
-/** The JSON of all rows or all records, straight from the server. */
-async function readAll({ name, url }, what) {
-  if (name === 'redis') return runRedis(url, 'HVALS', `{task-lock}:${what}`);
+/** The texts of all rows or all logs, straight from the server. */
+async function readAll({ name, url }, kind) {
+  if (name === 'redis') {
+    const items = await runRedis(url, 'HGETALL', '{task-lock}:items');
+    return items.filter((_, at) => at % 2 && items[at - 1].startsWith(`${kind}\0`));
+  }
   const sql = {
-    rows: 'SELECT lock_state AS text FROM task_config',
-    records: 'SELECT record AS text FROM task_run',
+    row: 'SELECT lock_data AS text FROM task_config',
+    log: 'SELECT record AS text FROM task_lock_log',
   };
-  return (await runSql(url, sql[what])).map(({ text }) => text);
+  return (await runSql(url, sql[kind])).map(({ text }) => text);
 }
 
 async function storedLogKiB(store) {
-  const records = await readAll(store, 'records');
-  return records.reduce((sum, json) => sum + Buffer.byteLength(JSON.parse(json).lines ?? ''), 0) / 1024;
+  const linesOf = (text) => JSON.parse(/"lines":(".*")/.exec(text)[1]);
+  return (
+    (await readAll(store, 'log')).reduce((sum, text) => sum + Buffer.byteLength(linesOf(text)), 0) / 1024
+  );
 }
 
 async function* loggingJob(store, app) {
@@ -68,7 +73,7 @@ async function* loggingJob(store, app) {
   const { calls, seconds, result } = await during(
     store,
     log,
-    store.name === 'redis' ? '%lines%' : 'INSERT%task_run%',
+    store.name === 'redis' ? '%lines%' : 'INSERT%task_lock_log%',
   );
   await app.call('release');
   if (calls === 0) throw new Error('The server counted no write of the log');
@@ -85,7 +90,7 @@ async function* reportingJobs(store, app) {
   let longestMs = 0;
   for (const _ of range(25)) {
     const askedAt = Date.now();
-    const reported = (await readAll(store, 'rows')).filter((row) => row.includes('"progress":'));
+    const reported = (await readAll(store, 'row')).filter((row) => row.includes('"progress":'));
     const leaseEnds = reported.flatMap((row) => /"leaseUntil":(\d+)/.exec(row)?.[1] ?? []);
     if (leaseEnds.length !== runs) throw new Error(`${leaseEnds.length} of ${runs} runs show their progress`);
     longestMs = Math.max(longestMs, askedAt - (Math.min(...leaseEnds) - leaseMs));

@@ -1,4 +1,5 @@
 // How the runs of tasks that fall due together are shared out.
+import { sized } from '../harness/arguments.mjs';
 import { atMost, range, show, summarize } from '../harness/stats.mjs';
 import { createStore, STORES, TITLES } from '../harness/stores.mjs';
 import { startApp, stopAll } from '../harness/subject.mjs';
@@ -6,8 +7,8 @@ import { awaitTick } from '../harness/tick.mjs';
 
 const INSTANCES = 4;
 /** Far enough apart that two cores finish one tick before the next, also while the instances warm up. */
-const TASKS = { count: 1000, schedule: { everyMs: 4000 } };
-const TICKS = 5;
+const TASKS = { count: sized(1000, 100), schedule: { everyMs: 4000 } };
+const TICKS = sized(5, 1);
 
 export async function* spread() {
   const { everyMs } = TASKS.schedule;

@@ -1,19 +1,18 @@
 // What stored tasks that are not due cost an instance and its server. These measures share their stores.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sized } from '../harness/arguments.mjs';
-import { copyRow } from '../harness/copy-row.mjs';
-import { countStatements, COUNTING_SERVER, timeScripts } from '../harness/statements.mjs';
-import { atMost, interleave, median, ratios, show, summarize } from '../harness/stats.mjs';
-import { createStore, STORES, TITLES } from '../harness/stores.mjs';
+import { fillStore } from '../harness/fill.mjs';
+import { COUNTING_SERVER } from '../harness/statements.mjs';
+import { interleave } from '../harness/stats.mjs';
+import { dropAll, STORES } from '../harness/stores.mjs';
 import { startApp, stopAll } from '../harness/subject.mjs';
+import { ratioRow } from '../harness/table.mjs';
 import { watchIdle } from './idle.mjs';
+import { timeStoreCall } from './large.mjs';
 
-const COUNTS = [1000, sized(100_000, 3000)];
+export const COUNTS = [sized(100_000, 3000), 1000];
 const BOOTS = { warmUps: 0, rounds: sized(3, 1) };
-const POLLS = { warmUps: 1, rounds: sized(9, 2) };
 const READS = { warmUps: 5, rounds: sized(11, 3) };
-/** No other statement of an idle instance has a union. */
-const POLL = '%UNION ALL%';
 /** With a search the server may scan, so only Node's share has a target. */
 const PAGES = {
   'a page': { filter: { limit: 100, after: 'task-5' }, length: 100, times: 10, hasTimeTarget: true },
@@ -23,42 +22,27 @@ const PAGES = {
 
 const filled = new Map();
 
-async function fill(name, count) {
-  const store = await createStore(name, COUNTING_SERVER[name]);
-  const app = await startApp(store);
-  await app.call('manage', 'schedule', 'task-0', { handler: 'empty', cron: '0 0 29 2 *', input: { id: 0 } });
-  await app.stop();
-  await copyRow(store, count);
-  return store;
-}
-
 /** A store for each of the counts. */
 export async function storesOf(name) {
-  if (!filled.has(name)) filled.set(name, await Promise.all(COUNTS.map((count) => fill(name, count))));
+  const fill = (count) => fillStore(name, 'healthy', { count, server: COUNTING_SERVER[name] });
+  if (!filled.has(name)) filled.set(name, await Promise.all(COUNTS.map(fill)));
   return filled.get(name);
 }
 
-export const dropStoredTasks = () => Promise.all([...filled.values()].flat().map((store) => store.drop()));
+export const dropStoredTasks = () => dropAll([...filled.values()].flat());
 
-const startWorker = (store, pollMs) => startApp(store, undefined, { hasHandler: true, pollMs });
+const startWorker = (store) => startApp(store, undefined, { hasHandler: true });
 
 export function compare(name, figure, results, { field, unit, target }) {
-  const [few, many] = results.map((rounds) => rounds.map((round) => round[field]));
-  return {
-    store: TITLES[name],
-    figure,
-    [show(COUNTS[0])]: summarize(few, unit),
-    [show(COUNTS[1])]: summarize(many, unit),
-    ratio: summarize(ratios(many, few)),
-    target: target ? atMost(target, median(ratios(many, few))) : '',
-  };
+  const values = results.map((rounds) => rounds.map((round) => round[field]));
+  return ratioRow(name, figure, values, { unit, atMost: target });
 }
 
 export async function* storedIdle() {
   const cases = [];
   for (const name of STORES) {
-    const [, store] = await storesOf(name);
-    cases.push({ store, count: COUNTS[1], app: await startWorker(store) });
+    const [store] = await storesOf(name);
+    cases.push({ store, count: COUNTS[0], app: await startWorker(store) });
   }
   yield* watchIdle(cases);
 }
@@ -80,23 +64,11 @@ export async function* storedBoot() {
 }
 
 export async function* storedPoll() {
-  const timePolls = (counter) => async () => {
-    const before = await counter.read();
-    await sleep(400);
-    const after = await counter.read();
-    if (after.calls === before.calls) throw new Error('The server counted no poll');
-    return { ms: (after.ms - before.ms) / (after.calls - before.calls) };
-  };
-  for (const name of STORES) {
-    const stores = await storesOf(name);
-    const apps = await Promise.all(stores.map((store) => startWorker(store, 50)));
-    const counters = [];
-    for (const store of stores)
-      counters.push(name === 'redis' ? timeScripts(store) : await countStatements(store, POLL));
-    const results = await interleave(POLLS, counters.map(timePolls));
-    await stopAll(apps);
-    yield compare(name, 'one poll', results, { field: 'ms', unit: ' ms', target: 1.5 });
-  }
+  for (const name of STORES)
+    yield ratioRow(name, 'one poll', await timeStoreCall(await storesOf(name), 'poll'), {
+      unit: ' ms',
+      atMost: 1.5,
+    });
 }
 
 export async function* storedList() {

@@ -1,7 +1,6 @@
 // A Nest app that uses only the package's public API, with the default options.
 import 'reflect-metadata';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GCProfiler } from 'node:v8';
 import { Inject, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Cron, ScheduleModule } from '@nestjs/schedule';
@@ -25,8 +24,8 @@ import { EmptyHandler, storedCommands } from './stored-tasks.js';
 
 const METHODS_PER_PROVIDER = 10;
 
-/** With `watchBlocks` the app answers `longestBlock`, and with `hasHandler` it runs stored tasks. */
-const { store, tasks = {}, watchBlocks, hasHandler, pollMs, isQuiet = watchBlocks } = config;
+/** It answers `longestBlock` with `watchBlocks`, and `storeErrors` with `watchErrors`. With `hasHandler` it runs stored tasks. */
+const { store, tasks = {}, watchBlocks, watchErrors, hasHandler, pollMs, isQuiet = watchBlocks } = config;
 /** `kind` is 'decorated' or 'registered'. Only registered tasks can have `everyMs`. The default is never due. A job takes `jobMs`. */
 const { count = 0, kind = 'registered', schedule = { cron: '0 0 29 2 *' }, jobMs } = tasks;
 const keys = range(count).map((index) => `task-${index}`);
@@ -89,6 +88,10 @@ const bootMs = performance.now() - bootStartedAt;
 const longestBlock = watchBlocks ? watchEventLoop() : undefined;
 const [locks, manager] = [app.get(TaskLockService), app.get(TaskManager)];
 
+const storeErrors: string[] = [];
+if (watchErrors)
+  manager.events.subscribe((event) => event.type === 'store-error' && storeErrors.push(event.error.message));
+
 async function takeAndRelease(key: string) {
   const { ran } = await locks.runExclusive(key, () => {});
   if (!ran) throw new Error(`${key} was not free`);
@@ -116,18 +119,14 @@ serve({
     }),
   longestBlock,
   health: () => manager.health(),
-  /** The time and CPU time of one `health()`, the heap that it allocated, and the first problem that it found. */
-  async weighHealth() {
-    const profiler = new GCProfiler();
-    profiler.start();
-    const heapBefore = process.memoryUsage().heapUsed;
-    let problem: string | undefined;
-    const times = await timeEach(1, async () => (problem = (await manager.health()).problems[0]?.message));
-    let allocated = process.memoryUsage().heapUsed - heapBefore;
-    for (const { beforeGC, afterGC } of profiler.stop().statistics)
-      allocated += beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize;
-    return { ...times, heapKiB: allocated / 1024, problem };
-  },
+  timeHealth: (times: number) =>
+    timeEach(times, async () => {
+      for (let done = 0; done < times; done++) {
+        const [problem] = (await manager.health()).problems;
+        if (problem) throw new Error(`health() said: ${problem.message}`);
+      }
+    }),
+  storeErrors: () => storeErrors,
   async close() {
     await app.close();
     await redis?.quit();
