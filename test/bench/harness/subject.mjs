@@ -10,12 +10,21 @@ const pathOf = (name) => fileURLToPath(new URL(`../subjects/${name}`, import.met
 
 export const LAST_RELEASE = '4bf15ea';
 
+/** The dashboard's page is built, so a release's source lacks it. No measure loads the page of a release. */
+const currentPage = {
+  name: 'current-page',
+  setup(build) {
+    const path = fileURLToPath(new URL('../../../lib/dashboard/page.generated.ts', import.meta.url));
+    build.onResolve({ filter: /\/page\.generated\.js$/ }, () => ({ path }));
+  },
+};
+
 const bundles = new Map();
 
 /** With the library of one of the `RELEASES`, or else of this checkout. */
 function bundled(name, release) {
   const id = `${name} ${release}`;
-  const plugins = release ? [libraryOf(RELEASES[release])] : [];
+  const plugins = release ? [libraryOf(RELEASES[release]), currentPage] : [];
   // `keepNames` would redefine the name of every closure, which the published build does not.
   if (!bundles.has(id)) bundles.set(id, bundle(pathOf(name), { keepNames: false, plugins }));
   return bundles.get(id);
