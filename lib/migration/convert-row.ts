@@ -30,6 +30,8 @@ export interface ConvertedRow {
   entries: Entry[];
   /** The store must find the row again, as one that was edited by hand, once someone has mended it. */
   isDamaged: boolean;
+  /** Set if a holder was cut off alive, and its timeout is still to come. */
+  heldUntil?: number;
 }
 
 type OldDraft = Draft & { state: OldState };
@@ -73,6 +75,7 @@ export function convertRow(
     index: index ?? indexDamaged(row, draft.state),
     entries: draft.entries,
     isDamaged: !index,
+    heldUntil: index && heldUntil(draft.state, context),
   };
 }
 
@@ -84,6 +87,7 @@ const STEPS: ((draft: OldDraft, context: RowContext) => void)[] = [
   markChosenShards,
   holdCutOffLeases,
   ...EARLIEST_RELEASE_STEPS,
+  keepRuleForLoss,
   convertOneTimeTask,
   convertFeed,
   convertNotes,
@@ -195,6 +199,20 @@ function holdCutOffLeases({ state }: OldDraft, { cutOffAt }: RowContext): void {
   const sharded = shardedOf(state);
   if (sharded) state.sharded = { ...sharded, running: sharded.running.map(hold) };
   else state.holder = hold(state.holder!);
+}
+
+function heldUntil(state: TaskState, { cutOffAt, now }: RowContext): number | undefined {
+  const leases = shardedOf(state)?.running ?? leasesOf(state);
+  return leases.find(({ leaseUntil }) => leaseUntil > Math.max(cutOffAt, now))?.timeoutAt;
+}
+
+/**
+ * A lost one-time task is now rerun by default. But a run that an older release has started may well finish its work
+ * with no way to say so, and its handler could not yet opt out. The next claim brings the handler's own rule.
+ */
+function keepRuleForLoss({ state }: OldDraft): void {
+  if (state.holder && state.declaration && state.stored?.at !== undefined)
+    state.declaration = { ...state.declaration, whenLost: 'fail' };
 }
 
 /** Format 1 noted only that `at` was claimed. Its attempts, or else its last run, tell the rest. */

@@ -6,6 +6,7 @@ import type { Holder, TaskState } from '../core/row/task-row.js';
 import type { UpgradeSettings } from '../core/store/task-store.js';
 import { TaskLockError } from '../core/task-lock.error.js';
 import { quote, shortHash } from '../core/text.js';
+import type { HeldKey } from './progress.js';
 
 const LOOK_EVERY_MS = 500;
 const MAX_NAMED = 20;
@@ -21,7 +22,7 @@ export interface Signs {
 
 export interface OlderInstances {
   names: string[];
-  leases: { key: string; timeoutAt: number }[];
+  leases: HeldKey[];
 }
 
 /**
@@ -74,10 +75,8 @@ function reportCutOff(older: OlderInstances, settings: UpgradeSettings): void {
       ? 'This would cut off'
       : 'Without --force, this would wait and then fail for';
   settings.log(`${verb} an older release. ${describe(older)}`);
-  for (const { key, timeoutAt } of force ? older.leases : [])
-    settings.log(
-      `The key ${quote(key)} stays taken until ${new Date(timeoutAt).toISOString()}, since its job may go on.`,
-    );
+  for (const { key, timeoutAt } of force && dryRun ? older.leases : [])
+    settings.log(`The key ${quote(key)} would stay taken until ${new Date(timeoutAt).toISOString()}.`);
 }
 
 function describe({ names, leases }: OlderInstances): string {

@@ -1,5 +1,6 @@
 import type { UpgradeSettings } from '../core/store/task-store.js';
 import { TaskLockError } from '../core/task-lock.error.js';
+import { quote } from '../core/text.js';
 
 const LOG_EVERY_MS = 5000;
 
@@ -8,6 +9,12 @@ export class DryRunDone extends TaskLockError {
   constructor() {
     super('BAD_SCHEMA', 'This was a dry run, so nothing has been changed.');
   }
+}
+
+/** A key whose holder has been cut off alive. */
+export interface HeldKey {
+  key: string;
+  timeoutAt: number;
 }
 
 /** Logs how far a conversion has got. */
@@ -24,6 +31,14 @@ export class Progress {
     if (performance.now() < this.loggedAt + LOG_EVERY_MS) return;
     this.loggedAt = performance.now();
     this.settings.log(`Converted ${this.counts()} so far.`);
+  }
+
+  /** Only the converted rows tell which these are, because older instances claim and release up to the cut-off. */
+  listHeld(keys: HeldKey[]): void {
+    for (const { key, timeoutAt } of keys) {
+      const until = new Date(timeoutAt).toISOString();
+      this.settings.log(`The key ${quote(key)} stays taken until ${until}, since its job may go on.`);
+    }
   }
 
   finish(): void {

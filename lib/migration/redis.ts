@@ -25,7 +25,7 @@ import { convertEntry, hasFailedShards, type Relatives } from './convert-history
 import { convertRow, retriedIds, type RowContext } from './convert-row.js';
 import { type OldEntry, type OldRecord, type OldState, PARTS_PREFIX, partsKey } from './format-1.js';
 import { awaitOlderInstances, type Signs } from './older-instances.js';
-import { describeCounts, DryRunDone, Progress } from './progress.js';
+import { describeCounts, DryRunDone, type HeldKey, Progress } from './progress.js';
 import * as scripts from './redis-scripts.js';
 
 /** No lease depends on these calls, and a batch takes longer than any call of the store. */
@@ -48,6 +48,7 @@ interface Batch {
   members: string[];
   /** Where the scan of `rows` goes on. */
   cursor: string;
+  held?: HeldKey[];
 }
 
 interface OldRow {
@@ -113,9 +114,11 @@ async function convertAll(redis: ScriptRunner, settings: UpgradeSettings): Promi
       records === '0'
         ? await convertRows(redis, cursor, { now, keepMs, cutOffAt: Number(cutOffAt) })
         : { ...(await convertRecords(redis, keepMs)), keys: [], cursor };
-    if ((await redis.run(scripts.CONVERT, { ...batch, lastStep, step: newVersion() })).values[0]) {
+    const { held = [], ...change } = batch;
+    if ((await redis.run(scripts.CONVERT, { ...change, lastStep, step: newVersion() })).values[0]) {
       progress.add('rows', batch.keys.length);
       progress.add('records', batch.members.length);
+      progress.listHeld(held);
       cursor = batch.cursor;
     } else await sleep(YIELD_MS);
   }
@@ -192,19 +195,25 @@ async function convertRows(
     redis,
     rows.flatMap(({ state }) => (state ? retriedIds(state) : [])),
   );
+  const held: HeldKey[] = [];
   const writes = rows.flatMap(({ key, stored, controls, state: old }) => {
     // Format 1 took an empty text for no row.
     if (stored === '') return [];
-    const { state, index, entries, isDamaged } = convertRow({ key, controls, applied: controls }, old, {
-      ...times,
-      workIds,
-    });
+    const { state, index, entries, isDamaged, heldUntil } = convertRow(
+      { key, controls, applied: controls },
+      old,
+      {
+        ...times,
+        workIds,
+      },
+    );
+    if (heldUntil !== undefined) held.push({ key, timeoutAt: heldUntil });
     if (!isDamaged) return rowWrites(key, { controls, state: state!, index, entries }, {}).writes;
     // Its inputs may be anything, so they stay in the row. A text that is no state is kept for whoever wants to mend it.
     const data = state ? JSON.stringify(state) : `format 1: ${stored}`;
     return [rowWrite(key, controls, data, index), ...entries.map(entryWrite)];
   });
-  return { writes, keys: rows.map(({ key }) => key), members: [], cursor };
+  return { writes, keys: rows.map(({ key }) => key), members: [], cursor, held };
 }
 
 async function readRows(

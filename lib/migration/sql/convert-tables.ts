@@ -5,12 +5,13 @@ import { FORMAT_VERSION } from '../../core/row/task-row.js';
 import { type EntryRow, toEntryRow, upsertEntries } from '../../stores/sql/entries.js';
 import type { Layout } from '../../stores/sql/rows/layout.js';
 import { readRow } from '../../stores/sql/rows/read-row.js';
-import { indexColumns, stateColumns } from '../../stores/sql/rows/row-columns.js';
+import { asciiJson, indexColumns, stateColumns } from '../../stores/sql/rows/row-columns.js';
 import { type RowUpdate, writeUpdates } from '../../stores/sql/rows/write-rows.js';
 import { ask, integer, type Script, splitBySize, type SqlRow } from '../../stores/sql/script.js';
 import { convertEntry, hasFailedShards, type Relatives } from '../convert-history.js';
 import { convertRow, retriedIds } from '../convert-row.js';
 import { type OldEntry, type OldRecord, type OldState, PARTS_PREFIX, partsKey } from '../format-1.js';
+import type { HeldKey } from '../progress.js';
 
 const RECORDS_PER_BATCH = 500;
 const ROWS_PER_BATCH = 200;
@@ -30,6 +31,7 @@ export interface Batch {
   next: Cursor;
   records?: number;
   rows?: number;
+  held?: HeldKey[];
 }
 
 /** Call it inside a transaction, and in one process at a time. */
@@ -192,9 +194,15 @@ function* convertRows(
     layout,
     olds.flatMap(({ state }) => (state ? retriedIds(state) : [])),
   );
+  const held: HeldKey[] = [];
   const updates = olds.map(({ row, state: old }): RowUpdate => {
-    const { state, index, entries, isDamaged } = convertRow(row, old, { ...times, workIds });
-    const assignments = state ? stateColumns(layout, { state, index }) : indexColumns(layout, index);
+    const { state, index, entries, isDamaged, heldUntil } = convertRow(row, old, { ...times, workIds });
+    if (heldUntil !== undefined) held.push({ key: row.key, timeoutAt: heldUntil });
+    const assignments = isDamaged
+      ? indexColumns(layout, index)
+      : stateColumns(layout, { state: state!, index });
+    // The inputs of a damaged row may be anything, so they stay in its state.
+    if (isDamaged && state) assignments.lock_data = dialect.literal(asciiJson(JSON.stringify(state)));
     // No text has this length, so the row counts as edited until the state machine has written it.
     if (isDamaged) assignments.lock_size = '-1';
     // Said outright, or a column with ON UPDATE CURRENT_TIMESTAMP would move.
@@ -210,5 +218,6 @@ function* convertRows(
   return {
     next: last ? { stage: 'rows', name: String(last.name) } : { stage: 'done' },
     rows: updates.length,
+    held,
   };
 }

@@ -58,14 +58,11 @@ export async function upgradeSql(upgrade: SqlUpgrade, settings: UpgradeSettings)
   if (needsDdl) await lock.under(() => upgradeSchema(dialect, tables));
   for (let cursor: Cursor = { stage: 'records' }; cursor.stage !== 'done';) {
     const from: Cursor = cursor;
-    const {
-      next,
-      rows = 0,
-      records = 0,
-    } = await lock.under(() => convertBatch(layout, settings.keepMs, from));
-    progress.add('rows', rows);
-    progress.add('records', records);
-    cursor = next;
+    const batch = await lock.under(() => convertBatch(layout, settings.keepMs, from));
+    progress.add('rows', batch.rows ?? 0);
+    progress.add('records', batch.records ?? 0);
+    progress.listHeld(batch.held ?? []);
+    cursor = batch.next;
   }
   progress.finish();
 }
