@@ -50,12 +50,13 @@ export function upgradeStatements(dialect: Dialect, tables: Tables, found: OldSc
     return indexes.includes(name.toLowerCase()) ? [dialect.ddl.dropIndex(table, name)] : [];
   };
   return [
-    // First the new version, which keeps an older release from booting. Its time is that of the cut-off.
+    // An older release never needed the right to drop a table, so a user who lacks it must fail before any change.
+    ...(found.hasInstanceTable ? [`DROP TABLE ${instanceTable(tables).sql}`] : []),
+    // The new version keeps an older release from booting. Its time is that of the cut-off.
     ...add('format'),
     // An older boot that was killed may not have stored its version.
     ...(found.versions.includes(1) ? [] : [`INSERT INTO ${format.sql} (version) VALUES (1)`]),
     ...(isOpenToOlder(found) ? [`ALTER TABLE ${config.sql} RENAME COLUMN ${OLD_COLUMN} TO lock_data`] : []),
-    ...(found.hasInstanceTable ? [`DROP TABLE ${instanceTable(tables).sql}`] : []),
     ...dropIndex(config, found.tables.config!, 'wake'),
     ...dropIndex(run, found.tables.run!, 'age'),
     ...add(...TABLE_ROLES.filter((role) => role !== 'format')),
