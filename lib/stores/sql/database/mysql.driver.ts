@@ -142,8 +142,9 @@ export const mysqlDriver: Driver<MysqlConnection> = {
         const settings = isSlow ? [noLimit] : [];
         const seconds = Math.ceil((lockMs ?? deadlineMs) / 1000);
         // MySQL's only idle timeout would also end the connection while it rests in the pool.
-        if (!isMariadb) settings.push(['wait_timeout', seconds, 'DEFAULT']);
-        else if (lockMs) settings.push(['idle_transaction_timeout', seconds, idleSeconds]);
+        // A slow call needs it on MariaDB too, since DDL ends the transaction and leaves the schema's lock held.
+        if (!isMariadb || isSlow) settings.push(['wait_timeout', seconds, 'DEFAULT']);
+        if (isMariadb && lockMs) settings.push(['idle_transaction_timeout', seconds, idleSeconds]);
         return setInTransaction(settings);
       },
     };
