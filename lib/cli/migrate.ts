@@ -33,7 +33,12 @@ export async function migrate({
       const connection = await store.connect({ deadlineMs, clock: systemClock, warn, upgrade });
       await connection.close();
     });
-    if (!hasConverted) print('There was nothing to convert. The store is ready for this release.');
+    if (hasConverted) return;
+    // A wrong prefix or database has just been set up as a new store, and would otherwise look like a success.
+    print(
+      'There was nothing in format 1 to convert, and the store is ready for this release. If you expected tasks of ' +
+        'an older release here, check the URL and --prefix.',
+    );
   } catch (error) {
     if (!(error instanceof DryRunDone)) throw error;
     print(error.message);
