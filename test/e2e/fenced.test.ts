@@ -41,8 +41,8 @@ describeOnStores(['sqlite'], (name) => {
       const [frozen, other] = await cluster.startAll(2);
       const stale = frozen.call('bill', { ids: [1], options: SHORT, freezeAt: 'commit' });
       await cluster.ledger.waitFor({ event: 'stop' });
-      const [row] = await query(store, 'SELECT lock_state FROM task_config');
-      await waitFor(() => Date.now() > JSON.parse(row.lock_state).holder.leaseUntil, 'the lease to end');
+      const [row] = await query(store, 'SELECT lock_data FROM task_config');
+      await waitFor(() => Date.now() > JSON.parse(row.lock_data).holder.leaseUntil, 'the lease to end');
       const tried = other.call('bill', { ids: [2], options: LONG }).catch(() => ({ ran: false }));
       expect(await tried).toMatchObject({ ran: false });
       frozen.wake();

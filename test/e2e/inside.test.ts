@@ -175,10 +175,8 @@ describeOnStores(ALL_STORES, (store) => {
       }
       await waitForStatus(app, id, 'succeeded');
       await app.manager.remove('bill');
-      for (const table of ['task_config', 'task_fence'])
+      for (const table of ['task_config', 'task_fence', 'task_run', 'task_lock_shard', 'task_lock_log'])
         expect(await app.call('query', `SELECT name FROM ${table}`)).toEqual([]);
-      expect(await app.call('query', 'SELECT status FROM task_run')).toEqual(
-        Array(2).fill({ status: 'change' }),
-      );
+      expect(await app.call('query', 'SELECT id FROM task_lock_change')).toHaveLength(2);
     }));
 });

@@ -13,7 +13,7 @@ const LATE_PHASES = [/^test\/chaos\/chaos\./, /^test\/liveness\/slices\./, /^tes
  * Until it has timed the files, jest starts the largest first. But the slowest are often small, and would then keep
  * one worker busy for minutes after the others have finished.
  */
-const SLOW = /^test\/(simulation\/simulation\.|conformance|e2e|dashboard\/browser|health|sample)/;
+const SLOW = /^test\/(simulation\/simulation\.|conformance|e2e|upgrade|dashboard\/browser|health|sample)/;
 
 const nameOf = ({ path, context }) => relative(context.config.rootDir, path).replaceAll(sep, '/');
 const phaseOf = (test) => 1 + LATE_PHASES.findIndex((pattern) => pattern.test(nameOf(test)));

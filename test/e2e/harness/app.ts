@@ -19,7 +19,8 @@ export function record(event: string, fields: object = {}) {
 
 export function recordRun(event: string, run: TaskRun, fields: object = {}) {
   const { key, id: runId, attempt, fencingToken: token, scheduledAt, input, causedBy } = run;
-  record(event, { key, runId, attempt, token, tick: scheduledAt?.getTime(), input, causedBy, ...fields });
+  const [tick, shard] = [scheduledAt?.getTime(), run.shard?.index];
+  record(event, { key, runId, attempt, token, tick, shard, input, causedBy, ...fields });
 }
 
 export const logger = Object.fromEntries(

@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { bundleApp } from '../../support/bundle.mjs';
 import { oncePerRun } from '../../support/once-per-run.mjs';
-import { libraryOf, RELEASED_COMMIT } from '../../support/released.mjs';
+import { libraryOf, RELEASES } from '../../support/released.mjs';
 import { Instance } from './instance.mjs';
 import { Ledger } from './ledger.mjs';
 
-function bundleOf({ fixture, released = false, redis }) {
+function bundleOf({ fixture, released, redis }) {
   // These clients have hundreds of files, and load much faster from the bundle.
   const drivers = redis ? ['ioredis', 'redis'] : [];
-  const plugins = released ? [libraryOf(RELEASED_COMMIT)] : [];
+  const plugins = released ? [libraryOf(RELEASES[released])] : [];
   return oncePerRun([fixture, released, ...drivers].join(' '), () =>
     bundleApp(fixture, { drivers, plugins }),
   );
@@ -19,7 +19,7 @@ function bundleOf({ fixture, released = false, redis }) {
 /**
  * @typedef {object} InstanceConfig anything else in it is for the fixture to read
  * @property {string} [fixture] a file that calls `bootInstance`, from the repository's root
- * @property {boolean} [released] runs the fixture on the released commit's library instead of today's
+ * @property {keyof typeof RELEASES} [released] runs the fixture on that release's library instead of today's
  * @property {object} [database] TypeORM options
  * @property {{ client: 'ioredis' | 'node-redis', url: string, prefix?: string }} [redis] instead of `database`
  * @property {object} [options] for `TaskLockModule.forRoot`

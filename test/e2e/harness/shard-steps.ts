@@ -30,9 +30,7 @@ export function waitForEnd({ manager }: Instance, runId: string) {
 
 /** Moves times in the row behind the holders' backs, as a jump of the store's clock would. */
 export async function editState(instance: Instance, edit: (state: any) => void) {
-  const state = JSON.parse(
-    (await instance.call('query', 'SELECT lock_state FROM task_config'))[0].lock_state,
-  );
+  const state = JSON.parse((await instance.call('query', 'SELECT lock_data FROM task_config'))[0].lock_data);
   edit(state);
-  await instance.call('query', `UPDATE task_config SET lock_state = '${JSON.stringify(state)}'`);
+  await instance.call('query', `UPDATE task_config SET lock_data = '${JSON.stringify(state)}'`);
 }
