@@ -137,5 +137,5 @@ test('SQLite in memory must exist before the store, and outlives it', async () =
   await app.initialize();
   later(() => app.destroy());
   await (await scene.connect({ app })).close();
-  expect(await app.query('SELECT version FROM task_format')).toEqual([{ version: 1 }]);
+  expect(await app.query('SELECT version FROM task_format')).toEqual([{ version: 2 }]);
 });
