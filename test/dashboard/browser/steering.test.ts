@@ -120,6 +120,8 @@ describeSite(
       await tab.button('Save').click();
       expect((await site.started('report')).tick % 500).toBe(0);
 
+      // A reset is refused if the page still shows the version from before the change.
+      await page.locator('.facts').getByText('only in July').waitFor({ state: 'detached' });
       await tab.button('Reset to this').click();
       await tab.button('Reset').click();
       await tab.button('Reset to this').waitFor({ state: 'detached' });
