@@ -22,6 +22,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a late success keeps its retry',
+    theme: 'lateSuccesses',
     check: 'once-per-tick',
     edits: [['core/machine/leases/end-run.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
   },
@@ -32,7 +33,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'nobody wakes for an expired lease',
-    check: 'dead-holder-freed',
+    check: 'index-hides-nothing',
     edits: [['core/machine/settle.ts', '...leasesOf(draft.state).map(({ leaseUntil }) => leaseUntil),', '']],
   },
   {

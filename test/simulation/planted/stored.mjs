@@ -4,7 +4,13 @@ export const STORED_FAULTS = [
     name: 'an at stays due after its claim',
     theme: 'stored',
     check: 'once-per-tick',
-    edits: [['core/machine/stored/stored-task.ts', 'claimed: true, workId: runId', 'workId: runId']],
+    edits: [
+      [
+        'core/machine/stored/stored-task.ts',
+        'state.stored = { ...state.stored!, claimed: true, workId: runId };',
+        'state.dueTicks = state.lastRun ? undefined : [stored.at];',
+      ],
+    ],
   },
   {
     name: 'an at that has run is scheduled afresh',
