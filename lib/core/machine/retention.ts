@@ -3,16 +3,21 @@
 import { type Entry, recordEntry } from '../row/entries.js';
 import type { Draft } from './draft.js';
 
-/** Call it when the actor shows that the task is its own: as it declares it, creates it or claims it. */
-export function adoptRetention({ state, now, actor }: Draft): void {
+/**
+ * Call it when the actor shows that the task is its own: as it declares it, creates it or claims it.
+ *
+ * @param isGuest The actor only borrows the key for a direct call, so it may raise the limits but not lower them.
+ */
+export function adoptRetention({ state, now, actor }: Draft, isGuest = false): void {
   const before = state.retention;
   // Several apps may have the key. The run under way may be another's, and its record has yet to be written in full.
-  const keepMs = state.holder ? Math.max(actor.keepMs, before?.keepMs ?? 0) : actor.keepMs;
+  const keepMs = isGuest || state.holder ? Math.max(actor.keepMs, before?.keepMs ?? 0) : actor.keepMs;
   state.retention = { keepMs, maxRuns: actor.maxRuns };
   if (!before || (before.maxRuns ?? 0) <= (actor.maxRuns ?? 0)) return;
   // A higher limit stands until the runs that were recorded under it would have expired.
   const lowerFrom = before.lowerFrom ?? now + before.keepMs;
-  if (now < lowerFrom) state.retention = { keepMs, maxRuns: before.maxRuns, lowerFrom };
+  if (isGuest) state.retention = { ...before, keepMs };
+  else if (now < lowerFrom) state.retention = { keepMs, maxRuns: before.maxRuns, lowerFrom };
 }
 
 /** All that the transition has to store beside the row. */

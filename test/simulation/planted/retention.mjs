@@ -19,7 +19,7 @@ const FAULTS = [
   {
     name: "a declaration shortens the life of another app's run",
     check: 'history-is-kept',
-    edits: [['core/machine/retention.ts', 'state.holder ? Math.max', 'false ? Math.max']],
+    edits: [['core/machine/retention.ts', 'isGuest || state.holder', 'isGuest']],
   },
   {
     name: 'an app without the task trims its history',
@@ -36,6 +36,17 @@ const FAULTS = [
     check: 'history-expires',
     edits: [
       ['engine/scheduling/housekeeper.ts', 'store.pruneEntries(DELETE_BATCH)', 'Promise.resolve(false)'],
+    ],
+  },
+  {
+    name: "a direct call from another app lowers a task's retention",
+    check: 'history-is-kept',
+    edits: [
+      [
+        'core/machine/leases/claim.ts',
+        "adoptRetention(draft, work.origin === 'call' &&",
+        'adoptRetention(draft, false &&',
+      ],
     ],
   },
 ];

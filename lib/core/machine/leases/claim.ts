@@ -103,7 +103,7 @@ export function start(
   handler?: string,
 ): Grant {
   const { state, row, now } = draft;
-  adoptRetention(draft);
+  adoptRetention(draft, work.origin === 'call' && (state.declaration ?? state.stored) !== undefined);
   const timeoutAt = now + terms.timeoutMs;
   const holder = newLease(draft, work, claimId, draft.nextSequence(), terms.leaseMs, timeoutAt);
   // A trigger has promised its caller the id of its run.
