@@ -2,7 +2,7 @@
 import type { LockTerms } from '../../options/task-options.js';
 import type { Holder, PendingRun, Work } from '../../row/task-row.js';
 import { openClaim } from '../chains/feed.js';
-import { Draft, isHeld, recordId } from '../draft.js';
+import { type Draft, isHeld, recordId } from '../draft.js';
 import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
 import { findLease } from '../shards/sharded-run.js';
@@ -103,7 +103,7 @@ export function start(
   handler?: string,
 ): Grant {
   const { state, row, now } = draft;
-  adoptRetention(draft);
+  adoptRetention(draft, work.origin === 'call' && (state.declaration ?? state.stored) !== undefined);
   const timeoutAt = now + terms.timeoutMs;
   const holder = newLease(draft, work, claimId, draft.nextSequence(), terms.leaseMs, timeoutAt);
   // A trigger has promised its caller the id of its run.
