@@ -5,23 +5,26 @@ import { cpus, loadavg, totalmem } from 'node:os';
 import { chosenMeasures } from './harness/arguments.mjs';
 import { stopServers, STORES, versionOf } from './harness/stores.mjs';
 import { printTable } from './harness/table.mjs';
-import { backlog } from './measures/backlog.mjs';
+import { adding, backlog, bytes, instances } from './measures/backlog.mjs';
 import { blocks } from './measures/blocks.mjs';
 import { logScrolling, overview } from './measures/dashboard.mjs';
 import { delay } from './measures/delay.mjs';
+import { flood } from './measures/flood.mjs';
 import { follows } from './measures/follows.mjs';
 import { growth } from './measures/growth.mjs';
 import { history } from './measures/history.mjs';
 import { idle } from './measures/idle.mjs';
 import { inside } from './measures/inside.mjs';
 import { deletion, due, healthy } from './measures/large.mjs';
+import { list } from './measures/list.mjs';
 import { manyKeys, takeAndRelease } from './measures/locks.mjs';
 import { migration } from './measures/migration.mjs';
 import { placement } from './measures/placement.mjs';
 import { poolSpeed } from './measures/pool-speed.mjs';
-import { shards } from './measures/shards.mjs';
+import { shards, wideShards } from './measures/shards.mjs';
 import { spread } from './measures/spread.mjs';
 import { dropStoredTasks, storedBoot, storedIdle, storedList, storedPoll } from './measures/stored.mjs';
+import { wakeUp } from './measures/wake-up.mjs';
 
 const MEASURES = {
   lock: () => printTable('One take and release', takeAndRelease),
@@ -36,7 +39,15 @@ const MEASURES = {
   follows: () => printTable("From an upstream's end to its follower's start", follows),
   placement: () => printTable('Six tasks of 1 s on one tick, on 3 idle instances', placement),
   shards: () => printTable('Shards', shards),
-  backlog: () => printTable('10,000 one-time tasks at once', backlog),
+  'wide-shards': () => printTable('256 shards of 1 s, with a round trip of 20 ms', wideShards),
+  adding: () => printTable('Adding 10,000 one-time tasks at once', adding),
+  'backlog-10': () => printTable('20,000 empty tasks, 10 at a time', () => backlog(10)),
+  'backlog-200': () => printTable('20,000 empty tasks, 200 at a time', () => backlog(200)),
+  instances: () => printTable('A backlog on three instances, against one', instances),
+  bytes: () => printTable('What a finished one-time task takes in the store', bytes),
+  'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
+  flood: () => printTable('200,000 calls of schedule at once', flood),
+  list: () => printTable('list() of 1,000 tasks', list),
   'log-scroll': () => printTable('Scrolling a log in the dashboard', logScrolling),
   // These go last, because the servers go on writing their rows out for a while.
   'stored-idle': () => printTable('An idle instance beside stored tasks', storedIdle),

@@ -1,7 +1,12 @@
 import { parseArgs } from 'node:util';
 
 const { values, positionals } = parseArgs({
-  options: { stores: { type: 'string' }, small: { type: 'boolean' } },
+  options: {
+    stores: { type: 'string' },
+    small: { type: 'boolean' },
+    alone: { type: 'boolean' },
+    profile: { type: 'string' },
+  },
   allowPositionals: true,
 });
 
@@ -11,6 +16,12 @@ export const chosenStores = (all, byDefault = []) =>
 
 /** `--small` shows that a measure works. Its figures then mean little. */
 export const sized = (full, small) => (values.small ? small : full);
+
+/** `--alone` leaves the rivals out of the backlog's measures, for a quick look at a change. */
+export const isAlone = Boolean(values.alone);
+
+/** `--profile <folder>` has the apps that are measured write V8's CPU profiles there. */
+export const profileFolder = values.profile;
 
 function choose(what, names, all) {
   const unknown = names.find((name) => !all.includes(name));

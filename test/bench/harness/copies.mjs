@@ -43,7 +43,7 @@ async function copy(original, count, template) {
 }
 
 /** Otherwise the plans would depend on whether the server has yet looked at the new rows by itself. */
-async function analyze({ name, url }) {
+export async function analyze({ name, url }) {
   if (name === 'postgres') await runSql(url, 'VACUUM ANALYZE');
   if (name === 'mysql') await runSql(url, 'ANALYZE TABLE task_config, task_run');
 }

@@ -1,13 +1,31 @@
 // A contender's side of subject.mjs.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { Session } from 'node:inspector';
+import { dirname } from 'node:path';
+
 export const config = JSON.parse(process.argv[2]);
 
 /** An error in a command ends the process, and so the benchmark. */
 export function serve(commands) {
+  if (config.profileTo) profileUntilExit(`${config.profileTo}-${process.pid}.cpuprofile`);
   process.on('disconnect', () => process.exit());
   process.on('message', ({ command, args }) => {
     void Promise.resolve(commands[command](...args)).then((value) => process.send({ value }));
   });
   process.send({});
+}
+
+/** Unlike `--cpu-prof`, this leaves out the loading of modules and the boot. */
+function profileUntilExit(file) {
+  const session = new Session();
+  session.connect();
+  session.post('Profiler.enable');
+  session.post('Profiler.start');
+  mkdirSync(dirname(file), { recursive: true });
+  // A session with its own thread answers before `post` returns.
+  process.on('exit', () =>
+    session.post('Profiler.stop', (_, { profile }) => writeFileSync(file, JSON.stringify(profile))),
+  );
 }
 
 /** Epoch milliseconds with their fraction. The servers share this host's clock. */
@@ -40,15 +58,21 @@ export function watchEventLoop() {
   return () => longest;
 }
 
-/** Gives an empty job, and a function that tells how often it ran, and when first and last. */
+/** Gives an empty job, and a function that tells how often it ran, when first and last, and the CPU time since. */
 export function countJobs() {
   const jobs = { count: 0 };
+  let cpuAtFirst;
   const job = async () => {
     jobs.count++;
     jobs.lastAt = preciseNow();
     jobs.firstAt ??= jobs.lastAt;
+    cpuAtFirst ??= process.cpuUsage();
   };
-  return [job, () => jobs];
+  const read = () => {
+    const { user, system } = process.cpuUsage(cpuAtFirst);
+    return { ...jobs, cpuMs: (user + system) / 1000 };
+  };
+  return [job, read];
 }
 
 /** The same loops for every lock. `takeAndRelease(key)` must reject unless it got the key. */

@@ -2,9 +2,12 @@
 // and that cost must not fall on the floor or a peer too.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundle } from '../../support/bundle.mjs';
 import { libraryOf, RELEASES } from '../../support/released.mjs';
+import { profileFolder } from './arguments.mjs';
+import { range } from './stats.mjs';
 
 const pathOf = (name) => fileURLToPath(new URL(`../subjects/${name}`, import.meta.url));
 
@@ -25,8 +28,10 @@ const bundles = new Map();
 function bundled(name, release) {
   const id = `${name} ${release}`;
   const plugins = release ? [libraryOf(RELEASES[release]), currentPage] : [];
+  // An earlier release lacks some of what the app uses only in other measures.
+  const logOverride = release ? { 'import-is-undefined': 'silent' } : {};
   // `keepNames` would redefine the name of every closure, which the published build does not.
-  if (!bundles.has(id)) bundles.set(id, bundle(pathOf(name), { keepNames: false, plugins }));
+  if (!bundles.has(id)) bundles.set(id, bundle(pathOf(name), { keepNames: false, plugins, logOverride }));
   return bundles.get(id);
 }
 
@@ -73,8 +78,20 @@ async function start(file, config) {
 }
 
 /** A Nest app on `store`. See subjects/app.ts for `tasks` and `options`. */
-export const startApp = (store, tasks, options) =>
-  start(bundled('app.ts', options?.release), { store, tasks, ...options });
+export function startApp(store, tasks, { profileAs, ...options } = {}) {
+  const isProfiled = profileFolder && profileAs && !options.release;
+  const profileTo = isProfiled ? join(profileFolder, `${profileAs}-${store.name}`) : undefined;
+  return start(bundled('app.ts', options.release), { store, tasks, profileTo, ...options });
+}
+
+/** They boot only once all have loaded their modules, so that none has the work to itself for long. */
+export async function startTogether(count, store, options) {
+  const apps = await Promise.all(
+    range(count).map(() => startApp(store, undefined, { ...options, waitsToBoot: true })),
+  );
+  await Promise.all(apps.map((app) => app.call('go')));
+  return apps;
+}
 
 export const startDashboard = (store, options) =>
   start(bundled('dashboard.ts', options?.release), { store, ...options });
@@ -84,7 +101,7 @@ export const startConnection = (store) => start(bundled('connection.ts'), { stor
 /** A pool inside a locked run. See subjects/pool.ts for the names of sources and of work. */
 export const startPool = (source, work) => start(bundled('pool.ts'), { source, work });
 
-/** @param {'floor' | 'redlock' | 'bullmq' | 'graphile'} name */
+/** @param {'floor' | 'redlock' | 'bullmq' | 'bullmq-postgres' | 'graphile'} name */
 export const startRival = (name, store) => start(pathOf(`${name}.mjs`), { store });
 
 export const stopAll = (subjects) => Promise.all(subjects.map((subject) => subject.stop()));

@@ -1,20 +1,22 @@
 import { atLeast, atMost, median, ratios, summarize } from './stats.mjs';
 import { TITLES } from './stores.mjs';
 
-/** A row for the rounds of two contenders. The target, if there is one, is for the ratio of the first to the second. */
+const verdict = (limits, value) =>
+  limits.atMost ? atMost(limits.atMost, value) : limits.atLeast ? atLeast(limits.atLeast, value) : '';
+
+/** A row for the rounds of one contender. The target, if there is one, is for their median. */
+export function valueRow(name, figure, values, { unit, ...limits } = {}) {
+  const [value, target] = [summarize(values, unit), verdict(limits, median(values))];
+  return { store: TITLES[name], figure, value, against: '', ratio: '', target };
+}
+
+/** The same for two contenders. The target is for the ratio of the first to the second. */
 export function ratioRow(name, figure, [values, others], { unit, ...limits }) {
-  const ratio = median(ratios(values, others));
   return {
-    store: TITLES[name],
-    figure,
-    value: summarize(values, unit),
+    ...valueRow(name, figure, values, { unit }),
     against: summarize(others, unit),
     ratio: summarize(ratios(values, others)),
-    target: limits.atMost
-      ? atMost(limits.atMost, ratio)
-      : limits.atLeast
-        ? atLeast(limits.atLeast, ratio)
-        : '',
+    target: verdict(limits, median(ratios(values, others))),
   };
 }
 

@@ -32,7 +32,7 @@ async function race(subjects, plan, call) {
 async function* oneByOne(name, serverOptions, note = '') {
   const stores = [await createStore(name, serverOptions), await createStore(name, serverOptions)];
   const subjects = [
-    await startApp(stores[0]),
+    await startApp(stores[0], undefined, { profileAs: 'lock' }),
     await startBareLock(stores[0], ['key']),
     await startApp(stores[1], undefined, { release: LAST_RELEASE }),
   ];
@@ -55,7 +55,10 @@ export async function* manyKeys() {
   const keys = range(AT_ONCE.count).map((index) => `key-${index}`);
   for (const name of SQL_STORES) {
     const store = await createStore(name);
-    const subjects = [await startApp(store), await startBareLock(store, keys)];
+    const subjects = [
+      await startApp(store, undefined, { profileAs: 'keys' }),
+      await startBareLock(store, keys),
+    ];
     const { times, cpu } = await race(subjects, AT_ONCE, ['atOnce', keys]);
     await store.drop();
     const rates = times.map((rounds) => rounds.map((ms) => 1000 / ms));

@@ -1,16 +1,19 @@
 // How the time of a sharded run depends on its instances. The jobs wait, since the machine may have few cores.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { bundle } from '../../support/bundle.mjs';
 import { waitFor } from '../../support/wait-for.mjs';
 import { sized } from '../harness/arguments.mjs';
 import { atMost, interleave, median, range, ratios, show } from '../harness/stats.mjs';
-import { createStore, ONE_STORE_BY_DEFAULT, TITLES } from '../harness/stores.mjs';
+import { createStore, ONE_STORE_BY_DEFAULT, STORES, TITLES } from '../harness/stores.mjs';
 import { startApp, stopAll } from '../harness/subject.mjs';
+import { ratioRow } from '../harness/table.mjs';
 
 const SHARDS = sized(24, 9);
 const SHARD_MS = 1000;
 /** Shorter than the defaults, which would hide any other loss of time. */
 const RETRY = { retries: 1, leaseMs: 3000, retryDelayMs: 1000 };
 const EMPTY = { counts: [25, 250], warmUps: sized(1, 0), rounds: sized(3, 1) };
+const WIDE = { shards: sized(256, 12), roundTripMs: 20 };
 
 const seconds = (ms) => `${show(ms / 1000)} s`;
 
@@ -29,7 +32,7 @@ async function awaitRun(app, key, id) {
     const [run] = await app.call('manage', 'history', key, { limit: 1 });
     return run?.finishedAt && run.id === (id ?? run.id) && run;
   };
-  const run = await waitFor(ended, `the run of ${key}`, { intervalMs: 250 });
+  const run = await waitFor(ended, `the run of ${key}`, { intervalMs: 250, timeoutMs: 300_000 });
   if (run.status !== 'succeeded') throw new Error(`The run of ${key} ended as ${run.status}`);
   return { id: run.id, ms: Date.parse(run.finishedAt) - Date.parse(run.scheduledAt ?? run.startedAt) };
 }
@@ -96,5 +99,29 @@ export async function* shards() {
     }
     await stopAll(apps);
     await store.drop();
+  }
+}
+
+/** Three instances that are far from their store, and that each have room for all shards. */
+export async function* wideShards() {
+  const { TcpProxy } = await import(await bundle('test/support/tcp-proxy.ts'));
+  const { shards, roundTripMs } = WIDE;
+  for (const name of STORES) {
+    const store = await createStore(name);
+    const proxy = await TcpProxy.start(store.url);
+    const far = { name, url: proxy.reroute(store.url), options: { ...store.options, port: proxy.port } };
+    const apps = await Promise.all(
+      range(3).map(() => startApp(far, undefined, { profileAs: 'wide-shards' })),
+    );
+    proxy.slowDown(roundTripMs);
+    await declare(apps, 'wide', [SHARD_MS, SHARD_MS, SHARD_MS], { shards, maxPerInstance: shards });
+    const { ms } = await awaitRun(apps[0], 'wide');
+    await stopAll(apps);
+    await proxy.close();
+    await store.drop();
+    yield ratioRow(name, "the run's time, against one shard's", [[ms], [SHARD_MS]], {
+      unit: ' ms',
+      atMost: 4,
+    });
   }
 }

@@ -1,5 +1,6 @@
 // A Nest app that uses only the package's public API, with the default options.
 import 'reflect-metadata';
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -20,15 +21,15 @@ import {
 import { range } from '../harness/stats.mjs';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
-import { EmptyHandler, storedCommands } from './stored-tasks.js';
+import { emptyHandler, storedCommands } from './stored-tasks.js';
 
 const METHODS_PER_PROVIDER = 10;
 
 /** It answers `longestBlock` with `watchBlocks`, and `storeErrors` with `watchErrors`. With `hasHandler` it runs stored tasks. */
 const { store, tasks = {}, watchBlocks, watchErrors, hasHandler, pollMs, isQuiet = watchBlocks } = config;
 /** `kind` is 'decorated' or 'registered'. Only registered tasks can have `everyMs`. The default is never due. A job takes `jobMs`. */
-const { count = 0, kind = 'registered', schedule = { cron: '0 0 29 2 *' }, jobMs } = tasks;
-const keys = range(count).map((index) => `task-${index}`);
+const { count = 0, prefix = 'task', kind = 'registered', schedule = { cron: '0 0 29 2 *' }, jobMs } = tasks;
+const keys = range(count).map((index) => `${prefix}-${index}`);
 
 /** By tick, how many jobs started here, and how long after it the last one did. */
 const ticks: Record<number, { started: number; lastDelayMs: number }> = {};
@@ -64,6 +65,11 @@ const redis = store.name === 'redis' ? new Redis(store.url) : undefined;
 if (store.name === 'mysql') await import('mysql2');
 if (store.name === 'postgres') await import('pg');
 
+if (config.waitsToBoot) {
+  process.send({});
+  await once(process, 'message');
+}
+
 const heapBefore = heapMiB();
 const bootStartedAt = performance.now();
 
@@ -75,7 +81,7 @@ const bootStartedAt = performance.now();
   ],
   providers: [
     ...(kind === 'decorated' ? decoratedProviders() : [Registrar]),
-    ...(hasHandler ? [EmptyHandler] : []),
+    ...(hasHandler ? [emptyHandler()] : []),
   ],
 })
 class AppModule {}

@@ -10,7 +10,7 @@ import { TaskLockDashboardModule } from 'nestjs-task-lock/dashboard';
 import { RedisTaskStore } from 'nestjs-task-lock/redis';
 import { config, serve, watchEventLoop } from '../harness/serve.mjs';
 import { range } from '../harness/stats.mjs';
-import { EmptyHandler } from './stored-tasks.js';
+import { emptyHandler } from './stored-tasks.js';
 
 const { store, watchBlocks } = config;
 const redis = store.name === 'redis' ? new Redis(store.url) : undefined;
@@ -21,7 +21,7 @@ const redis = store.name === 'redis' ? new Redis(store.url) : undefined;
     TaskLockModule.forRoot({ store: redis && new RedisTaskStore(redis), pollMs: 60_000 }),
     TaskLockDashboardModule.forRoot({ unprotected: true }),
   ],
-  providers: [EmptyHandler],
+  providers: [emptyHandler()],
 })
 class AppModule {}
 

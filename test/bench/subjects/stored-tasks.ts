@@ -1,23 +1,50 @@
 // The part of app.ts that makes and runs stored tasks.
-import { TaskHandler, type TaskManager } from 'nestjs-task-lock';
-import { countJobs, timeEach } from '../harness/serve.mjs';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+// The first release has no `TaskHandler`, so a named import would keep the app from being built with it.
+import * as library from 'nestjs-task-lock';
+import { config, countJobs, heapMiB, preciseNow, timeEach } from '../harness/serve.mjs';
 import { range } from '../harness/stats.mjs';
 
 const [emptyJob, jobs] = countJobs();
 
-export class EmptyHandler {
-  @TaskHandler('empty')
-  run() {
-    return emptyJob();
+/** The provider of the handler `empty`. Its job waits for `handlerMs`, if the app was given that. */
+export function emptyHandler() {
+  const { maxPerInstance, handlerMs } = config;
+  class EmptyHandler {
+    @library.TaskHandler('empty', { maxPerInstance })
+    run() {
+      return handlerMs ? emptyJob().then(() => sleep(handlerMs)) : emptyJob();
+    }
   }
+  return EmptyHandler;
 }
 
-export const storedCommands = (manager: TaskManager) => ({
-  /** One-time tasks that are due already. */
-  addJobs(count: number) {
-    const at = new Date();
-    const add = (id: number) => manager.schedule(`job-${id}`, { handler: 'empty', at, input: { id } });
-    return timeEach(count, () => Promise.all(range(count).map(add)));
-  },
-  jobs,
-});
+export function storedCommands(manager: library.TaskManager) {
+  /** A one-time task that is due already. */
+  const add = (id: number) =>
+    manager.schedule(`job-${id}`, { handler: 'empty', at: new Date(), input: { id } });
+  return {
+    /** Gives the time of the call. */
+    async addJob(id: number) {
+      const calledAt = preciseNow();
+      await add(id);
+      return calledAt;
+    },
+    addJobs: (count: number) => timeEach(count, () => Promise.all(range(count).map(add))),
+    async flood(count: number) {
+      const results = await Promise.allSettled(range(count).map(add));
+      const refusals = results.filter((result) => result.status === 'rejected');
+      return { refused: refusals.length, firstRefusal: refusals[0]?.reason.message };
+    },
+    /** The bytes of live heap for each call that waits. The calls are left under way. */
+    async weighFlood(count: number) {
+      let waiting = count;
+      const onSettled = () => waiting--;
+      const before = heapMiB();
+      for (let id = 0; id < count; id++) add(id).then(onSettled, onSettled);
+      await setImmediate();
+      return ((heapMiB() - before) * 2 ** 20) / waiting;
+    },
+    jobs,
+  };
+}
