@@ -10,7 +10,7 @@ import type { Change } from '../../core/machine/commands/changes.js';
 import { once } from '../../core/machine/commands/once.js';
 import type { ExpectedVersion } from '../../core/machine/commands/version.js';
 import { repair } from '../../core/machine/commands/repair.js';
-import { recordId } from '../../core/machine/draft.js';
+import { type Draft, recordId } from '../../core/machine/draft.js';
 import { isAheadOfClock, type RecentHistory, rewind } from '../../core/machine/ticks/clock-jump.js';
 import {
   isAskedFor,

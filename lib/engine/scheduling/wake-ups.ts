@@ -45,7 +45,7 @@ export class WakeUps {
     if (queue === undefined || queue === EXPIRED) return false;
     // Every lease ends soon, so only a row that waits for a handler is news before it is due.
     if (wakeAt > now + (queue === ANY_INSTANCE ? 0 : this.scheduler.horizonMs)) return false;
-    if (notices.some(({ type }) => type === 'commanded' || type === 'whole-started')) return true;
+    if (notices.some(({ type }) => type === 'commanded' || type === 'sharded-run-started')) return true;
     // An instance goes on with its own ticks, retries and backlog, and need not make the others poll for each.
     return !this.scheduler.claimsFrom(queue, key);
   }
