@@ -76,7 +76,7 @@ export class CommandGate {
       if (this.queues.size === 0) this.answeredAt = this.runtime.clock.monotonic();
       if (!queue) this.queues.set(key, (queue = { key, waiting: new Fifo(), underWay: 0, action, line }));
       queue.line = line;
-      queue.waiting.push({ command, bytes, resolve, reject });
+      queue.waiting.push({ command, bytes, resolve: resolve as (answer: unknown) => void, reject });
       this.waitingCount++;
       this.waitingBytes += bytes;
       if (queue.underWay > 0 || (this.lines.size === 0 && this.keysUnderWay < MAX_KEYS_UNDER_WAY))
