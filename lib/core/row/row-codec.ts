@@ -54,28 +54,39 @@ export function decodeState(data: string, inputs: Inputs | typeof INPUTS_NOT_REA
 
 type Replace = (value: unknown) => unknown;
 
-/** Copies only what has an input. The state may be damaged, so nothing about its shape is taken for granted. */
+/** Applies `replace` to what stands at some path in `value`, and copies only what that changes. */
+type Place = (value: unknown, replace: Replace) => unknown;
+
+const here: Place = (value, replace) => replace(value);
+
+// The state may be damaged, so these take nothing about its shape for granted.
+function inField(name: string, inner: Place): Place {
+  return (owner, replace) => {
+    if (!isObject(owner) || owner[name] === undefined) return owner;
+    const value = inner(owner[name], replace);
+    if (value === owner[name]) return owner;
+    // V8 is several times slower with a computed name inside the braces.
+    const copy = { ...owner };
+    copy[name] = value;
+    return copy;
+  };
+}
+
+function inEach(inner: Place): Place {
+  return (list, replace) => (Array.isArray(list) ? list.map((each) => inner(each, replace)) : list);
+}
+
+const INPUT = inField('input', here);
+const TASK_INPUT = inField('stored', INPUT);
+/** A claim moves work to `holder`, which comes first. So the lines keep their order, and need not be written again. */
+const WORK_INPUTS = [
+  inField('holder', INPUT),
+  inField('trigger', INPUT),
+  inField('retries', inEach(INPUT)),
+  inField('failedWork', inEach(INPUT)),
+  inField('following', inField('due', inEach(inField('result', here)))),
+];
+
 function mapInputs(state: TaskState, ofTask: Replace, ofWork: Replace): TaskState {
-  const inField =
-    (name: string, replace: Replace): Replace =>
-    (owner) => {
-      if (!isObject(owner) || owner[name] === undefined) return owner;
-      const value = replace(owner[name]);
-      return value === owner[name] ? owner : { ...owner, [name]: value };
-    };
-  const inEach =
-    (replace: Replace): Replace =>
-    (list) =>
-      Array.isArray(list) ? list.map(replace) : list;
-  const inWork = inField('input', ofWork);
-  // A claim moves work to `holder`, which comes first. So the lines keep their order, and need not be written again.
-  const places = [
-    inField('stored', inField('input', ofTask)),
-    inField('holder', inWork),
-    inField('trigger', inWork),
-    inField('retries', inEach(inWork)),
-    inField('failedWork', inEach(inWork)),
-    inField('following', inField('due', inEach(inField('result', ofWork)))),
-  ];
-  return places.reduce<unknown>((result, replace) => replace(result), state) as TaskState;
+  return WORK_INPUTS.reduce((result, place) => place(result, ofWork), TASK_INPUT(state, ofTask)) as TaskState;
 }
