@@ -23,6 +23,7 @@ export function count(ledger: Ledger) {
     retries: countSecondChances,
     shardRetries: countShardRetries,
     retention: countDeletions,
+    alerts: countAlerts,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
@@ -52,7 +53,6 @@ function countCommon(ledger: Ledger) {
     refusedCommits: jobs.flatMap((job) => job.refusedCommits).length,
     renewalsInPlace: ledger.renewalsInPlace,
     quickReleases: ledger.quickReleases,
-    ...countAlerts(keys),
     damagedRows: damages.length,
     repairs: damages.filter((damage) => damage.overwritten).length,
     clockJumps: ledger.jumps.length,

@@ -32,6 +32,7 @@ test.each([
   'retries',
   'shardRetries',
   'retention',
+  'alerts',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

@@ -1,5 +1,5 @@
 // Bugs in the stored calls of `onFailure`.
-export const ALERT_FAULTS = [
+const FAULTS = [
   {
     name: 'a run that is reaped stores no call of onFailure',
     check: 'failure-is-stored',
@@ -60,3 +60,5 @@ export const ALERT_FAULTS = [
     ],
   },
 ];
+
+export const ALERT_FAULTS = FAULTS.map((fault) => ({ theme: 'alerts', ...fault }));

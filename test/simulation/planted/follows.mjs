@@ -20,6 +20,7 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a late success is not passed on',
+    searchFrom: 2_000_008,
     theme: 'follows',
     check: 'every-success-accounted',
     edits: [
@@ -57,6 +58,7 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a follower gets the result of the newest success',
+    searchFrom: 2_000_008,
     theme: 'follows',
     check: 'follower-gets-result',
     edits: [
@@ -83,12 +85,14 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a follower forgets what it had no room for',
+    searchFrom: 2_000_070,
     theme: 'follows',
     check: 'every-success-accounted',
     edits: [['core/machine/chains/following.ts', 'next > last ? later : [[next, last], ...later]', 'later']],
   },
   {
     name: 'a follower takes a success from its backlog twice',
+    searchFrom: 2_000_070,
     theme: 'follows',
     check: 'once-per-tick',
     edits: [

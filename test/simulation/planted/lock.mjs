@@ -38,16 +38,19 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'the holder counts its lease from the reply',
+    searchFrom: 33,
     check: 'stale-holder-told',
     edits: [['engine/run/lease.ts', 'expiresAt = sentAt +', 'expiresAt = this.runtime.clock.monotonic() +']],
   },
   {
     name: 'the holder leaves no margin for a slow clock',
+    searchFrom: 33,
     check: 'stale-holder-told',
     edits: [['engine/run/lease.ts', ' - marginMs;', ';']],
   },
   {
     name: 'the signal trusts the timers after a freeze',
+    searchFrom: 22,
     check: 'stale-holder-told',
     edits: [['engine/run/run.ts', 'this.mayKnow = true;\n    this.guard.check();', 'this.mayKnow = true;']],
   },
@@ -64,6 +67,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'transactions are not fenced',
+    searchFrom: 33,
     check: 'stale-holder-fenced',
     edits: [
       ['core/row/fences.ts', ': [[key, token]]', ': []'],
@@ -72,6 +76,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'run.fenced succeeds though its work hid that the key is lost',
+    searchFrom: 33,
     check: 'fenced-success-is-true',
     edits: [['engine/run/fence-calls.ts', 'if (this.refusal) throw this.refusal;', '']],
   },
@@ -82,11 +87,13 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'tokens start over with a deleted row',
+    searchFrom: 21,
     check: 'tokens-grow',
     edits: [['core/machine/draft.ts', 'this.now * 1000', '0']],
   },
   {
     name: 'a claim that is answered too late is run',
+    searchFrom: 52,
     check: 'no-run-without-lock',
     edits: [['engine/run/runner.ts', 'lease.isHeld && !active.interruption', '!active.interruption']],
   },
@@ -104,6 +111,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'minHoldMs ends with the run',
+    searchFrom: 24,
     check: 'min-hold',
     edits: [['core/machine/leases/end-run.ts', 'state.minHoldUntil = lease.minHoldUntil;', '']],
   },
@@ -119,6 +127,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'the last instance to boot sets the schedule',
+    searchFrom: 15,
     check: 'deploy-stands',
     edits: [['core/machine/ticks/declare.ts', 'backers.length > 0', 'false']],
   },
@@ -129,6 +138,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: "a deploy drops the operator's override",
+    searchFrom: 63,
     check: 'commands-obeyed',
     edits: [
       [

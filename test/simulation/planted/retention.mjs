@@ -18,6 +18,7 @@ const FAULTS = [
   },
   {
     name: "a declaration shortens the life of another app's run",
+    searchFrom: 9_000_017,
     check: 'history-is-kept',
     edits: [['core/machine/retention.ts', 'isGuest || state.holder', 'isGuest']],
   },

@@ -4,12 +4,14 @@ const WORK = 'core/machine/work';
 export const SECOND_CHANCE_FAULTS = [
   {
     name: 'a lost one-time task is not rerun by default',
+    searchFrom: 6_000_009,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [[`${WORK}/next-attempt.ts`, "stored?.at === undefined ? 'fail' : 'rerun'", "'fail'"]],
   },
   {
     name: 'an interrupted run is not rerun',
+    searchFrom: 6_000_088,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [
@@ -18,18 +20,21 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'reruns end at the fourth loss',
+    searchFrom: 6_000_009,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [[`${WORK}/next-attempt.ts`, 'MAX_LOSSES = 5', 'MAX_LOSSES = 4']],
   },
   {
     name: 'reruns end at the sixth loss',
+    searchFrom: 6_000_032,
     theme: 'oneTime',
     check: 'reruns-end',
     edits: [[`${WORK}/next-attempt.ts`, 'MAX_LOSSES = 5', 'MAX_LOSSES = 6']],
   },
   {
     name: "a shard's reruns never end",
+    searchFrom: 8_000_010,
     theme: 'shardRetries',
     check: 'reruns-end',
     edits: [['core/machine/shards/claim-shard.ts', 'losses: retry?.losses,', '']],
@@ -54,6 +59,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a retry that was asked for and then dropped reports its failure again',
+    searchFrom: 6_000_032,
     theme: 'oneTime',
     check: 'failure-is-stored',
     edits: [[`${WORK}/failures.ts`, 'if (!retry.asked) ', '']],
@@ -78,6 +84,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a success leaves the trigger that had joined its work',
+    searchFrom: 7_000_038,
     theme: 'retries',
     check: 'nothing-after-success',
     edits: [
@@ -92,6 +99,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a cancelled run that is lost is rerun',
+    searchFrom: 6_000_020,
     theme: 'oneTime',
     check: 'cancelled-stays-cancelled',
     edits: [
@@ -113,6 +121,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a run that is lost after unschedule is rerun',
+    searchFrom: 6_000_066,
     theme: 'oneTime',
     check: 'nothing-after-unschedule',
     edits: [
@@ -137,6 +146,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: "a shard's NonRetryableError is ignored once its lease is over",
+    searchFrom: 8_000_044,
     theme: 'shardRetries',
     check: 'retry-errors-obeyed',
     edits: [
@@ -149,6 +159,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a RetryAfterError gets the usual delay',
+    searchFrom: 7_000_016,
     theme: 'retries',
     check: 'retry-errors-obeyed',
     edits: [[`${WORK}/next-attempt.ts`, 'advice ?? Math.min(', 'Math.min(']],
@@ -179,6 +190,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a trigger with its own input joins failed work',
+    searchFrom: 6_000_035,
     theme: 'oneTime',
     check: 'trigger-joins-failed-work',
     edits: [[`${WORK}/trigger-and-retry.ts`, 'if (input !== undefined) return false;', '']],
@@ -191,6 +203,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'chosen shards start the follower although others are left',
+    searchFrom: 8_000_010,
     theme: 'shardRetries',
     check: 'follower-waits-for-all-shards',
     edits: [

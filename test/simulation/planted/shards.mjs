@@ -32,6 +32,7 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a shard that succeeded late is retried',
+    searchFrom: 4_000_057,
     theme: 'shards',
     check: 'shard-runs-once',
     edits: [
@@ -56,6 +57,7 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a lost shard is not retried',
+    searchFrom: 4_000_036,
     theme: 'shards',
     check: 'no-shard-lost',
     edits: [
@@ -80,6 +82,7 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a late success does not correct its sharded run',
+    searchFrom: 4_000_014,
     theme: 'shards',
     check: 'whole-agrees-with-shards',
     edits: [
@@ -92,6 +95,7 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a shard does not hear of a cancel',
+    searchFrom: 4_000_034,
     theme: 'shards',
     check: 'commands-obeyed',
     edits: [

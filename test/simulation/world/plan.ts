@@ -18,6 +18,8 @@ export interface Plan {
   /** `true`: rows are locked from read to write, as in SQL. `false`: compare-and-set, as in Redis. */
   rowLocks: boolean;
   instances: number;
+  /** How likely it is that a further instance has no tasks. */
+  bystanderChance: number;
   keys: string[];
   periodsMs: number[];
   /** The tasks' options by key, in each release of the app. */
@@ -68,7 +70,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
   const handlers = () => Object.fromEntries(HANDLERS.map((name) => [name, handler()]));
   // Some bugs need one fault again and again, and others need many kinds at once.
   const share = random.pick([0.2, 0.5, 0.8]);
-  return {
+  const plan = {
     theme: theme.name,
     leaseMs,
     pollMs: leaseMs / random.pick([1, 1.5, 3]),
@@ -92,6 +94,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     calmAt,
     endAt: calmAt + leaseMs,
   };
+  return { ...plan, bystanderChance: theme.bystander || plan.faults.includes('blackout') ? 0.8 : 0.2 };
 }
 
 export function randomSchedule(random: Random, periodsMs: number[]) {

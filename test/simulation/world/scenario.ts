@@ -27,8 +27,7 @@ export class Scenario {
       for (let each = 0; each < count; each++) timeline.after(random.between(0, stormMs), action);
     };
     for (let each = 0; each < plan.instances; each++) this.bootAfter(random.between(0, 10), 0);
-    const needsBystander = plan.faults.includes('blackout') || plan.histories.length > 1;
-    if (random.chance(needsBystander ? 0.8 : 0.2)) this.bootAfter(0, undefined);
+    if (random.chance(plan.bystanderChance)) this.bootAfter(0, undefined);
 
     if (plan.handlers) timeline.after(20, () => plan.keys.forEach((key) => this.operator.schedule(key)));
     scatter(random.pick(plan.actionCounts), () => this.operator.act());

@@ -62,6 +62,8 @@ export interface Theme {
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
   shardCounts?: number[];
+  /** Most seeds have an instance without tasks. */
+  bystander?: true;
   /** See `Plan.histories`. By default, nothing is old enough to be deleted. */
   histories?(leaseMs: number, random: Random): { keepMs: number; maxRuns: number }[];
 }
@@ -188,11 +190,21 @@ const THEMES = {
     ...mixed,
     periods: [1 / 3, 1 / 3, 2 / 3],
     trouble: 10,
+    bystander: true,
     histories: (leaseMs, random) => {
       const [keeps, limits] = [random.shuffled([2, 8]), random.shuffled([3, 10])];
       const apps = keeps.map((leases, index) => ({ keepMs: leases * leaseMs, maxRuns: limits[index] }));
       return [...apps, { keepMs: leaseMs, maxRuns: 1 }];
     },
+  },
+  // Much work fails for good, while the instances that call `onFailure` die or lose the store.
+  alerts: {
+    ...mixed,
+    faults: ['crash', 'shutdown', 'freeze', 'outage', 'flaky', 'read-only'],
+    jobs: ['failing', 'failing', 'failing', 'failing', 'long'],
+    periods: [1 / 3, 2 / 3],
+    bystander: true,
+    options: () => ({ retries: 0 }),
   },
 } satisfies Record<string, Theme>;
 
@@ -213,6 +225,7 @@ const BY_MILLION: ThemeName[] = [
   'retries',
   'shardRetries',
   'retention',
+  'alerts',
 ];
 
 export function firstSeedOf(theme?: string) {
