@@ -221,7 +221,7 @@ export type PassFence = (send: (sql: string) => unknown) => Promise<void>;
  */
 export interface StoreConnection {
   /**
-   * Reads, decides and writes each of up to 200 distinct keys atomically, together with its entries, and never
+   * Reads, decides and writes each of up to 200 distinct keys, and each `due` row, atomically, together with its entries, and never
    * waits for a row. May call `decide` again for a key, but not once it has settled. Statuses come in the order of
    * `targets`. A rejection leaves the outcome unknown; a write that lands after it lands only on an unchanged row.
    */

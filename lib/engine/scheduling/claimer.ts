@@ -19,6 +19,9 @@ const MAX_OPEN_CLAIMS = 600;
 /** When the store is far away, this many more claims may be open for each millisecond of a round trip. */
 const CLAIMS_PER_MS = 5;
 
+/** The instance does not know how many shards wait, and its room may have no limit. The row stays due for the rest. */
+const MAX_SHARDS_PER_CHANGE = 64;
+
 export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job' | 'submit'> {
   claim: ClaimStep;
   /** Called when a rerun that this instance had no room for may start. By default the key is queued again. */
@@ -168,7 +171,11 @@ export class Claimer {
   private claimHosted(key: string, dueAt: number): void {
     const { membership, busyRows } = this.parts;
     const task = membership.get(key);
-    const count = Math.min(this.roomForShards(key) ?? 1, Math.max(1, this.roomFor(dueAt)));
+    const count = Math.min(
+      this.roomForShards(key) ?? 1,
+      Math.max(1, this.roomFor(dueAt)),
+      MAX_SHARDS_PER_CHANGE,
+    );
     if (!task || count === 0) return;
     const { terms, job } = task;
     const claim = { key, terms, job, claim: claimPending, onAnswer: () => this.openClaims.delete(key) };

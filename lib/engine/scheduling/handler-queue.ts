@@ -32,6 +32,11 @@ export class HandlerQueue {
   private dueSince?: number;
   /** Rows that stay due and cannot be claimed, oldest first. They would otherwise be all that a search finds. */
   private readonly passedOver = new Set<string>();
+  /** The rows whose claim has started nothing since the last poll. Once can be a lost race. */
+  private readonly refused = new Set<string>();
+  private readonly openClaims = new Set<string>();
+  /** The `dueSince` of a search that found only rows which this instance was changing. Their answer brings it back. */
+  private blockedSince?: number;
   /** Runs, and the claims that have been asked for. */
   private slotsTaken = 0;
   private openSearches = 0;
@@ -57,6 +62,7 @@ export class HandlerQueue {
 
   /** @param wakeAt That of the handler's earliest task, if it is due or nearly so. */
   onPoll(wakeAt: number | undefined): void {
+    this.refused.clear();
     let tried = 0;
     for (const key of this.passedOver) {
       if (this.parts.damagedRows.isBackingOff(key)) continue;
@@ -68,11 +74,11 @@ export class HandlerQueue {
   }
 
   /** Called after this instance has written the row, or tried to. `wakeAt` is absent unless the task waits for a claim. */
-  observe(key: string, wakeAt: number | undefined, { write, now }: Decision): void {
-    // Claiming again at once could spin for ever, so a later poll does it.
-    if (!write && wakeAt !== undefined && wakeAt <= now) return void this.passedOver.add(key);
-    this.passedOver.delete(key);
-    this.expect(wakeAt);
+  observe(key: string, wakeAt: number | undefined, { write }: Decision): void {
+    if (write) this.passedOver.delete(key);
+    if (!this.passedOver.has(key)) this.expect(wakeAt);
+    this.expect(this.blockedSince);
+    this.blockedSince = undefined;
   }
 
   /** Only the earliest time is kept, because each search tells the next. */
@@ -113,14 +119,14 @@ export class HandlerQueue {
     return {
       queue: this.handler.name,
       limit,
-      except: [...this.passedOver],
+      except: [...this.passedOver, ...this.openClaims],
       onFound: (keys, submit, hasMore, nextAt) => {
         giveBack();
         if (!this.running) return;
         for (const key of keys) this.claim(key, submit);
         this.expect(nextAt);
-        // Where all that was found is being changed by other requests, their answers bring the search back.
         if (hasMore && keys.length > 0) this.noteDue(dueSince);
+        else if (hasMore) this.blockedSince = dueSince;
       },
       onEnd: () => {
         giveBack();
@@ -133,6 +139,7 @@ export class HandlerQueue {
   private claim(key: string, submit: Submit): void {
     const { handler, parts } = this;
     this.slotsTaken++;
+    this.openClaims.add(key);
     void parts.claimer.claim({
       key,
       terms: { timeoutMs: handler.defaults.timeoutMs, leaseMs: handler.defaults.leaseMs, minHoldMs: 0 },
@@ -143,8 +150,13 @@ export class HandlerQueue {
         this.passedOver.delete(key);
         this.noteDue(-Infinity);
       },
+      onAnswer: (hasStarted) => {
+        this.openClaims.delete(key);
+        if (hasStarted) return;
+        if (this.refused.has(key) || parts.damagedRows.isBackingOff(key)) this.passedOver.add(key);
+        this.refused.add(key);
+      },
       onOver: () => {
-        if (parts.damagedRows.isBackingOff(key)) this.passedOver.add(key);
         this.slotsTaken--;
         this.advance();
       },

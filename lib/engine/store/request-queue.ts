@@ -178,7 +178,7 @@ export class RequestQueue {
       this.urgentKeys.delete(key);
       this.otherKeys.delete(key);
       const queue = this.waiting.get(key);
-      if (!queue || this.parts.isHeldBack?.(key)) continue;
+      if (!queue || this.sentKeys.has(key) || this.parts.isHeldBack?.(key)) continue;
       this.waiting.delete(key);
       this.sentKeys.add(key);
       requests.set(key, queue);

@@ -70,6 +70,8 @@ function* changeStorable(
     const further = keys.filter((key) => !asked.has(key));
     due.onFound(further, keys.length === due.limit, nextAt);
     targets.push(...further.map((key) => ({ key, create: false })));
+    // The column may have been widened since our boot. We could neither renew nor release such a key.
+    for (const key of further) if (layout.keyRules.misfit(key)) statuses.set(key, 'missing');
   }
   options.due = undefined;
   const decisions: Decision[] = [];
