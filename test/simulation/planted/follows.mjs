@@ -14,6 +14,7 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a release that is sent again lists its success again',
+    searchFrom: 2_000_210,
     theme: 'follows',
     check: 'once-per-tick',
     edits: [['core/machine/leases/lease.ts', '  closeClaim(draft, granted.claimId);\n', '']],
@@ -73,6 +74,7 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'the feed is trimmed of what a follower has no room for yet',
+    searchFrom: 2_000_279,
     theme: 'follows',
     check: 'feed-kept-until-taken',
     edits: [['core/machine/chains/following.ts', 'owed?.[0]?.[0] ?? Infinity, ', '']],

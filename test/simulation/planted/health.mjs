@@ -35,6 +35,7 @@ const FAULTS = [
   },
   {
     name: 'health leaves out a task that is overdue',
+    searchFrom: 266,
     check: 'nothing-silent',
     edits: [['core/views/problems.ts', 'if (!overdue) return undefined;', 'return undefined;']],
   },
@@ -98,11 +99,13 @@ const FAULTS = [
   },
   {
     name: 'a repair keeps a bad field',
+    searchFrom: 287,
     check: 'remedies-work',
     edits: [['core/machine/commands/repair.ts', 'draft.state = {', 'draft.state = { ...row.state,']],
   },
   {
     name: 'a repair frees the key under a run',
+    searchFrom: 227,
     check: 'one-at-a-time',
     edits: [['core/machine/commands/repair.ts', "intact === 'was-free' ?", 'true ?']],
   },

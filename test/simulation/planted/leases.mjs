@@ -23,6 +23,7 @@ export const LEASE_FAULTS = [
   },
   {
     name: 'renewals leave no room for a job that works in slices',
+    searchFrom: 248,
     theme: 'leases',
     check: 'healthy-holder-unharmed',
     edits: [['engine/run/lease-keeper.ts', 'RENEWALS_PER_LEASE = 6', 'RENEWALS_PER_LEASE = 2']],

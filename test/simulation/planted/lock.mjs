@@ -14,6 +14,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a trigger that is sent again acts again',
+    searchFrom: 3_000_277,
     theme: 'waiting',
     check: 'once-per-tick',
     edits: [
@@ -22,6 +23,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a late success keeps its retry',
+    searchFrom: 29,
     theme: 'lateSuccesses',
     check: 'once-per-tick',
     edits: [['core/machine/leases/end-run.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
@@ -133,6 +135,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'an instance that was struck off stays off',
+    searchFrom: 572,
     check: 'deploy-completes',
     edits: [['engine/scheduling/membership.ts', 'wasLive ? this.disputes : this.tasks', 'this.disputes']],
   },
@@ -150,6 +153,7 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a request is forgotten when its row stays locked',
+    searchFrom: 151,
     check: 'true-answers',
     edits: [
       [

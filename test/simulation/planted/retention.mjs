@@ -41,6 +41,7 @@ const FAULTS = [
   },
   {
     name: "a direct call from another app lowers a task's retention",
+    searchFrom: 9_000_109,
     check: 'history-is-kept',
     edits: [
       [

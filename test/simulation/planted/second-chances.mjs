@@ -41,6 +41,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'an instance reruns several suspects at once',
+    searchFrom: 6_000_893,
     theme: 'oneTime',
     check: 'suspects-run-alone',
     edits: [['engine/scheduling/rerun-gate.ts', 'losses < SUSPECT_LOSSES', 'true']],
@@ -78,6 +79,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a success whose release failed is not sent again',
+    searchFrom: 6_000_821,
     theme: 'oneTime',
     check: 'one-time-task-ends',
     edits: [['engine/run/runner.ts', "holder.origin !== 'call' ? Infinity", "holder.origin !== 'call' ? 0"]],
@@ -109,6 +111,7 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a cancel leaves the rerun that waits',
+    searchFrom: 6_000_160,
     theme: 'oneTime',
     check: 'cancelled-stays-cancelled',
     edits: [

@@ -14,6 +14,7 @@ export const SHARD_FAULTS = [
   },
   {
     name: "a shard's transaction checks only the key's fence",
+    searchFrom: 4_000_582,
     theme: 'shards',
     check: 'stale-holder-fenced',
     edits: [['core/row/fences.ts', '[shardFenceKey(key, shard.index), shard.token],', '']],

@@ -20,7 +20,7 @@ export const STORED_FAULTS = [
       [
         'core/machine/stored/stored-commands.ts',
         "return 'finished';",
-        'Object.assign(state, { stored: { ...before, claimed: undefined, outcome: undefined } });',
+        "return (replace(draft, request), 'replaced');",
       ],
     ],
   },
