@@ -19,24 +19,20 @@ import {
   runCommand,
   STORES,
   testUpgrade,
-  TICK_MS,
   UPGRADER,
 } from './steps.js';
 
 const LONG = { leaseMs: 60_000, timeoutMs: HOUR_MS };
 
-/** Differs after each step that the upgrade has committed. */
-async function stageOf(store: TestStore): Promise<string> {
-  const layout = await layoutOf(store);
-  if (store.redis)
-    return JSON.stringify([layout, await runRedis(store.url, 'HGET', redisKey(store, 'meta'), 'step')]);
-  const count = (column: string, from: string) =>
-    layout.names.includes(column) && query(store, `SELECT COUNT(*) AS total FROM ${from}`);
-  return JSON.stringify([
-    layout,
-    await count('task_run.expires_at', 'task_run WHERE expires_at = 0'),
-    await count('task_config.lock_kind', 'task_config WHERE lock_kind IS NULL'),
-  ]);
+/** Together with the layout, this differs after each step that the upgrade has committed. */
+async function progressOf(store: TestStore, names: string[]) {
+  if (store.redis) return runRedis(store.url, 'HGET', redisKey(store, 'meta'), 'step');
+  if (!names.includes('task_run.expires_at')) return undefined;
+  return query(
+    store,
+    'SELECT (SELECT COUNT(*) FROM task_run WHERE expires_at = 0) AS records, ' +
+      '(SELECT COUNT(*) FROM task_config WHERE lock_kind IS NULL) AS tasks',
+  );
 }
 
 testUpgrade(
@@ -45,7 +41,7 @@ testUpgrade(
   async (cluster, store) => {
     const { ledger } = cluster;
     // A tick that is cut off keeps the key until its timeout.
-    const jobs = { report: { options: { everyMs: TICK_MS, timeoutMs: 5000 } } };
+    const jobs = { report: { options: { everyMs: 1000, timeoutMs: 5000 } } };
     const [old, upgrader] = await cluster.startAll([{ ...OLD, jobs }, UPGRADER]);
     await fillStore(old);
     const before = await readFilled(old);
@@ -55,13 +51,13 @@ testUpgrade(
     const held: string[] = [];
     let isCutOff = false;
     for (let [writes, isDone] = [1, false]; !isDone; isDone = await upgrader.call('upgrade', writes)) {
-      const stage = await stageOf(store);
+      const layout = await layoutOf(store);
+      const stage = JSON.stringify([layout, await progressOf(store, layout.names)]);
       // What was written may have been rolled back, so the next one has to get further.
       writes = seen.has(stage) ? writes + 1 : 1;
       if (seen.has(stage)) continue;
       seen.add(stage);
 
-      const layout = await layoutOf(store);
       if (layout.versions.join() === '1') await old.call('bootAgain');
       else {
         await expect(old.call('bootAgain')).rejects.toMatchObject({
@@ -85,7 +81,7 @@ testUpgrade(
     for (const key of held) expect(await app.call('runExclusive', key)).toEqual(HELD);
     await ledger.waitFor({ event: 'end', key: 'report', instance: app.name }, 2);
     await Promise.all([old.kill(), upgrader.kill()]);
-    await expectOncePerTick(cluster, 'report', TICK_MS);
+    await expectOncePerTick(cluster, 'report', 1000);
   },
 );
 
