@@ -1,3 +1,4 @@
+import { isFailed } from '../../core/machine/index-row.js';
 import { LISTED_STATES, STATUS_FLAGS } from '../../core/row/row-index.js';
 import type { HandlerInfo, InstanceInfo } from '../../core/task.types.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
@@ -42,7 +43,19 @@ export class ClusterReader {
       else
         for (const state of LISTED_STATES) if (status & STATUS_FLAGS[state]) named(handler)[state] += tasks;
     }
+    await this.countEdits(named);
     return [...handlers.keys()].sort().map(named);
+  }
+
+  /** A pause or a resume in SQL is in force at once, but reaches the store's index only with the row's next write. */
+  private async countEdits(named: (handler: string) => HandlerInfo): Promise<void> {
+    await this.reader.visitKeys(await this.reader.store.findEdited(), undefined, ({ draft }) => {
+      const { controls, applied, state } = draft.row;
+      if (!state.stored || controls.paused === applied.paused) return;
+      const [counts, change] = [named(state.stored.handler), controls.paused ? 1 : -1];
+      counts.paused += change;
+      if (isFailed(false, state.stored.outcome, state.lastRun?.status)) counts.failed -= change;
+    });
   }
 }
 
