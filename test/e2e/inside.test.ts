@@ -30,7 +30,7 @@ async function failuresOf(cluster: Cluster) {
 describeOnStores(ALL_STORES, (store) => {
   test('progress and lines show while a run goes on and outlive its holder, whose loss gives one onFailure', () =>
     withCluster(store, SET_UP, async (cluster) => {
-      const [holder, onCall] = await cluster.startAll(3);
+      const [holder, onCall] = await cluster.startAll([{ options: SHORT_LEASE }, {}, {}]);
       await holder.call('register', 'export', SHORT_LEASE);
       const id = await startRun(cluster, onCall, 'export');
       await holder.call('progress', id, 7, 9);
@@ -44,6 +44,8 @@ describeOnStores(ALL_STORES, (store) => {
       await waitForStatus(onCall, id, 'lost');
       expect(await onCall.manager.history('export')).toMatchObject([{ id, progress }]);
       expect(await messagesOf(onCall, id)).toEqual(['page 6', 'page 7']);
+      // The others do not have the task, so they leave the call to the holder until its heartbeat has lapsed.
+      await cluster.ledger.waitFor({ event: 'failure' });
       expect(await failuresOf(cluster)).toEqual(['export: lost at attempt 1']);
     }));
 
