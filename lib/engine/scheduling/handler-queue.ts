@@ -123,7 +123,8 @@ export class HandlerQueue {
       onFound: (keys, submit, hasMore, nextAt) => {
         giveBack();
         if (!this.running) return;
-        for (const key of keys) this.claim(key, submit);
+        // The jobs must not inherit the async context of the store's call, in which tracing is off.
+        this.parts.runtime.detached(() => keys.forEach((key) => this.claim(key, submit)));
         this.expect(nextAt);
         if (hasMore && keys.length > 0) this.noteDue(dueSince);
         else if (hasMore) this.blockedSince = dueSince;
