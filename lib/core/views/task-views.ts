@@ -15,13 +15,7 @@ import { asTyped } from '../schedule/schedule.js';
 import type { Entry, StoredRecord } from '../row/entries.js';
 import type { PendingRun, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunRecord } from '../run.types.js';
-import type {
-  HealthProblem,
-  PendingRunInfo,
-  Schedule,
-  TaskChange,
-  TaskInfo,
-} from '../task.types.js';
+import type { HealthProblem, PendingRunInfo, Schedule, TaskChange, TaskInfo } from '../task.types.js';
 import { nextTick } from '../schedule/ticks.js';
 
 /** The row as it will be once someone settles it, so that a view is right while no instance does. Throws over damage. */
