@@ -73,6 +73,7 @@ async function expectTenantTasks(launcher: Launcher) {
     ['report', { hour: 25 }, '25'],
     ['report', { hour, timeZone: 'Mars/Base' }, 'Mars/Base'],
     ['reminder', { at: '2030-01-01T09:00' }, 'zone'],
+    ['reminder', { at: '2020-01-01T09:00Z' }, '2020-01-01'],
     ['reminder', {}, 'at is undefined'],
   ] as const) {
     expect(await send('PUT', `/tenants/42/${what}`, body)).toMatchObject({
@@ -85,8 +86,8 @@ async function expectTenantTasks(launcher: Launcher) {
     { key: 'report:42', schedule: { cron: `42 ${hour} * * *` } },
   ]);
 
-  const [at, scheduledAt] = ['2020-01-01T09:00:00.000Z', '2020-01-02T08:42:00.000Z'];
-  await send('PUT', '/tenants/42/reminder', { at });
+  const [at, scheduledAt] = [new Date(Date.now() - 60_000).toISOString(), '2020-01-02T08:42:00.000Z'];
+  expect(await send('PUT', '/tenants/42/reminder', { at })).toEqual({ result: 'created' });
   await send('POST', '/tasks/api/tasks/report:42/trigger', { scheduledAt });
   const priced = await waitFor(
     async () =>
