@@ -59,11 +59,12 @@ describeOnStores(ALL_STORES, (store) => {
         const { runId } = await ledger.waitFor({ event: 'start', key, attempt: 2 });
         await worker.call('end', runId, lastError);
       }
-      await worker.call('register', 'slow', { timeoutMs: 2000 }, true);
+      // A holder has a twentieth of its timeout to report that it is alive, or another instance takes it for lost.
+      await worker.call('register', 'slow', { timeoutMs: 10_000 }, true);
       await waitForStatus(onCall, await startRun(cluster, onCall, 'slow'), 'timed-out');
 
       await worker.call('register', 'late-failure');
-      await worker.call('register', 'late-timeout', { timeoutMs: 2000 }, true);
+      await worker.call('register', 'late-timeout', { timeoutMs: 4000 }, true);
       await worker.call('register', 'outlasts', {}, true);
       const failing = await startRun(cluster, onCall, 'late-failure');
       await startRun(cluster, onCall, 'outlasts');
@@ -177,6 +178,9 @@ describeOnStores(ALL_STORES, (store) => {
       }
       await waitForStatus(app, id, 'succeeded');
       await app.manager.remove('bill');
+      // On MySQL each transaction leaves a row with its session, which is swept a moment later.
+      const sessions = `SELECT name FROM task_fence WHERE name LIKE 'task-lock:session:%'`;
+      await waitFor(async () => (await app.call('query', sessions)).length === 0, 'the sweep');
       for (const table of ['task_config', 'task_fence', 'task_run', 'task_lock_shard', 'task_lock_log'])
         expect(await app.call('query', `SELECT name FROM ${table}`)).toEqual([]);
       expect(await app.call('query', 'SELECT id FROM task_lock_change')).toHaveLength(2);
