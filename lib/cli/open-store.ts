@@ -46,17 +46,17 @@ export async function withStore(
 }
 
 /** With whichever of the two clients the app has installed. Neither tries again, since someone is waiting. */
-async function connectRedis(url: string): Promise<{ client: RedisClient; close(): unknown }> {
+async function connectRedis(url: string): Promise<{ client: RedisClient; close: () => unknown }> {
   const ioredis = await import('ioredis').catch(() => undefined);
   if (ioredis) {
     const client = new ioredis.Redis(url, { lazyConnect: true, retryStrategy: () => null });
     // The rejection of `connect` says only that the connection is closed.
-    await new Promise((resolve, reject) => client.on('error', reject).connect().then(resolve, reject)).catch(
-      (error: unknown) => {
-        client.disconnect();
-        throw error;
-      },
-    );
+    await new Promise(
+      (resolve, reject) => void client.on('error', reject).connect().then(resolve, reject),
+    ).catch((error: unknown) => {
+      client.disconnect();
+      throw error;
+    });
     return { client, close: () => client.disconnect() };
   }
   const redis = await import('redis').catch((cause: unknown) => {

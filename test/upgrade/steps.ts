@@ -31,13 +31,13 @@ export function testUpgrade(
   names: StoreName[],
   body: (cluster: Cluster, store: TestStore, name: StoreName) => Promise<void>,
 ) {
-  if (!hasReleasedSource())
-    return describe.skip(title, () => testOnStoresAtOnce(title, names, async () => {}));
-  testOnStoresAtOnce(title, names, (name) =>
-    withCluster(name, { fixture: 'test/upgrade/upgrade.app.ts' }, (cluster, store) =>
-      body(cluster, store, name),
-    ),
-  );
+  (hasReleasedSource() ? describe : describe.skip)('with an older release', () => {
+    testOnStoresAtOnce(title, names, (name) =>
+      withCluster(name, { fixture: 'test/upgrade/upgrade.app.ts' }, (cluster, store) =>
+        body(cluster, store, name),
+      ),
+    );
+  });
 }
 
 export const redisKey = ({ redis }: TestStore, name: string) => `${redis.prefix}{task-lock}:${name}`;

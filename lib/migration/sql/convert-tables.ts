@@ -55,10 +55,10 @@ export function* convertBatch(layout: Layout, keepMs: number, cursor: Cursor): S
 
 /** Goes through each key's records oldest first. Its logs and shards go before them, since only the key leads to those. */
 function* convertRecords(layout: Layout, keepMs: number, cursor: Cursor): Script<Batch> {
-  const { literal, equalsForRange } = layout.dialect;
-  const name = literal(cursor.name ?? '');
+  const { dialect } = layout;
+  const name = dialect.literal(cursor.name ?? '');
   const notParts = `NOT (name LIKE '${PARTS_PREFIX}%')`;
-  const sameKey = `${equalsForRange?.('name', name) ?? `name = ${name}`} AND seq >= ${integer(cursor.seq ?? 0)}`;
+  const sameKey = `${dialect.equalsForRange?.('name', name) ?? `name = ${name}`} AND seq >= ${integer(cursor.seq ?? 0)}`;
   let found = yield* selectRecords(layout, sameKey);
   if (found.length < RECORDS_PER_BATCH)
     found = [
