@@ -19,7 +19,7 @@ async function boot() {
   process.env.REDIS_URL = server.url;
   const app = await Test.createTestingModule({ imports: [AppModule] }).compile();
   await app.init();
-  return { app, locks: app.get(TaskLockService) };
+  return { server, app, locks: app.get(TaskLockService) };
 }
 
 describeOnPrivate(['redis'], () => {
