@@ -33,7 +33,10 @@ export class SchemaLock {
     const { dialect, tables } = this;
     function* locked(): Script<{ result: T } | undefined> {
       const [, lock] = yield [BEGIN, dialect.ddl.tryLock(tables.config)];
-      if (Number(lock!.rows[0]!.locked) !== 1) return void (yield [COMMIT]);
+      if (Number(lock!.rows[0]!.locked) !== 1) {
+        yield [COMMIT];
+        return undefined;
+      }
       const result = yield* start();
       yield [COMMIT, ...dialect.ddl.unlock(tables.config)];
       return { result };
