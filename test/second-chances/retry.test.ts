@@ -77,7 +77,9 @@ describe('retry', () => {
     await clock.advance(HOUR);
     expect(await manager.retry('report')).toBe(true);
     await clock.advance(2.25 * HOUR);
-    expect(runs.filter(({ attempt }) => attempt === 2).map(({ scheduledAt }) => scheduledAt)).toEqual([at(HOUR)]);
+    expect(runs.filter(({ attempt }) => attempt === 2).map(({ scheduledAt }) => scheduledAt)).toEqual([
+      at(HOUR),
+    ]);
   });
 
   describe('of a trigger', () => {

@@ -108,8 +108,12 @@ test('two followed successes with one scheduledAt are two pieces of work', async
 test("a trigger that joins a follower's failed work gets its input and cause, and ends its retries", async () => {
   const followed = [];
   const follow = () => followed.push(currentRun()) === 1 && fail();
-  await boot({ providers: [jobs([ExclusiveCron('export', { everyMs: HOUR })], () => currentRun().setResult('may.csv'))] });
-  const { manager } = await boot({ providers: [jobs([ExclusiveCron('load', { follows: 'export', ...RETRYING })], follow)] });
+  await boot({
+    providers: [jobs([ExclusiveCron('export', { everyMs: HOUR })], () => currentRun().setResult('may.csv'))],
+  });
+  const { manager } = await boot({
+    providers: [jobs([ExclusiveCron('load', { follows: 'export', ...RETRYING })], follow)],
+  });
   await clock.advance(HOUR + MINUTE);
   await manager.trigger('load', { scheduledAt: at(HOUR) });
   await clock.advance(50 * MINUTE);
