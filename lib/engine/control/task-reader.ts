@@ -1,3 +1,4 @@
+import { inPieces } from '../../core/pieces.js';
 import { chainProblemsOf, upstreamOf } from '../../core/views/chain-problems.js';
 import { asDamage } from '../../core/row/damage.js';
 import { fromJson } from '../../core/options/json.js';
@@ -116,8 +117,7 @@ export class TaskReader {
     onRow: (reading: Reading) => void,
   ): Promise<void> {
     const slice = new TimeSlice(this.runtime.clock);
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ) {
-      const some = keys.slice(from, from + KEYS_PER_READ);
+    for (const some of inPieces(keys, KEYS_PER_READ)) {
       const { now, rows } = await this.store.read(some, { withoutInputs: true });
       const byKey = new Map(rows.map((row) => [row.key, row]));
       await this.visit({ now, rows: some.flatMap((key) => byKey.get(key) ?? []) }, liveness, onRow, slice);
@@ -158,10 +158,8 @@ export class TaskReader {
 
   private async readRows(keys: string[]): Promise<TaskRow[]> {
     const rows: TaskRow[] = [];
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ)
-      rows.push(
-        ...(await this.store.read(keys.slice(from, from + KEYS_PER_READ), { withoutInputs: true })).rows,
-      );
+    for (const some of inPieces(keys, KEYS_PER_READ))
+      rows.push(...(await this.store.read(some, { withoutInputs: true })).rows);
     return rows;
   }
 

@@ -1,3 +1,4 @@
+import { inPieces } from '../../core/pieces.js';
 import { asDamage } from '../../core/row/damage.js';
 import { wakeTimes } from '../../core/machine/settle.js';
 import type { TaskRow } from '../../core/row/task-row.js';
@@ -42,8 +43,7 @@ export class RowAudit {
   /** Checks all rows that are known to be damaged, which someone may have mended since. */
   async recheckDamaged(): Promise<void> {
     const keys = this.parts.damagedRows.keys();
-    for (let from = 0; from < keys.length; from += KEYS_PER_READ)
-      await this.check(keys.slice(from, from + KEYS_PER_READ));
+    for (const some of inPieces(keys, KEYS_PER_READ)) await this.check(some);
   }
 
   private async check(keys: string[]): Promise<RowsAt<TaskRow>> {

@@ -1,4 +1,5 @@
 // Reads and trims the successes that an upstream has stored for its followers. None of this locks a row.
+import { inPieces } from '../../core/pieces.js';
 import type { Feed, Following } from '../../core/views/chain-state.js';
 import { damageOf } from '../../core/row/damage.js';
 import { type FeedPage, firstNeeded, SUCCESSES_PER_PAGE } from '../../core/machine/chains/following.js';
@@ -62,8 +63,8 @@ export async function trimFeed(store: StoreConnection, key: string): Promise<boo
   if (!feed) return false;
   // A follower that subscribes from now on starts after the feed's last success.
   let before = feed.last + 1;
-  for (let from = 0; from < feed.followers.length; from += KEYS_PER_READ) {
-    const { rows } = await store.read(feed.followers.slice(from, from + KEYS_PER_READ), {
+  for (const some of inPieces(feed.followers, KEYS_PER_READ)) {
+    const { rows } = await store.read(some, {
       withoutInputs: true,
     });
     for (const row of rows) {

@@ -1,3 +1,4 @@
+import { inPieces } from '../../core/pieces.js';
 import { parseObject } from '../../core/row/damage.js';
 import { ALL_TASKS, type Entry, ENTRY_KINDS, type EntryKind } from '../../core/row/entries.js';
 import { INPUTS_NOT_READ } from '../../core/row/row-codec.js';
@@ -295,9 +296,4 @@ function sortByBytes(keys: string[]): string[] {
     .map((key) => Buffer.from(key))
     .sort((a, b) => a.compare(b))
     .map(String);
-}
-
-function inPieces<T>(items: T[], size: number): T[][] {
-  const length = Math.ceil(items.length / size);
-  return Array.from({ length }, (_, index) => items.slice(index * size, (index + 1) * size));
 }

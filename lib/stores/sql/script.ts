@@ -1,3 +1,5 @@
+import { inPieces } from '../../core/pieces.js';
+
 export type SqlRow = Record<string, unknown>;
 
 export interface Reply {
@@ -29,9 +31,7 @@ const SELECTS_PER_UNION = 400;
 
 /** The SELECTs in as few statements as every server takes. */
 export function unions(selects: string[]): string[] {
-  return Array.from({ length: Math.ceil(selects.length / SELECTS_PER_UNION) }, (_, position) =>
-    selects.slice(position * SELECTS_PER_UNION, (position + 1) * SELECTS_PER_UNION).join(' UNION ALL '),
-  );
+  return inPieces(selects, SELECTS_PER_UNION).map((some) => some.join(' UNION ALL '));
 }
 
 /** Far below MariaDB's default `max_allowed_packet` of 16 MiB, and enough for 200 ordinary rows. */
