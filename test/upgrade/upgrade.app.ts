@@ -1,21 +1,13 @@
 // The app of both releases. Its config has `handlers` by name and `jobs` by key.
-import { Injectable, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { TaskHandler, TaskLockModule, TaskLockService, TaskManager, type TaskRun } from 'nestjs-task-lock';
+import { TaskLockModule, TaskLockService, TaskManager } from 'nestjs-task-lock';
 import { DataSource } from 'typeorm';
+import { handlersFor } from '../e2e/fixtures/handlers.js';
 import { finish, type Job, perform, providersFor } from '../e2e/fixtures/jobs.js';
 import { bootInstance, config, createApp } from '../e2e/harness/app.js';
 
-const handlers = Object.entries<Job>(config.handlers ?? {}).map(([name, job]) => {
-  @Injectable()
-  class HandlerProvider {
-    @TaskHandler(name, job.options)
-    async run(run: TaskRun) {
-      await perform(run, job);
-    }
-  }
-  return HandlerProvider;
-});
+const handlers = handlersFor(config.handlers);
 
 /** It shares the DataSource, which a boot that fails would leave open. */
 function createAppOn(dataSource: DataSource) {
