@@ -16,7 +16,7 @@ export async function perform(
   const { clock, hooks } = runtime;
   const startedAt = clock.monotonic();
   run.pools = new RunPools(runtime, run.view.key, startedAt);
-  run.notes.warn = (message) => hooks.warn(message);
+  run.notes.warn = hooks.warn.bind(hooks);
   let execution: Promise<RunResult> | undefined;
   const proceed = (): Promise<RunResult> => (execution ??= run.execute(job));
   // A tracer that fails must neither stop the job nor end the run early.

@@ -18,6 +18,20 @@ export type RunFacts = Omit<
 
 const ALL_THE_WORK = Object.freeze({ index: 0, count: 1 });
 
+const TAKE_SIGNAL = Symbol('take signal');
+
+/**
+ * All runs share this getter. V8 allocates one that is written in an object literal in its old generation, where it would
+ * keep the run, and all that this refers to, alive until the next full collection.
+ */
+const SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [TAKE_SIGNAL](): AbortSignal }) {
+    return this[TAKE_SIGNAL]();
+  },
+};
+
 /** What a run needs from its lock. */
 export interface RunGuard {
   /** Stops the run if its time is up, even if no timer has had the chance to say so. */
@@ -74,19 +88,17 @@ export class Run implements RunScope {
     readonly owner?: object,
   ) {
     this.notes = new RunNotes(facts.key);
-    const takeSignal = (): AbortSignal => this.takeSignal();
-    this.view = {
-      ...facts,
-      shard: facts.shard ?? ALL_THE_WORK,
-      get signal(): AbortSignal {
-        return takeSignal();
-      },
+    const view: Omit<TaskRun, 'signal'> = {
+      shard: ALL_THE_WORK,
       transaction: (work) => this.include(() => guard.transaction(work)),
       fenced: (work) => this.include(() => guard.fenced(work)),
       progress: (done, total) => this.notes.setProgress(done, total),
       log: (message) => this.addLine('log', message),
       setResult: (result) => this.setResult(result),
     };
+    Object.assign(view, facts, { shard: facts.shard ?? ALL_THE_WORK });
+    Object.defineProperty(view, TAKE_SIGNAL, { value: () => this.takeSignal() });
+    this.view = Object.defineProperty(view, 'signal', SIGNAL) as TaskRun;
   }
 
   /** The live runs that the calling code belongs to, innermost first. */

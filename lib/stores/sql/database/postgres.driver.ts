@@ -15,7 +15,8 @@ interface Result {
 interface PostgresClient {
   processID?: number;
   connection?: { stream: Duplex };
-  query(sql: string): Promise<Result | Result[]>;
+  query(sql: string): Promise<unknown>;
+  query(sql: string, callback: (error: Error | null, results: Result | Result[]) => void): void;
   once(event: 'end', listener: () => void): void;
   on(event: 'error', listener: () => void): void;
   end(): Promise<void>;
@@ -52,9 +53,14 @@ const poolOf = (own: DataSource): PostgresPool | undefined =>
 
 const idleLimit = (ms: number): string => `idle_in_transaction_session_timeout = ${Math.ceil(ms)}`;
 
-async function send(client: PostgresClient, statements: string[]): Promise<Reply[]> {
-  const results = await client.query(statements.join(';\n'));
-  return [results].flat().map(({ rows, rowCount }) => ({ rows, affected: rowCount ?? 0 }));
+/** The callback that pg makes for a promise keeps each statement and its rows alive until the next full collection. */
+function send(client: PostgresClient, statements: string[]): Promise<Reply[]> {
+  return new Promise((resolve, reject) => {
+    client.query(statements.join(';\n'), (error, results) => {
+      if (error) reject(error);
+      else resolve([results].flat().map(({ rows, rowCount }) => ({ rows, affected: rowCount ?? 0 })));
+    });
+  });
 }
 
 function listenFirst(verify: Verify = (_, done) => done()): Verify {
