@@ -34,6 +34,13 @@ export function splitInputs(state: TaskState): Inputs & { rest: TaskState } {
   return { rest, input: state.stored?.input, workInputs: lines.length > 0 ? lines.join('\n') : undefined };
 }
 
+/** As `splitInputs` gives them, with nothing copied. */
+export function inputsOf(state: TaskState): Inputs {
+  const lines = new Set<unknown>();
+  for (const place of WORK_INPUTS) place(state, (text) => (lines.add(text), text));
+  return { input: state.stored?.input, workInputs: lines.size > 0 ? [...lines].join('\n') : undefined };
+}
+
 /** `undefined` unless `data` is a JSON object. A reference that leads nowhere stays, and `damageOf` finds it. */
 export function decodeState(data: string, inputs: Inputs | typeof INPUTS_NOT_READ): TaskState | undefined {
   const state = parseObject<TaskState>(data);
@@ -65,8 +72,8 @@ function inField(name: string, inner: Place): Place {
     if (!isObject(owner) || owner[name] === undefined) return owner;
     const value = inner(owner[name], replace);
     if (value === owner[name]) return owner;
-    // V8 is several times slower with a computed name inside the braces.
-    const copy = { ...owner };
+    // V8 is several times slower with a spread, since owners have many shapes.
+    const copy = Object.assign({}, owner);
     copy[name] = value;
     return copy;
   };

@@ -20,7 +20,13 @@ export interface Random {
   fraction(): number;
 }
 
-const systemRandom: Random = { newId: () => randomUUID().replaceAll('-', ''), fraction: Math.random };
+/** 80 random bits. A row has several ids, and is written at each claim and release. */
+function newId(): string {
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-12);
+}
+
+const systemRandom: Random = { newId, fraction: Math.random };
 
 /** What the engine tells the app. */
 export interface EngineHooks {

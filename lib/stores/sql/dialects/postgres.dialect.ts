@@ -15,9 +15,10 @@ import {
 } from './dialect.js';
 import { postgresSessions, signedColumn } from './postgres-sessions.js';
 
+const ESCAPES: Record<string, string> = { '\\': '\\\\', "'": "''", '\0': '\\000' };
+
 /** `E'…'` reads the same whether `standard_conforming_strings` is on or off. The server refuses a NUL. */
-const literal = (text: string): string =>
-  `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''").replaceAll('\0', '\\000')}'`;
+const literal = (text: string): string => `E'${text.replace(/[\\'\0]/g, (it) => ESCAPES[it]!)}'`;
 
 const oid = (table: Table): string => `to_regclass(${literal(table.sql)})`;
 

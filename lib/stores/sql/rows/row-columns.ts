@@ -1,6 +1,6 @@
 // What a write of the state machine makes of the columns of `task_config`.
 import { isRepair } from '../../../core/machine/commands/repair.js';
-import { encodeState, splitInputs } from '../../../core/row/row-codec.js';
+import { encodeState, inputsOf } from '../../../core/row/row-codec.js';
 import type { RowIndex } from '../../../core/row/row-index.js';
 import type { TaskRow, TaskState } from '../../../core/row/task-row.js';
 import type { RowWrite } from '../../../core/store/task-store.js';
@@ -40,7 +40,7 @@ export function stateColumns(
   columns.lock_data = layout.dialect.literal(text);
   columns.lock_size = integer(text.length);
   // After an edit by hand, the columns of inputs may hold other text than the state refers to.
-  const before = row && !row.isEdited && !row.damage ? splitInputs(row.state) : undefined;
+  const before = row && !row.isEdited && !row.damage ? inputsOf(row.state) : undefined;
   if (!before || before.input !== input) columns.lock_input = layout.optionalText(input);
   if (!before || before.workInputs !== workInputs) columns.lock_work_inputs = layout.optionalText(workInputs);
   return columns;
