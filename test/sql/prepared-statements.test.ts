@@ -40,7 +40,7 @@ describeOn(['postgres'], () => {
     expect(await historyOf(store, AWKWARD, 10)).toEqual([written]);
 
     const run = await claim(store);
-    expect((await sentBy(run.release))[0]).toMatch(/^EXECUTE/);
+    expect((await sentBy(run.release))[1]).toMatch(/^EXECUTE/);
     expect(await statusesOf(store, run.key)).toEqual(['succeeded']);
   });
 

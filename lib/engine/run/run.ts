@@ -88,15 +88,14 @@ export class Run implements RunScope {
     readonly owner?: object,
   ) {
     this.notes = new RunNotes(facts.key);
-    const view: Omit<TaskRun, 'signal'> = {
-      shard: ALL_THE_WORK,
+    const methods: Omit<TaskRun, keyof RunFacts | 'signal'> = {
       transaction: (work) => this.include(() => guard.transaction(work)),
       fenced: (work) => this.include(() => guard.fenced(work)),
       progress: (done, total) => this.notes.setProgress(done, total),
       log: (message) => this.addLine('log', message),
       setResult: (result) => this.setResult(result),
     };
-    Object.assign(view, facts, { shard: facts.shard ?? ALL_THE_WORK });
+    const view = Object.assign({}, facts, { shard: facts.shard ?? ALL_THE_WORK }, methods);
     Object.defineProperty(view, TAKE_SIGNAL, { value: () => this.takeSignal() });
     this.view = Object.defineProperty(view, 'signal', SIGNAL) as TaskRun;
   }

@@ -1,11 +1,8 @@
-import { HeldRows } from '../../core/store/quick-release.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import type { ChangeOptions, ChangeStatus, ChangeTarget, Decide } from '../../core/store/task-store.js';
 import type { Database } from './database/database.js';
 import { changeRows, type ChangeRowsOptions, type HistoryUse } from './rows/change-rows.js';
 import type { Layout } from './rows/layout.js';
-import { releaseRow } from './rows/release-row.js';
-import type { Script } from './script.js';
 import type { Table } from './tables.js';
 import type { StaleSessions } from './transactions/stale-sessions.js';
 
@@ -14,7 +11,6 @@ const DOUBT_MS = 30_000;
 
 /** Runs the scripts that change rows, and says what their failures mean. */
 export class Changes {
-  private readonly heldRows = new HeldRows(() => performance.now());
   private doubtHistoryUntil = 0;
 
   constructor(
@@ -35,7 +31,7 @@ export class Changes {
     // The script adds the due rows that it finds. If it is started again, it goes on with those.
     const all = [...targets];
     try {
-      return await database.run(() => this.script(all, decide, history, watching), undefined, {
+      return await database.run(() => changeRows(layout, all, decide, history, watching), undefined, {
         priority: options.renewal ? 'renewal' : 'normal',
         lockMs: options.lockMs,
       });
@@ -48,33 +44,6 @@ export class Changes {
     } finally {
       this.staleSessions?.freeSoon(staleKeys);
     }
-  }
-
-  private *script(
-    targets: ChangeTarget[],
-    decide: Decide,
-    history: HistoryUse,
-    options: ChangeRowsOptions,
-  ): Script<ChangeStatus[]> {
-    const { layout, heldRows } = this;
-    const isOneKey = targets.length === 1 && !options.due?.length;
-    const release =
-      isOneKey && options.release && !history.inDoubt && heldRows.decideRelease(targets[0]!.key, decide);
-    if (release) {
-      history.entries = release.write.entries;
-      if (history.entries.length > 0) history.stage = 'writing';
-      if (yield* releaseRow(layout, release)) return ['done'];
-      history.stage = undefined;
-    }
-    // Keys that are claimed together mostly end together, and a batch shares its round trips already.
-    const remembers = layout.dialect.updateIfFree && (isOneKey || options.renewal);
-    return yield* changeRows(
-      layout,
-      targets,
-      remembers ? heldRows.remembering(decide) : decide,
-      history,
-      options,
-    );
   }
 
   private explain(error: unknown, { stage, entries = [] }: HistoryUse): unknown {

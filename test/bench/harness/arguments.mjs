@@ -6,6 +6,7 @@ const { values, positionals } = parseArgs({
     small: { type: 'boolean' },
     alone: { type: 'boolean' },
     profile: { type: 'string' },
+    rounds: { type: 'string' },
   },
   allowPositionals: true,
 });
@@ -19,6 +20,9 @@ export const sized = (full, small) => (values.small ? small : full);
 
 /** `--alone` leaves the rivals out of the backlog's measures, for a quick look at a change. */
 export const isAlone = Boolean(values.alone);
+
+/** `--rounds <n>` is for the backlog's measures, whose rounds are long. */
+export const backlogRounds = Number(values.rounds ?? sized(3, 1));
 
 /** `--profile <folder>` has the apps that are measured write V8's CPU profiles there. */
 export const profileFolder = values.profile;

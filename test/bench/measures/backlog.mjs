@@ -1,7 +1,7 @@
 // One-time tasks that are all due at once. One process adds them, and new ones work them off.
 import { runRedis, runSql } from '../../support/launchers/index.mjs';
 import { waitFor } from '../../support/wait-for.mjs';
-import { isAlone, sized } from '../harness/arguments.mjs';
+import { backlogRounds, isAlone, sized } from '../harness/arguments.mjs';
 import { analyze } from '../harness/copies.mjs';
 import { fillStore } from '../harness/fill.mjs';
 import { interleave, median } from '../harness/stats.mjs';
@@ -11,7 +11,7 @@ import { ratioRow, valueRow } from '../harness/table.mjs';
 import { delaysUntil, POLL_MS, TICKING } from '../harness/tick.mjs';
 
 const COUNT = sized(20_000, 600);
-const PLAN = { warmUps: 0, rounds: sized(3, 1) };
+const PLAN = { warmUps: 0, rounds: backlogRounds };
 /** For three instances over one. */
 const SHARED = [
   { title: 'empty jobs', count: COUNT, atLeast: 0.9 },

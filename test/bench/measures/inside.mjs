@@ -11,7 +11,7 @@ import { startApp } from '../harness/subject.mjs';
 /** So that only the heartbeat is counted beside the runs. */
 const RARE_POLL_MS = 600_000;
 /** What a take and release needs without progress and logs. On Redis, each of its two scripts may be sent twice. */
-const PLAIN_STATEMENTS = { mysql: 9, postgres: 7, redis: 4 };
+const PLAIN_STATEMENTS = { mysql: 16, postgres: 12, redis: 4 };
 const LINES = sized(1_000_000, 300_000);
 const LOG_LIMIT_KIB = 256;
 /** A lease is renewed every sixth of it. */

@@ -6,7 +6,7 @@ import { mariadbDialect, mysqlDialect } from './mysql.dialect.js';
 import { postgresDialect } from './postgres.dialect.js';
 import { sqliteDialect } from './sqlite.dialect.js';
 
-const MYSQL_QUERY = 'SELECT VERSION() AS version, @@binlog_format AS log_format';
+const MYSQL_QUERY = 'SELECT VERSION() AS version';
 
 const VERSION_QUERIES = {
   mysql: MYSQL_QUERY,
@@ -30,11 +30,7 @@ export function checkDriverType(type: string): DriverType {
 /** Asks the server, because apps often reach MariaDB with the type `mysql`. */
 export function* detectDialect(type: DriverType): Script<Dialect> {
   const { rows } = yield* ask(VERSION_QUERIES[type]);
-  const {
-    version,
-    encoding,
-    log_format: logFormat,
-  } = rows[0] as { version: string; encoding?: string; log_format?: string };
+  const { version, encoding } = rows[0] as { version: string; encoding?: string };
   const dialect = dialectOf(type, version);
   if (isOlder(version, dialect.oldestVersion)) {
     throw new TaskLockError(
@@ -50,8 +46,7 @@ export function* detectDialect(type: DriverType): Script<Dialect> {
         "`dataSource` one that was created with ENCODING 'UTF8'.",
     );
   }
-  // A replica that runs the statement again would not skip the same rows.
-  return logFormat === 'STATEMENT' ? { ...dialect, updateIfFree: undefined } : dialect;
+  return dialect;
 }
 
 function dialectOf(type: DriverType, version: string): Dialect {

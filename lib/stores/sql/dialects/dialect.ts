@@ -9,15 +9,6 @@ export const ENTRY_CHANGES = ['seq', 'status', 'recorded_at', 'expires_at', 'rec
 
 export type EntryColumns = Record<'id' | 'name' | (typeof ENTRY_CHANGES)[number], string>;
 
-export interface ConditionalWrite {
-  name: string;
-  /** On the columns of the task's row. */
-  conditions: string[];
-  row: Assignments;
-  /** For `task_run`. */
-  record?: EntryColumns;
-}
-
 /** Statements to be sent one at a time. */
 export interface SessionChange {
   set: string[];
@@ -54,11 +45,6 @@ export interface Dialect {
   useIndex(name: string): string;
   /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
   onDuplicate(key: string, columns: readonly string[]): string;
-  /**
-   * One statement that writes a task's row together with its record, or else affects no row. It never writes, or waits
-   * for, a row that is locked or fails a condition. It may also decline for a record that is not there yet.
-   */
-  updateIfFree?: (tables: Tables, write: ConditionalWrite) => string;
   /** False where a transaction locks the whole database instead. */
   hasRowLocks: boolean;
   /** A statement that only takes this long. */

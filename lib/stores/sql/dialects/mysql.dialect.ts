@@ -1,13 +1,10 @@
-import type { Table, Tables } from '../tables.js';
+import type { Table } from '../tables.js';
 import {
-  type ConditionalWrite,
   type Dialect,
   type DialectDdl,
   type DialectFence,
   hex,
-  ENTRY_CHANGES,
   equalsAsRange,
-  settings,
 } from './dialect.js';
 import { mysqlSessions } from './mysql-sessions.js';
 
@@ -21,21 +18,6 @@ const isTable = (table: Table): string => `table_schema = DATABASE() AND table_n
 
 /** Named locks are shared by all databases on the server, and a name has at most 64 characters. */
 const lockName = (table: Table): string => `LEFT(CONCAT('${table.name}.', DATABASE()), 64)`;
-
-/** An UPDATE cannot skip a locked row, so it starts from a SELECT that can. The LIMIT keeps the two from being merged. */
-function updateIfFree({ config, run }: Tables, { name, conditions, row, record }: ConditionalWrite): string {
-  const sources = [
-    `(SELECT name AS free_name FROM ${config.sql} FORCE INDEX (PRIMARY) WHERE name = ${name} LIMIT 1 ` +
-      'FOR UPDATE SKIP LOCKED) AS free_row',
-    `${config.sql} AS t FORCE INDEX (PRIMARY) ON t.name = free_name`,
-  ];
-  const changes = [settings(row)];
-  if (record) {
-    sources.push(`${run.sql} AS r FORCE INDEX (PRIMARY) ON r.id = ${record.id}`);
-    changes.push(...ENTRY_CHANGES.map((column) => `r.${column} = ${record[column]}`));
-  }
-  return `UPDATE ${sources.join(' STRAIGHT_JOIN ')} SET ${changes.join(', ')} WHERE ${conditions.join(' AND ')}`;
-}
 
 const now = `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`;
 
@@ -112,7 +94,6 @@ export const mysqlDialect: Dialect = {
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
   useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
-  updateIfFree,
   hasRowLocks: true,
   sleep: (seconds) => `DO SLEEP(${seconds})`,
   shareLock: 'LOCK IN SHARE MODE',

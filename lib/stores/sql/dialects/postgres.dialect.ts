@@ -1,7 +1,6 @@
 import { parameter } from '../database/prepared-statements.js';
-import type { Table, Tables } from '../tables.js';
+import type { Table } from '../tables.js';
 import {
-  type ConditionalWrite,
   deleteWhereIn,
   type Dialect,
   doubleQuote,
@@ -9,9 +8,7 @@ import {
   hex,
   onConflict,
   type PooledFenceSql,
-  ENTRY_CHANGES,
   equalsAsRange,
-  settings,
 } from './dialect.js';
 import { postgresSessions, signedColumn } from './postgres-sessions.js';
 
@@ -21,16 +18,6 @@ const ESCAPES: Record<string, string> = { '\\': '\\\\', "'": "''", '\0': '\\000'
 const literal = (text: string): string => `E'${text.replace(/[\\'\0]/g, (it) => ESCAPES[it]!)}'`;
 
 const oid = (table: Table): string => `to_regclass(${literal(table.sql)})`;
-
-function updateIfFree({ config, run }: Tables, { name, conditions, row, record }: ConditionalWrite): string {
-  const free = `SELECT name FROM ${config.sql} WHERE name = ${name} FOR UPDATE SKIP LOCKED`;
-  const update = `UPDATE ${config.sql} SET ${settings(row)} WHERE name = (${free}) AND ${conditions.join(' AND ')}`;
-  if (!record) return update;
-  return (
-    `WITH written AS (${update} RETURNING 1) INSERT INTO ${run.sql} (${Object.keys(record).join(', ')}) ` +
-    `SELECT ${Object.values(record).join(', ')} FROM written ${onConflict('id', ENTRY_CHANGES)}`
-  );
-}
 
 const IDLE_LIMIT = 'idle_in_transaction_session_timeout';
 /** The transaction itself can read this, and needs no right to do so. Other sessions can see only the lock. */
@@ -81,7 +68,6 @@ export const postgresDialect: Dialect = {
   equalsForOrder: equalsAsRange,
   useIndex: () => '',
   onDuplicate: onConflict,
-  updateIfFree,
   hasRowLocks: true,
   sleep: (seconds) => `SELECT pg_sleep(${seconds})`,
   shareLock: 'FOR SHARE',
