@@ -180,6 +180,7 @@ export class Runner {
       // Only a success may be released with an estimated time, because the delay before a retry must count from the
       // store's own.
       release: hasSucceeded && !holder.shard,
+      mayLinger: holder.origin !== 'call',
     };
     const ending = await this.submitWithRetry(
       request,

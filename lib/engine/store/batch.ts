@@ -25,6 +25,8 @@ export interface Request<Answer> {
   release?: boolean;
   /** A run is waiting for the answer, so the request goes before all others except renewals. */
   urgent?: boolean;
+  /** Nobody waits for the answer, so it may wait a moment to share a change with others. */
+  mayLinger?: boolean;
   /** Answers `'busy'` rather than trying a locked row again. */
   yieldIfBusy?: boolean;
 }

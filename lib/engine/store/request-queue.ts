@@ -1,3 +1,4 @@
+import type { CancelTimer } from '../../core/clock.js';
 import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import { asDamage } from '../../core/row/damage.js';
 import { OneTaskError, TaskLockError } from '../../core/task-lock.error.js';
@@ -50,6 +51,8 @@ export interface QueueParts {
 /** How many calls to the store may be under way at once. */
 const LANES = 4;
 const FAILURES_BEFORE_GIVING_UP = 3;
+/** Jobs end one by one, and a change for each would cost the store several times as much as one for ten. */
+const LINGER_MS = 5;
 
 /**
  * Sends requests that come together in one call, and sends again those whose row was busy or whose outcome is
@@ -67,6 +70,7 @@ export class RequestQueue {
   private readonly dueRequests = new Map<string, DueRequest>();
   private lanesInUse = 0;
   private flushPending = false;
+  private cancelLinger?: CancelTimer;
 
   constructor(private readonly parts: QueueParts) {
     this.runtime = parts.runtime;
@@ -86,14 +90,14 @@ export class RequestQueue {
       const queue = this.waiting.get(request.key);
       if (queue) queue.push(entry);
       else this.waiting.set(request.key, [entry]);
-      this.offer(request.key, request.urgent);
+      this.offer(request.key, request.urgent, request.mayLinger);
     });
   }
 
   /** It goes with the next change, such as the one that releases the runs which have just ended. */
   submitDue(queue: string, request: DueRequest): void {
     this.dueRequests.set(queue, request);
-    this.flushSoon();
+    this.flushAfterLingering();
   }
 
   /** Call after the runtime has closed. */
@@ -141,15 +145,22 @@ export class RequestQueue {
     });
   }
 
-  private offer(key: string, urgent?: boolean): void {
+  private offer(key: string, urgent?: boolean, mayLinger?: boolean): void {
     if (this.sentKeys.has(key) || this.pausingKeys.has(key)) return;
     (urgent ? this.urgentKeys : this.otherKeys).add(key);
-    this.flushSoon();
+    if (mayLinger) this.flushAfterLingering();
+    else this.flushSoon();
   }
 
   private unblock(key: string): void {
     this.sendNow(key);
     this.parts.onKeyFree(key);
+  }
+
+  /** While a change is under way, waits for its end or for `LINGER_MS`, whichever is first. */
+  private flushAfterLingering(): void {
+    if (this.lanesInUse === 0) this.flushSoon();
+    else this.cancelLinger ??= this.runtime.setTimer(LINGER_MS, () => this.flushSoon());
   }
 
   private flushSoon(): void {
@@ -160,6 +171,8 @@ export class RequestQueue {
 
   private flush(): void {
     this.flushPending = false;
+    this.cancelLinger?.();
+    this.cancelLinger = undefined;
     while (this.lanesInUse < LANES) {
       const requests = new Map<string, Waiting[]>();
       this.take(this.urgentKeys, requests);
