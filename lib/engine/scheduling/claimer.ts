@@ -48,8 +48,8 @@ export class Claimer {
   private readonly waiting = new Map<string | OnTurn, number>();
   /** The keys of declared tasks whose claim has not been answered. */
   private readonly openClaims = new Set<string>();
-  /** For each task with shards, how many open claims and runs this instance has. */
-  private readonly shardsTaken = new Map<string, number>();
+  /** For each task with shards, how many open claims and runs this instance has, and when the first of them fell due. */
+  private readonly shardsTaken = new Map<string, { count: number; dueAt: number }>();
   private claimsAndRuns = 0;
   private roundTripMs = Infinity;
   private maxOpenClaims = MIN_OPEN_CLAIMS;
@@ -76,7 +76,7 @@ export class Claimer {
   /** How many more of the task's shards this instance may run. `undefined` for a task without shards. */
   roomForShards(key: string): number | undefined {
     const maxShards = this.parts.membership.get(key)?.maxShards;
-    return maxShards && Math.max(0, maxShards - (this.shardsTaken.get(key) ?? 0));
+    return maxShards && Math.max(0, maxShards - (this.shardsTaken.get(key)?.count ?? 0));
   }
 
   add(due: Due[]): void {
@@ -113,7 +113,9 @@ export class Claimer {
     const { runtime } = this.parts;
     // The wait is counted on our monotonic clock, so that a jump of the store's clock cannot prolong it.
     const dueAt = runtime.clock.monotonic() - Math.max(0, runtime.storeClock.now() - time || 0);
-    if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, dueAt);
+    // Each claim of a shard moves the row's time, but the other shards have waited all along.
+    const firstDueAt = typeof key === 'string' ? this.shardsTaken.get(key)?.dueAt : undefined;
+    if (!this.stopped && !this.waiting.has(key)) this.waiting.set(key, Math.min(dueAt, firstDueAt ?? dueAt));
   }
 
   private claimWaitingSoon(): void {
@@ -181,7 +183,7 @@ export class Claimer {
     const claim = { key, terms, job, claim: claimPending, onAnswer: () => this.openClaims.delete(key) };
     this.openClaims.add(key);
     const answers = Array.from({ length: count }, () =>
-      task.maxShards ? this.claimShard(claim) : this.claim(claim),
+      task.maxShards ? this.claimShard(claim, dueAt) : this.claim(claim),
     );
     void answers[0]!.then((answer) => {
       if (answer === 'missing') membership.declareAgain(key);
@@ -191,18 +193,19 @@ export class Claimer {
     });
   }
 
-  private claimShard(claim: Claim): Promise<unknown> {
+  private claimShard(claim: Claim, dueAt: number): Promise<unknown> {
     const { shardsTaken } = this;
     const { key } = claim;
     let hasRun = false;
-    shardsTaken.set(key, (shardsTaken.get(key) ?? 0) + 1);
+    const taken = shardsTaken.get(key) ?? { count: 0, dueAt };
+    taken.count++;
+    shardsTaken.set(key, taken);
     return this.claim({
       ...claim,
       claim: claimShard,
       onAnswer: (hasStarted) => claim.onAnswer?.((hasRun = hasStarted)),
       onOver: () => {
-        if (shardsTaken.get(key) === 1) shardsTaken.delete(key);
-        else shardsTaken.set(key, shardsTaken.get(key)! - 1);
+        if (--taken.count === 0) shardsTaken.delete(key);
         // The claim for the next shard then goes in the same commit as this one's release.
         if (hasRun) this.enqueue(key, -Infinity);
       },

@@ -40,6 +40,8 @@ export class Scheduler {
   private readonly busyRows: BusyRows;
   private readonly claimer: Claimer;
   private readonly polling: Loop;
+  /** Keys that our own last write has left due, because more of their shards wait. */
+  private readonly leftWithShards = new Set<string>();
   private started = false;
   private claiming = true;
 
@@ -88,10 +90,13 @@ export class Scheduler {
     // it.
     if (!write && time !== undefined && time <= now) return;
     this.wakeTimer.forget(key);
+    this.leftWithShards.delete(key);
     // A row stays due while any of its shards waits. If this instance has no room for one, that is also left to the
     // next poll.
     if (time !== undefined && time <= now && this.claimer.roomForShards(key) === 0) return;
-    if (time !== undefined) this.wakeTimer.note(key, time);
+    if (time === undefined) return;
+    this.wakeTimer.note(key, time);
+    if (time <= now && write !== 'delete' && write?.state.sharded?.fresh.length) this.leftWithShards.add(key);
   }
 
   /** Wakes at `time` for a task of this instance whose stored wake time is wrong, so that no poll would find it. */
@@ -167,7 +172,8 @@ export class Scheduler {
       .sort((a, b) => a.time - b.time || a.rank - b.rank);
     const toClaim = [];
     for (const { key, time } of ordered) {
-      const isHeld = keeper.renewKey(key);
+      // A renewal is how a holder hears of a cancel. After our own write it would only keep others from the row.
+      const isHeld = this.leftWithShards.delete(key) ? keeper.has(key) : keeper.renewKey(key);
       if (damagedRows.isBackingOff(key) || !(isHeld || this.claiming)) continue;
       // A row that we cannot claim now is still settled, so that its history and its health are up to date.
       const hasRoom = this.claiming && (this.claimer.roomForShards(key) ?? Number(!isHeld)) > 0;
