@@ -18,6 +18,7 @@ export type {
 export type {
   CatchUp,
   CommandOptions,
+  EnqueueOptions,
   ExclusiveResult,
   HandlerInfo,
   HealthProblem,
@@ -36,6 +37,7 @@ export type {
   TaskInfo,
   TaskKind,
   TaskOptions,
+  TransactionTasks,
   WhenLost,
 } from './core/task.types.js';
 export type { TaskRun } from './engine/run/task-run.js';

@@ -94,6 +94,26 @@ export interface StoredTaskOptions extends Omit<
   enabled?: boolean;
 }
 
+export interface EnqueueOptions extends Omit<
+  StoredTaskOptions,
+  'handler' | 'input' | 'at' | keyof Schedule | 'catchUp'
+> {
+  /** While a task with this key exists, even one that has finished, the call does nothing. Default: a random key. */
+  key?: string;
+  /** How long after the call the task is due, on the store's clock. Default: 0. */
+  delayMs?: number;
+}
+
+/**
+ * Calls that take effect if and only if a transaction commits. Each checks its arguments, and sends one INSERT through
+ * the transaction, so await it before the commit. Each resolves to the task's key.
+ */
+export interface TransactionTasks {
+  enqueue(handler: string, input?: unknown, options?: EnqueueOptions): Promise<{ key: string }>;
+  schedule(key: string, options: StoredTaskOptions, command?: CommandOptions): Promise<{ key: string }>;
+  unschedule(key: string, command?: CommandOptions): Promise<{ key: string }>;
+}
+
 /**
  * `'finished'`: the same `at` has succeeded. `'superseded'`: a handler asked for its own key, which was unscheduled or
  * replaced since its claim. Neither changes anything.
@@ -263,6 +283,7 @@ export interface HealthProblem {
     | 'BAD_OVERRIDE'
     | 'STORE_UNAVAILABLE'
     | 'DAMAGED_ROW'
+    | 'NOT_APPLIED'
     | 'CLOCK_JUMP'
     | 'UNKNOWN_UPSTREAM'
     | 'FOLLOW_CYCLE';

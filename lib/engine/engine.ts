@@ -1,11 +1,12 @@
 import { claimCall } from '../core/machine/leases/claim.js';
 import type { CallTerms, LockTerms } from '../core/options/task-options.js';
-import type { ExclusiveResult } from '../core/task.types.js';
+import type { ExclusiveResult, TransactionTasks } from '../core/task.types.js';
 import { invalidOption } from '../core/options/values.js';
 import { CommandGate } from './control/command-gate.js';
 import { Control } from './control/control.js';
 import { StoredTasks } from './control/stored-tasks.js';
 import { TaskReader } from './control/task-reader.js';
+import { transactionTasks } from './control/transaction-tasks.js';
 import { Waiting } from './control/waiting.js';
 import { type DecisionListeners, onDecision } from './decisions.js';
 import { ActiveRuns } from './run/active-runs.js';
@@ -29,6 +30,7 @@ import { Tidier } from './scheduling/tidier.js';
 import { WakeUps } from './scheduling/wake-ups.js';
 import { Batcher } from './store/batcher.js';
 import { DamagedRows } from './store/damaged-rows.js';
+import { Inbox } from './store/inbox.js';
 import { Outage } from './store/outage.js';
 import { keepsBeingDeleted } from './store/request-queue.js';
 import { RowWatch } from './store/row-watch.js';
@@ -41,6 +43,7 @@ export class Engine {
   readonly settings: EngineSettings;
   readonly control: Control;
   readonly stored: StoredTasks;
+  readonly inTransaction: (transaction: unknown) => TransactionTasks;
   readonly waiting: Waiting;
   readonly unlocked: UnlockedRunner;
   private readonly runtime: Runtime;
@@ -96,6 +99,7 @@ export class Engine {
     }));
     const owners = new Owners(runtime);
     const tidier = new Tidier(runtime, batcher, damagedRows);
+    const inbox = new Inbox({ runtime, batcher, damagedRows, readLiveness: () => heartbeat.readLiveness() });
     this.scheduler = new Scheduler({
       batcher,
       runtime,
@@ -106,12 +110,13 @@ export class Engine {
       failures,
       runner,
       tidier,
+      inbox,
     });
     this.wakeUps = new WakeUps(runtime, this.scheduler);
     const audit = new RowAudit({ runtime, membership, damagedRows, scheduler: this.scheduler });
     const outage = new Outage(runtime, heartbeat);
     const housekeeper = (this.housekeeper = new Housekeeper(runtime, { tidier, audit, outage, owners }));
-    const reader = new TaskReader(runtime, heartbeat);
+    const reader = new TaskReader(runtime, heartbeat, inbox);
     const gate = (this.gate = new CommandGate(runtime));
     this.control = new Control({
       runtime,
@@ -124,8 +129,10 @@ export class Engine {
       audit,
       damagedRows,
       owners,
+      inbox,
     });
     this.stored = new StoredTasks(runtime, gate, batcher, heartbeat);
+    this.inTransaction = (transaction) => transactionTasks(runtime, inbox, transaction);
     this.rowWatch = new RowWatch(runtime);
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);

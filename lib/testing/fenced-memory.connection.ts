@@ -1,4 +1,6 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Clock } from '../core/clock.js';
+import type { NewInboxEntry } from '../core/row/entries.js';
 import { fenceTokens, refuseFence, requiredTokens } from '../core/row/fences.js';
 import type { TaskState } from '../core/row/task-row.js';
 import type {
@@ -9,13 +11,17 @@ import type {
   Fence,
   PassFence,
 } from '../core/store/task-store.js';
+import { isManagerInTransaction, notATransaction } from '../stores/app-transaction.js';
 import { MemoryConnection } from '../stores/memory/memory.connection.js';
+import { commitWith } from './held-entries.js';
 import { type OpenTransaction, transact } from './test-transactions.js';
 
 /** The memory store with the SQL store's fence: a stale holder is refused, and no takeover comes between check and commit. */
 export class FencedMemoryConnection extends MemoryConnection {
   /** One entry for each transaction that has passed its fence and has not ended. */
   private readonly committing = new Set<{ fence: Fence }>();
+  /** Inside `transaction` and `fenced`: what to commit if their work succeeds. */
+  private readonly enclosing = new AsyncLocalStorage<{ isOpen: boolean; commits: (() => void)[] }>();
 
   constructor(
     clock: Clock,
@@ -31,6 +37,24 @@ export class FencedMemoryConnection extends MemoryConnection {
   /** There is no table for a statement to lock, so the caller's function for sending one is not called. */
   fenced<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T> {
     return this.behind(fence, (pass) => work(async () => pass()));
+  }
+
+  /**
+   * The end of a TypeORM transaction can be seen, and so can that of a run's. With a mock or a function, which is not
+   * called, the entry counts as committed at once.
+   */
+  async addToInbox(transaction: unknown, entry: NewInboxEntry, onCommit: () => void): Promise<void> {
+    if (Object(transaction) !== transaction) throw notATransaction();
+    const isReal = isManagerInTransaction(transaction);
+    const write = this.prepareForInbox(entry);
+    const commit = (): void => {
+      write();
+      onCommit();
+    };
+    const scope = this.enclosing.getStore();
+    if (isReal) commitWith(transaction.queryRunner!, commit);
+    else if (scope?.isOpen) scope.commits.push(commit);
+    else commit();
   }
 
   override async change(
@@ -57,13 +81,17 @@ export class FencedMemoryConnection extends MemoryConnection {
 
   private async behind<T>(fence: Fence, work: (pass: () => void) => Promise<T>): Promise<T> {
     const entry = { fence };
+    const scope = { isOpen: true, commits: [] as (() => void)[] };
     try {
-      return await work(() => {
+      const result = await this.enclosing.run(scope, work, () => {
         fence.assertHeld();
         if (!mayCommit(fence, this.peek(fence.key)?.state ?? {})) throw refuseFence(fence);
         this.committing.add(entry);
       });
+      for (const commit of scope.commits) commit();
+      return result;
     } finally {
+      scope.isOpen = false;
       this.committing.delete(entry);
     }
   }

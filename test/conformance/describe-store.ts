@@ -3,6 +3,7 @@ import { dueRules } from './due.rules.js';
 import { engineRules } from './engines.rules.js';
 import { entryRules } from './entries.rules.js';
 import { Harness, type StoreFixture } from './harness.js';
+import { inboxRules } from './inbox.rules.js';
 import { indexRules } from './index.rules.js';
 import { livenessRules } from './liveness.rules.js';
 import { overviewRules } from './overview.rules.js';
@@ -21,7 +22,11 @@ export type { StoreFixture } from './harness.js';
  *
  * @param createFixture gives a new, empty place each time
  */
-export function describeStore(name: string, createFixture: () => StoreFixture | Promise<StoreFixture>) {
+export function describeStore(
+  name: string,
+  createFixture: () => StoreFixture | Promise<StoreFixture>,
+  { hasInbox = true } = {},
+) {
   describe(`${name} keeps the store contract`, () => {
     const harness = new Harness();
     beforeAll(async () => harness.open(await createFixture()));
@@ -43,6 +48,7 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
     indexRules(harness);
   });
 
+  if (hasInbox) describe(`${name} has an inbox`, () => inboxRules(createFixture));
   describe(`${name} under two engines`, () => engineRules(createFixture));
   describe(`${name} with stored tasks and followers`, () => storedTaskRules(createFixture));
   describe(`${name} gives an overview`, () => overviewRules(createFixture));

@@ -116,6 +116,7 @@ export function write(parts: WriteParts = {}): RowWrite {
     entries = [],
     records = [],
     holderOnly,
+    taken,
     ...index
   } = parts;
   return {
@@ -123,6 +124,7 @@ export function write(parts: WriteParts = {}): RowWrite {
     state,
     index: { kind: 'lock', owner: '', status: 0, queue: ANY_INSTANCE, ...index },
     entries: [...records.map(toEntry), ...entries],
+    ...(taken && { taken }),
     ...(holderOnly && { holderOnly }),
   };
 }

@@ -35,6 +35,7 @@ export async function openEngine(
   return {
     control: engine.control,
     stored: engine.stored,
+    inTransaction: engine.inTransaction,
     waiting: engine.waiting,
     events,
     warnings,

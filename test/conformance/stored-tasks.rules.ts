@@ -82,6 +82,19 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
     expect([ran.length, new Set(ran).size]).toEqual([700, 700]);
   });
 
+  it('runs each enqueued task once, and one whose key is given twice at once too', async () => {
+    const ran: unknown[] = [];
+    const worker = await open({ mail: ({ input }) => ran.push(input) });
+    const calls = range(20).flatMap((id) => [
+      app.stored.enqueue('mail', `random ${id}`, {}),
+      ...[app, worker].map(({ stored }) => stored.enqueue('mail', `given ${id}`, { key: `k${id}` })),
+    ]);
+    const enqueued = new Set((await Promise.all(calls)).map(({ key }) => key));
+    const hasEnded = async () => (await app.control.list({})).every(({ outcome }) => outcome);
+    await waitFor(hasEnded, 'all to end');
+    expect([enqueued.size, ran.length, new Set(ran).size]).toEqual([40, 40, 40]);
+  });
+
   it('knows which handlers are live', async () => {
     for (const handler of [ODD_HANDLER, 'report', 'Report'])
       await app.stored.schedule(handler, { handler, at: FAR });

@@ -2,7 +2,7 @@
 // row, some requests and the store's time to the next row. A store only has to apply that atomically.
 //
 // A transition first settles the row, which does what time alone has brought about: leases run out, and ticks come.
-// It then applies the requests, which are claims, releases and commands. Last it works out the row's index, from which
+// It then applies the row's entries in the inbox, and the requests, which are claims, releases and commands. Last it works out the row's index, from which
 // stores learn when the row next needs a look. No instance has a special role, so any of them may settle any row.
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
 import type { RowIndex } from '../row/row-index.js';
@@ -16,6 +16,8 @@ import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored/one-time.js';
+import { takeInbox } from './stored/take-inbox.js';
+import type { Liveness } from './ticks/liveness.js';
 import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
@@ -23,12 +25,16 @@ export interface Step<Answer> {
   (draft: Draft): Answer;
   /** Makes a damaged row usable. Without a step that has this, `transition` refuses one. */
   onDamage?: (draft: Draft, damage: Damage) => void;
+  /** Lets the transition decide on entries in the inbox that would take a declared key over. */
+  liveness?: Liveness;
 }
 
 export interface Transition {
   write: RowWrite | 'delete' | undefined;
   /** In the order of the steps. */
   answers: unknown[];
+  /** More entries wait in the inbox than one change can take. The steps were not applied, and must be sent again. */
+  isBehind?: boolean;
   notices: Notice[];
   /** Empty for a row that is deleted. */
   index: Partial<RowIndex>;
@@ -46,7 +52,10 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   // Makes sure that a new row is written, because its stored index is a placeholder.
   draft.state.sequence ??= 0;
   settle(draft);
-  const answers = steps.map((step) => step(draft));
+  const { inbox } = row;
+  const taken = inbox && takeInbox(draft, inbox.entries, steps.find((step) => step.liveness)?.liveness);
+  const isBehind = inbox?.hasMore && taken!.length === inbox.entries.length;
+  const answers = isBehind ? [] : steps.map((step) => step(draft));
   // One of the steps may have cancelled a sharded run.
   dropWaitingShards(draft);
   const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
@@ -64,13 +73,15 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   markOverdue(draft);
   forgetIfIdle(draft);
   const entries = entriesOf(draft);
-  if (draft.deleted && entries.length === 0) return { write: 'delete', answers, notices, index: {} };
+  const hasEntries = entries.length > 0 || Boolean(taken?.length);
+  if (draft.deleted && !hasEntries) return { write: 'delete', answers, isBehind, notices, index: {} };
   // A store cannot delete a row and write entries in one change. So the row stays, and is due to be deleted at once.
   if (draft.deleted) state.forgetAt = now;
 
   const index = indexRow(draft);
-  const mustWrite = damage || row.isEdited || entries.length > 0 || hasChanged(draft);
-  return { write: mustWrite ? { controls, state, index, entries } : undefined, answers, notices, index };
+  const mustWrite = damage || row.isEdited || hasEntries || hasChanged(draft);
+  const write = mustWrite ? { controls, state, index, entries, taken } : undefined;
+  return { write, answers, isBehind, notices, index };
 }
 
 /**

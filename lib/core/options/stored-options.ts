@@ -22,9 +22,9 @@ const INHERITED_FIELDS = [
   'whenLost',
   'catchUp',
 ] as const;
-const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
+export const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
-const STORED_FIELDS = [
+export const STORED_FIELDS = [
   'handler',
   'at',
   'input',

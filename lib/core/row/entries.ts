@@ -1,5 +1,5 @@
-// What a store keeps beside the rows: records of runs and shards, logs, changes, and the successes and failures that wait
-// for someone. This is stored data, so a field may be added but never renamed or given a new meaning.
+// What a store keeps beside the rows: records of runs and shards, logs, changes, and the successes, failures and calls that
+// wait for someone. This is stored data, so a field may be added but never renamed or given a new meaning.
 import type {
   FailureInfo,
   ItemCounts,
@@ -43,11 +43,13 @@ export interface EntryValues {
   success: Success;
   /** Its `key` is `ALL_TASKS`. Its `sequence` is from when it may be taken, in microseconds. */
   failure: StoredFailure;
+  /** Its `sequence` is the store's time of the call, in microseconds. See `inbox.ts`. */
+  inbox: InboxCall;
 }
 
 export type EntryKind = keyof EntryValues;
 
-export const ENTRY_KINDS = ['run', 'shard', 'log', 'change', 'success', 'failure'] as const;
+export const ENTRY_KINDS = ['run', 'shard', 'log', 'change', 'success', 'failure', 'inbox'] as const;
 
 export interface Entry<Kind extends EntryKind = EntryKind> {
   kind: Kind;
@@ -118,6 +120,26 @@ export interface StoredFailure {
   isSummary?: boolean;
   info: FailureInfo;
 }
+
+/** A call of `inTransaction` that has yet to be applied. */
+export interface InboxCall extends CommandOptions {
+  action: 'enqueue' | 'schedule' | 'unschedule';
+  /** The instance that made the call. */
+  instanceId: string;
+  /** A `StoredDefinition`, unless the call is `unschedule`. That of `enqueue` has no `at`. */
+  definition?: object;
+  /** For `enqueue`. It counts from the entry's `recordedAt`. */
+  delayMs?: number;
+  /** The fencing token of the handler's run that made the call, if it is for that run's own key. */
+  ownToken?: number;
+  /** Set once the call has turned out not to be applicable. */
+  refusal?: { key: string; cause: string };
+}
+
+export type InboxEntry = Entry<'inbox'>;
+
+/** What the caller knows of an entry. The store adds its own time. */
+export type NewInboxEntry = Pick<InboxEntry, 'id' | 'key' | 'value'>;
 
 /** A run, an attempt at a shard, or a gap of skipped ticks. */
 export interface StoredRecord extends RunProgress {

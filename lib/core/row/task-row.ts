@@ -1,7 +1,7 @@
 // The stored format of a task's row. Every time is epoch milliseconds on the store's clock. `TaskState` is kept as
 // JSON, so a field may be added here but never renamed or given a new meaning.
 import type { Feed, Following } from '../views/chain-state.js';
-import type { RunProgress, ShardsToDo, StoredRecord } from './entries.js';
+import type { InboxEntry, RunProgress, ShardsToDo, StoredRecord } from './entries.js';
 import type { TaskLockErrorCode } from '../task-lock.error.js';
 import type { RunError, RunOrigin, RunStatus, Shard } from '../run.types.js';
 import type { CatchUp, CommandOptions, OneTimeOutcome, WhenLost } from '../task.types.js';
@@ -280,6 +280,14 @@ export interface Damage {
   loses?: readonly ('stored' | 'feed' | 'following')[];
 }
 
+/** What waits in the inbox for one key. */
+export interface KeyInbox {
+  /** Oldest first. */
+  entries: InboxEntry[];
+  /** Later entries may wait too, for which this change had no room. */
+  hasMore: boolean;
+}
+
 export interface TaskRow {
   key: string;
   /** As they stand in the store. */
@@ -292,6 +300,8 @@ export interface TaskRow {
   isEdited?: true;
   /** Read only: why the store cannot make sense of the row. */
   damage?: Damage;
+  /** Read only, and only in a `change` that is no renewal. */
+  inbox?: KeyInbox;
   state: TaskState;
 }
 

@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.js';
-import type { Entry, EntryKind } from '../row/entries.js';
+import type { Entry, EntryKind, NewInboxEntry } from '../row/entries.js';
 import type { RowIndex, RowKind, WakeTimes } from '../row/row-index.js';
 import type { TaskLockError } from '../task-lock.error.js';
 import type { Controls, TaskRow, TaskState } from '../row/task-row.js';
@@ -43,6 +43,8 @@ export interface RowWrite {
   index: RowIndex;
   /** Each replaces the entry with its kind and id, or is added. None comes twice. */
   entries: Entry[];
+  /** The ids of entries in the row's `inbox`. They are deleted in the same commit. */
+  taken?: string[];
   /**
    * Only leases differ from the row, and there are no entries. `applied` then stays as it is, so that an edit in
    * SQL is still found. A store that locks no rows may put the new leases into a row that has changed otherwise.
@@ -58,7 +60,10 @@ export type Decide = (row: TaskRow, now: number) => RowWrite | 'delete' | undefi
 
 export interface ChangeTarget {
   key: string;
-  /** Makes a `newRow` if there is none, or adopts a row that is not yet ours. Otherwise both are `'missing'`. */
+  /**
+   * Makes a `newRow` if there is none, or adopts a row that is not yet ours. Otherwise both are `'missing'`, unless the
+   * key has entries in the inbox.
+   */
   create: boolean;
 }
 
@@ -120,6 +125,8 @@ export interface PollRequest {
   upstreams?: string[];
   /** Whether failures matter. */
   failures?: boolean;
+  /** Whether the inbox matters. */
+  inbox?: boolean;
 }
 
 /** `rows` has up to `POLL_PAGE_SIZE` of the queue `ANY_INSTANCE`, earliest first. */
@@ -130,6 +137,8 @@ export interface Poll extends RowsAt<WakeTimes & { key: string }> {
   feeds: Map<string, number>;
   /** The lowest `sequence` of a failure. */
   firstFailure?: number;
+  /** Whether any entry waits in the inbox. */
+  hasInbox?: boolean;
 }
 
 /** A row passes if its index has all that is given. Without `kind`, any but `'hidden'`. */
@@ -216,8 +225,8 @@ export interface LockedFence {
 export type PassFence = (send: (sql: string) => unknown) => Promise<void>;
 
 /**
- * A store decides nothing: it applies the state machine atomically, and reads. Every call but `transaction` and `fenced`
- * settles in bounded time, and a failure is a `TaskLockError` with the code `STORE_UNAVAILABLE`.
+ * A store decides nothing: it applies the state machine atomically, and reads. Every call but `transaction`, `fenced`
+ * and `addToInbox` settles in bounded time, and a failure is a `TaskLockError` with the code `STORE_UNAVAILABLE`.
  */
 export interface StoreConnection {
   /**
@@ -253,14 +262,25 @@ export interface StoreConnection {
   readEntries<Kind extends EntryKind>(page: EntryPage<Kind>): Promise<Entry<Kind>[]>;
   /** The entry with this id, of any of the kinds. */
   findEntry<Kind extends EntryKind>(kinds: Kind[], id: string): Promise<Entry<Kind> | undefined>;
-  /** Writes them all or none, as a change would, but with no row. */
-  putEntries(entries: Entry[]): Promise<void>;
+  /** Writes them all or none, as a change would, but with no row. For `taken`, see `RowWrite`. */
+  putEntries(entries: Entry[], taken?: string[]): Promise<void>;
   /** Gives a failure a higher sequence, or with none deletes it. Says whether it did: only if it was still as given. */
   moveFailure(failure: Entry<'failure'>, sequence?: number): Promise<boolean>;
   /** Deletes up to `limit` entries, oldest first, and says how many. */
   deleteEntries(range: EntryRange, limit: number): Promise<number>;
   /** Deletes up to `limit` entries of each kind whose `expiresAt` has come. Says whether there may be more. */
   pruneEntries(limit: number): Promise<boolean>;
+
+  /**
+   * Adds an entry to the inbox as part of the caller's open transaction, and locks no task's row. `transaction` is what the
+   * user gave to `inTransaction`, unchecked. A refusal of ours leaves it usable. Absent where the store shares no
+   * transaction with the app. A store that has it gives each row of a `change` its `inbox`, read after the row.
+   *
+   * @param onCommit Called by a store that can tell when the entry has been committed.
+   */
+  addToInbox?(transaction: unknown, entry: NewInboxEntry, onCommit: () => void): Promise<void>;
+  /** The entries that wait in the inbox, in the order of their ids. */
+  listInbox(limit: number, afterId?: string): Promise<Pick<Entry, 'id' | 'key'>[]>;
 
   /** Marks the instance live for `forMs`. False if it was not live until now. Rejects if the store has another format. */
   heartbeat(instance: Instance, forMs: number): Promise<boolean>;

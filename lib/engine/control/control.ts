@@ -37,6 +37,7 @@ import { AttemptReader } from './attempt-reader.js';
 import { ClusterReader } from './cluster-reader.js';
 import type { CommandGate } from './command-gate.js';
 import { checkHealth, type HealthParts } from './health.js';
+import { discardRefusedCalls } from './inbox-problems.js';
 import { type PageRequest, RecordReader } from './record-reader.js';
 import { Retries } from './retries.js';
 import { sendCommand } from './send-command.js';
@@ -157,8 +158,9 @@ export class Control {
       const step = repair(this.runtime.settings.leaseMs, await this.recentHistory(key), change);
       return this.parts.batcher.submit({ key, step });
     });
-    if (typeof reply === 'string') throw commands.unknownTask(key);
-    return reply.answer;
+    const hadRefusedCalls = await discardRefusedCalls(this.reader.store, key);
+    if (typeof reply === 'string' && !hadRefusedCalls) throw commands.unknownTask(key);
+    return hadRefusedCalls || (typeof reply === 'object' && reply.answer);
   }
 
   /** Never rejects. */

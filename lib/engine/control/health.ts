@@ -10,7 +10,9 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
 import type { RowAudit } from '../scheduling/row-audit.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
+import type { Inbox } from '../store/inbox.js';
 import type { Outage } from '../store/outage.js';
+import { findRefusedCalls, findStuckCalls } from './inbox-problems.js';
 import { findSuspects, type SuspectParts, type Suspects } from './suspects.js';
 import type { Reading } from './task-reader.js';
 
@@ -23,6 +25,7 @@ export interface HealthParts extends SuspectParts {
   heartbeat: Heartbeat;
   audit: RowAudit;
   damagedRows: DamagedRows;
+  inbox: Inbox;
 }
 
 /** Names each task that should run and does not, with the cause. Never rejects. */
@@ -47,6 +50,8 @@ export async function checkHealth(parts: HealthParts): Promise<TaskHealth> {
     if (fenced.length > 0) report.blameFences(await runtime.store.freeFences?.(fenced));
     for (const key of damagedRows.keys()) report.addDamage(key, damagedRows.errorOf(key)!.message);
     for (const key of await findLocked(runtime, report.lateStates)) report.blameLock(key);
+    for (const key of await findStuckCalls(runtime, parts.inbox)) report.addStuckCall(key);
+    for (const problem of await findRefusedCalls(runtime.store, MAX_PROBLEMS_PER_CODE)) report.add(problem);
     return report.toHealth();
   } catch (cause) {
     parts.heartbeat.noteOutage();
@@ -144,6 +149,13 @@ class Report {
 
   addDamage(key: string, message: string): void {
     if (!this.keys.has(key)) this.add({ code: 'DAMAGED_ROW', key, message });
+  }
+
+  addStuckCall(key: string): void {
+    const message =
+      `A call of inTransaction for task ${quote(key)} was committed, and keeps waiting because the task's row ` +
+      'cannot be changed. Look for a transaction that was left open on it.';
+    if (!this.keys.has(key)) this.add({ code: 'NOT_APPLIED', key, message });
   }
 
   blameLock(key: string): void {

@@ -1,28 +1,27 @@
 import { readVersionedOptions } from '../../core/options/command-options.js';
-import { once } from '../../core/machine/commands/once.js';
-import { conflictOf, type ExpectedVersion, taskIsGone } from '../../core/machine/commands/version.js';
+import { once, rememberCommand } from '../../core/machine/commands/once.js';
+import { type ExpectedVersion, taskIsGone } from '../../core/machine/commands/version.js';
 import {
-  cannotSchedule,
-  schedule,
-  type ScheduleRequest,
-  unschedule,
-} from '../../core/machine/stored/stored-commands.js';
-import {
-  copyStoredFields,
-  readStoredDefinition,
-  type StoredFields,
-} from '../../core/options/stored-options.js';
+  enqueue,
+  type ScheduleAnswer,
+  scheduleCommand,
+  unscheduleCommand,
+} from '../../core/machine/stored/stored-calls.js';
+import { cannotSchedule, type ScheduleRequest } from '../../core/machine/stored/stored-commands.js';
+import type { Step } from '../../core/machine/transition.js';
+import { copyEnqueueCall, readEnqueued } from '../../core/options/enqueue-options.js';
+import { copyStoredFields, readStoredDefinition } from '../../core/options/stored-options.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
-import { scheduleOf, toDate } from '../../core/views/task-views.js';
-import type { CommandOptions, ScheduleResult } from '../../core/task.types.js';
-import { quote } from '../../core/text.js';
-import { inContext, readKey } from '../../core/options/values.js';
-import { Run } from '../run/run.js';
+import type { ScheduleResult } from '../../core/task.types.js';
+import { readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
 import type { Batcher } from '../store/batcher.js';
 import { keepsBeingDeleted } from '../store/request-queue.js';
 import type { CommandGate } from './command-gate.js';
+import { aboutHandler, aboutTask, newKey, ownTokenOf } from './stored-keys.js';
+
+type StepFor = (request: ScheduleRequest & { changeId: string }) => Step<ScheduleAnswer>;
 
 /** Makes and deletes the tasks that are data. The instance need not have their handlers. */
 export class StoredTasks {
@@ -42,16 +41,49 @@ export class StoredTasks {
       const { author, ifVersion } = readVersionedOptions(commandOptions, true);
       readKey(key);
       const fields = aboutTask(key, () => copyStoredFields(options));
-      const ownToken = Run.around().find(
-        (run) => run.owner === this.runtime && run.handler !== undefined && run.view.key === key,
-      )?.view.fencingToken;
+      const ownToken = ownTokenOf(this.runtime, key);
       return this.gate.pass({
         key,
         action: 'schedule',
         input: fields.input,
         // A run that books its own task does not wait for a bulk, not even for one of its own.
         line: ownToken === undefined ? undefined : 'own task',
-        send: () => this.sendSchedule(key, fields, ownToken, author, ifVersion),
+        send: async () => {
+          const definition = aboutTask(key, () =>
+            readStoredDefinition(fields, this.runtime.settings.leaseMs),
+          );
+          const stepFor: StepFor = (request) =>
+            once(request.changeId, scheduleCommand(request, author, ifVersion));
+          return this.send(key, { definition, ownToken }, stepFor, ifVersion);
+        },
+      });
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Like `schedule`, it does little before the command has its turn. */
+  enqueue(handler: unknown, input: unknown, options: unknown): Promise<{ key: string }> {
+    try {
+      const call = aboutHandler(handler, () => copyEnqueueCall(handler, input, options));
+      const { key = newKey(this.runtime), delayMs, fields } = call;
+      const ownToken = ownTokenOf(this.runtime, key);
+      return this.gate.pass({
+        key,
+        action: 'schedule',
+        input: fields.input,
+        send: async () => {
+          const definition = aboutHandler(handler, () => readEnqueued(fields, this.runtime.settings.leaseMs));
+          await this.send(key, { definition, ownToken }, (request) => (draft) => {
+            if (draft.state.commandIds?.includes(request.changeId)) return 'unchanged';
+            const answer = enqueue(draft, request, draft.now + delayMs);
+            // If the request is sent again, the task may have been unscheduled meanwhile. Nobody knows a random key yet.
+            if (call.key !== undefined && draft.state.stored?.changeId === request.changeId)
+              rememberCommand(draft, request.changeId);
+            return answer;
+          });
+          return { key };
+        },
       });
     } catch (error) {
       return Promise.reject(error);
@@ -60,13 +92,7 @@ export class StoredTasks {
 
   async unschedule(key: string, options?: unknown): Promise<boolean> {
     const { author, ifVersion } = readVersionedOptions(options);
-    const step = once(this.runtime.random.newId(), {
-      apply: (draft) => conflictOf(draft, ifVersion) ?? unschedule(draft),
-      describe: (answer, { stored }) =>
-        answer === true
-          ? { action: 'unschedule', details: { handler: stored?.handler }, ...author }
-          : undefined,
-    });
+    const step = once(this.runtime.random.newId(), unscheduleCommand(author, ifVersion));
     const reply = await this.gate.pass({
       key: readKey(key),
       action: 'unschedule',
@@ -78,20 +104,18 @@ export class StoredTasks {
     return reply.answer;
   }
 
-  private async sendSchedule(
+  private async send(
     key: string,
-    fields: StoredFields,
-    ownToken: number | undefined,
-    author: CommandOptions,
-    ifVersion: ExpectedVersion,
+    request: ScheduleRequest,
+    stepFor: StepFor,
+    ifVersion?: ExpectedVersion,
   ): Promise<ScheduleResult> {
-    const definition = aboutTask(key, () => readStoredDefinition(fields, this.runtime.settings.leaseMs));
-    const result = await this.submit(key, { definition, ownToken }, author, ifVersion);
+    const result = await this.submit(key, request, stepFor, ifVersion);
     if (result !== 'declared') return result;
     // Code has declared this key, and it may be taken over only if no live instance still has that code. This is rare,
     // so the live instances are read only now.
     const liveness = await this.heartbeat.readLiveness();
-    const second = await this.submit(key, { definition, ownToken, liveness }, author, ifVersion);
+    const second = await this.submit(key, { ...request, liveness }, stepFor, ifVersion);
     if (second === 'declared') throw cannotSchedule(key);
     return second;
   }
@@ -99,22 +123,12 @@ export class StoredTasks {
   private async submit(
     key: string,
     request: ScheduleRequest,
-    author: CommandOptions,
+    stepFor: StepFor,
     ifVersion: ExpectedVersion,
   ): Promise<ScheduleResult | 'declared'> {
-    const { handler, at } = request.definition;
-    const changeId = this.runtime.random.newId();
-    const step = once(changeId, {
-      apply: (draft) => conflictOf(draft, ifVersion) ?? schedule(draft, { ...request, changeId }),
-      describe: (result, _before, after) =>
-        after.stored?.changeId === changeId
-          ? {
-              action: 'schedule',
-              details: { result, handler, schedule: scheduleOf(after), at: toDate(at) },
-              ...author,
-            }
-          : undefined,
-    });
+    const step = stepFor({ changeId: this.runtime.random.newId(), ...request });
+    // Entries in the inbox that wait to take the key over are older than this call, and must not be applied after it.
+    step.liveness = request.liveness;
     const create = request.ownToken === undefined && !ifVersion;
     // The row can be pruned or removed between its creation and the change.
     for (let tries = 0; tries < 3; tries++) {
@@ -128,8 +142,4 @@ export class StoredTasks {
     }
     throw keepsBeingDeleted(key);
   }
-}
-
-function aboutTask<T>(key: string, read: () => T): T {
-  return inContext(() => `Task ${quote(key)}`, read);
 }

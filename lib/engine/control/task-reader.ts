@@ -21,6 +21,7 @@ import { fitsInKey } from '../../core/options/values.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
+import type { Inbox } from '../store/inbox.js';
 
 /** A row as it stands now, and what is wrong with it. Of a damaged row the draft has only the controls. */
 export interface Reading {
@@ -33,6 +34,7 @@ export class TaskReader {
   constructor(
     private readonly runtime: Runtime,
     private readonly heartbeat: Heartbeat,
+    private readonly inbox: Inbox,
   ) {}
 
   get store(): Runtime['store'] {
@@ -79,7 +81,7 @@ export class TaskReader {
   async getWithDetails(key: string): Promise<TaskInfo | undefined> {
     const readings: Reading[] = [];
     const liveness = await this.liveness();
-    await this.visit(await this.store.read(key), liveness, (reading) => readings.push(reading));
+    await this.visit(await this.inbox.readRow(key, liveness), liveness, (reading) => readings.push(reading));
     if (!readings[0]) return undefined;
     const { draft, problems } = readings[0];
     const { stored, feed } = draft.state;
@@ -102,7 +104,8 @@ export class TaskReader {
   }
 
   async read(key: string, isWanted: (state: TaskState) => boolean = isKnown): Promise<Reading | undefined> {
-    const { now, rows } = await this.store.read(key);
+    if (this.runtime.closed) throw closedError();
+    const { now, rows } = await this.inbox.readRow(key);
     return rows[0] && this.interpret(rows[0], now, undefined, isWanted);
   }
 

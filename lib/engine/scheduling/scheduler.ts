@@ -9,6 +9,7 @@ import { TimeSlice } from '../runtime/time-slice.js';
 import type { Decision } from '../store/batch.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
+import type { Inbox } from '../store/inbox.js';
 import { BusyRows } from './busy-rows.js';
 import { Claimer } from './claimer.js';
 import type { Followers } from './followers.js';
@@ -28,6 +29,7 @@ export interface SchedulerParts {
   failures: StoredFailures;
   runner: Runner;
   tidier: Tidier;
+  inbox: Inbox;
 }
 
 /**
@@ -72,6 +74,7 @@ export class Scheduler {
     this.handlers.stop();
     this.parts.followers.stop();
     this.parts.tidier.stopDeleting();
+    this.parts.inbox.stop();
     this.claimer.stop();
   }
 
@@ -117,7 +120,7 @@ export class Scheduler {
   }
 
   private async poll(): Promise<void> {
-    const { runtime, membership, followers, failures } = this.parts;
+    const { runtime, membership, followers, failures, inbox } = this.parts;
     const { clock, store, storeClock } = runtime;
     const slice = new TimeSlice(clock);
     const withinMs = this.horizonMs;
@@ -125,7 +128,9 @@ export class Scheduler {
     const news = { queues, upstreams: followers.watchedKeys(), failures: failures.isWanted && this.claiming };
     for (let offset = 0; ; offset += POLL_PAGE_SIZE) {
       const sentAt = clock.monotonic();
-      const page = await store.poll(offset === 0 ? { withinMs, ...news } : { withinMs, offset });
+      const page = await store.poll(
+        offset === 0 ? { withinMs, ...news, inbox: inbox.exists } : { withinMs, offset },
+      );
       storeClock.observe(page.now, sentAt);
       if (offset === 0) this.claimer.noteRoundTrip(clock.monotonic() - sentAt);
       for (const row of page.rows) {
@@ -141,11 +146,12 @@ export class Scheduler {
     membership.review();
   }
 
-  private passOn({ now, queues, feeds, firstFailure = Infinity }: Poll): void {
+  private passOn({ now, queues, feeds, firstFailure = Infinity, hasInbox }: Poll): void {
     const { tidier, followers, failures } = this.parts;
     if ((queues.get(EXPIRED) ?? Infinity) <= now) tidier.deleteExpired();
     followers.onPoll(feeds);
     this.handlers.onPoll(queues);
+    this.parts.inbox.onPoll(hasInbox);
     if (firstFailure < (now + 1) * 1000) failures.take(now);
   }
 

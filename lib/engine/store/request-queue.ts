@@ -247,6 +247,7 @@ export class RequestQueue {
     } else if ('answers' in outcome) {
       const { answers, now, sentAt } = outcome;
       this.parts.onDecision(key, outcome);
+      if (outcome.isBehind) return queue.filter((entry) => !entry.yieldIfBusy || this.waitsForRow(entry));
       queue.forEach((entry, index) => entry.resolve({ answer: answers[index], now, sentAt }));
     } else {
       const error = 'thrown' in outcome ? asDamage(key, outcome.thrown) : outcome;

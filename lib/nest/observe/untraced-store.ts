@@ -8,7 +8,11 @@ import type { Api } from './tracing.js';
 const SUPPRESS_TRACING = 'OpenTelemetry SDK Context Key SUPPRESS_TRACING';
 
 /** These run the app's own code, which must keep its spans. */
-const APP_CALLS: ReadonlySet<PropertyKey> = new Set<keyof StoreConnection>(['transaction', 'fenced']);
+const APP_CALLS: ReadonlySet<PropertyKey> = new Set<keyof StoreConnection>([
+  'transaction',
+  'fenced',
+  'addToInbox',
+]);
 
 function suppressed({ context, createContextKey }: Api): Context {
   return context.active().setValue(createContextKey(SUPPRESS_TRACING), true);

@@ -1,8 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Observable } from 'rxjs';
+import type { EntityManager } from 'typeorm';
 import type { RunLog, RunRecord } from '../../core/run.types.js';
 import type {
   CommandOptions,
+  EnqueueOptions,
   HandlerInfo,
   InstanceInfo,
   Schedule,
@@ -14,6 +16,7 @@ import type {
   TaskHealth,
   TaskInfo,
   TaskOptions,
+  TransactionTasks,
 } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import type { TriggerRequest } from '../../core/options/trigger-request.js';
@@ -66,7 +69,7 @@ export class TaskManager {
 
   /**
    * Stores a task for a `@TaskHandler`, or replaces the one with this key and keeps its pause and history. It runs on
-   * any instance that has the handler, and needs no call at boot. This is no part of the caller's transaction.
+   * any instance that has the handler, and needs no call at boot. To make it part of a transaction, use `inTransaction`.
    * With `ifVersion` it rejects unless the task has that `version`, or for `null` unless the key has no task yet.
    * It rejects with `QUEUE_FULL` while 250,000 commands, or 256 MiB of inputs, wait on this instance.
    */
@@ -76,6 +79,24 @@ export class TaskManager {
     command?: CommandOptions & { ifVersion?: string | null },
   ): Promise<ScheduleResult> {
     return this.onceDeclared(key, () => this.engine.stored.schedule(key, options, command));
+  }
+
+  /**
+   * Stores a task that runs once, now or after `delayMs`, and resolves to its key. While a task with the given `key`
+   * exists it does nothing, so a request may be repeated. It rejects with `QUEUE_FULL` as `schedule` does.
+   */
+  enqueue(handler: string, input?: unknown, options?: EnqueueOptions): Promise<{ key: string }> {
+    const call = (): Promise<{ key: string }> => this.engine.stored.enqueue(handler, input, options);
+    return options?.key === undefined ? call() : this.onceDeclared(options.key, call);
+  }
+
+  /**
+   * `enqueue`, `schedule` and `unschedule` as part of a transaction on the store's database. Pass the transaction's
+   * manager, or with another library a function that sends SQL through it: `(sql) => tx.$executeRawUnsafe(sql)`.
+   * The calls reject with `UNSUPPORTED` on Redis.
+   */
+  inTransaction(transaction: EntityManager | ((sql: string) => unknown)): TransactionTasks {
+    return this.engine.inTransaction(transaction);
   }
 
   /** Deletes a stored task with its retries. A run under way goes on, and the history stays. False if there was none. */
@@ -91,7 +112,10 @@ export class TaskManager {
     return this.engine.control.remove(key, options);
   }
 
-  /** Starts a task whose row is damaged afresh, and keeps its history. Does nothing to a sound row, and gives false. */
+  /**
+   * Starts a task whose row is damaged afresh, and keeps its history. It also discards the key's calls of `inTransaction`
+   * that could not be applied. False if there was nothing to do.
+   */
   repair(key: string, options?: CommandOptions): Promise<boolean> {
     return this.engine.control.repair(key, options);
   }

@@ -67,6 +67,8 @@ export type Answer<T> = T | Promise<T>;
  * holds another format. A commit that has failed must not land later.
  */
 export interface Backend {
+  /** The app's transactions can add items to it, so each change has to look for entries in the inbox. */
+  readonly hasInbox?: boolean;
   /**
    * The server's time when a request that is sent now could arrive, which is no earlier than its time now. Only a backend
    * that can keep a commit's `during` has this. It saves a read for a row that this connection wrote last.

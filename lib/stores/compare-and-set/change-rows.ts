@@ -11,6 +11,7 @@ import type {
 } from '../../core/store/task-store.js';
 import type { Backend, Commit, Item, Patch } from './backend.js';
 import { DueRowFinder } from './due-rows.js';
+import { readInboxes } from './inbox.js';
 import {
   decodeRow,
   INPUT_NAMES,
@@ -70,11 +71,21 @@ export class RowChanger {
       options.beforeClockRead?.();
       const reading = this.backend.read([...open.flatMap(({ key }) => idsOfRow(key)), LAST_DELETION], true);
       const { now, results } = 'then' in reading ? await reading : reading;
+      const looking =
+        this.backend.hasInbox && !options.renewal
+          ? readInboxes(
+              this.backend,
+              open.map(({ key }) => key),
+            )
+          : undefined;
+      const inboxes = looking instanceof Promise ? await looking : looking;
       const commits = new Map<ChangeTarget, Commit>();
       for (const [at, target] of open.entries()) {
         const { key, create } = target;
         const found = rowAt(key, results, at);
-        const row = found.row ?? (create ? newRow(key) : undefined);
+        const inbox = inboxes?.get(key);
+        const row = found.row ?? (create || inbox ? newRow(key) : undefined);
+        if (inbox) row!.inbox = inbox;
         const write = row && decide(row, now);
         statuses.set(key, row ? 'done' : 'missing');
         if (!write && dueKeys.has(key)) this.finder.noteLostRace();
@@ -105,7 +116,7 @@ export class RowChanger {
 
   /** A key that is taken over and over is likely to be as its last release left it. */
   private quickClaim(key: string, decide: Decide): Commit | undefined {
-    if (this.released?.key !== key) return undefined;
+    if (this.released?.key !== key || this.backend.hasInbox) return undefined;
     const { value, basis } = this.released;
     this.released = undefined;
     const row = decodeRow(key, value, basis.inputs);

@@ -33,6 +33,7 @@ import {
   dueUnder,
   entryId,
   entryWrite,
+  entryWrites,
   instanceId,
   join,
   lastPart,
@@ -89,11 +90,12 @@ export class CompareAndSetConnection implements StoreConnection {
     await this.backend.commit([newCommit([{ id: 'probe', value: '' }]), newCommit([{ id: 'probe' }])]);
   }
 
-  async poll({ withinMs, offset, queues = [], upstreams = [], failures }: PollRequest): Promise<Poll> {
+  async poll({ withinMs, offset, queues = [], upstreams = [], failures, inbox }: PollRequest): Promise<Poll> {
     const firsts = [
       ...queues.map((queue) => queueRange(queue, withinMs)),
       ...upstreams.map((key) => under(BY.feed, key)),
       ...(failures ? [entryRange({ kind: 'failure', key: ALL_TASKS })] : []),
+      ...(inbox ? [under(BY.inbox)] : []),
     ];
     const { now, results } = await this.backend.scan([
       { ...queueRange(ANY_INSTANCE, withinMs), offset, limit: POLL_PAGE_SIZE },
@@ -102,6 +104,7 @@ export class CompareAndSetConnection implements StoreConnection {
     const poll: Poll = { now, rows: results[0]!.map(toQueued), queues: new Map(), feeds: new Map() };
     for (const [by, name = '', number, sequence] of results.slice(1).flat().map(partsOf)) {
       if (by === BY.sequence) poll.firstFailure = Number(sequence);
+      else if (by === BY.inbox) poll.hasInbox = true;
       else (by === BY.queue ? poll.queues : poll.feeds).set(name, Number(number));
     }
     return poll;
@@ -191,8 +194,14 @@ export class CompareAndSetConnection implements StoreConnection {
     return kinds.flatMap((kind, at) => decodeEntry(kind, id, results[at]?.value) ?? [])[0];
   }
 
-  async putEntries(entries: Entry[]): Promise<void> {
-    await this.backend.commit([newCommit(entries.map(entryWrite))]);
+  async putEntries(entries: Entry[], taken?: string[]): Promise<void> {
+    await this.backend.commit([newCommit(entryWrites(entries, taken))]);
+  }
+
+  async listInbox(limit: number, afterId = ''): Promise<Pick<Entry, 'id' | 'key'>[]> {
+    const scan = { from: past(BY.inbox, afterId), before: past(BY.inbox), limit };
+    const { results } = await this.backend.scan([scan]);
+    return results[0]!.map(partsOf).map(([, id = '', key = '']) => ({ id, key }));
   }
 
   async moveFailure(failure: Entry<'failure'>, sequence?: number): Promise<boolean> {

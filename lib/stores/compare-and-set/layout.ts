@@ -3,6 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { isObject, parseObject } from '../../core/row/damage.js';
 import { type Entry, type EntryKind, ROUTINE } from '../../core/row/entries.js';
+import { WAITING } from '../../core/row/inbox.js';
 import { decodeState, encodeState, type Inputs, type INPUTS_NOT_READ } from '../../core/row/row-codec.js';
 import type { RowIndex, WakeTimes } from '../../core/row/row-index.js';
 import { type Controls, newRow, type TaskRow } from '../../core/row/task-row.js';
@@ -29,6 +30,8 @@ export const BY = {
   routine: 'r',
   /** An entry's kind, `expiresAt`, id. */
   expiry: 'x',
+  /** The id and the key of an entry that waits in the inbox. */
+  inbox: 'w',
   /** An instance's id. */
   instance: 'i',
 } as const;
@@ -91,7 +94,7 @@ export function rowWrites(key: string, write: RowWrite, before: Inputs): { write
   const writes = [
     rowWrite(key, write.controls, data, write.index),
     ...inputWrites(key, before, inputs),
-    ...write.entries.map(entryWrite),
+    ...entryWrites(write.entries, write.taken),
   ];
   return { writes, inputs };
 }
@@ -138,10 +141,15 @@ export function areControls(value: unknown): value is Controls {
   return typeof value.paused === 'boolean' && ['string', 'undefined'].includes(typeof value.cronOverride);
 }
 
+export function entryWrites(entries: Entry[], taken: string[] = []): Write[] {
+  return [...entries.map(entryWrite), ...taken.map((id) => ({ id: entryId('inbox', id) }))];
+}
+
 export function entryWrite({ kind, id, ...rest }: Entry): Write {
   const place = join(kind, rest.key, sortable(rest.sequence), id);
   const index = [join(BY.sequence, place), join(BY.expiry, kind, sortable(rest.expiresAt), id)];
   if (rest.status === ROUTINE) index.push(join(BY.routine, place));
+  if (rest.status === WAITING.status) index.push(join(BY.inbox, id, rest.key));
   return { id: entryId(kind, id), value: JSON.stringify(rest), index };
 }
 

@@ -21,6 +21,7 @@ const toText = (bytes: string): string =>
 
 /** The plainest backend. It answers at once, and sets no timer. */
 export class MemoryBackend implements Backend {
+  readonly hasInbox = true;
   private readonly items = new Map<string, Item & { index: string[] }>();
   /** Sorted, and as bytes. */
   private readonly index: string[] = [];

@@ -1,8 +1,11 @@
 import type { Clock } from '../../core/clock.js';
+import type { NewInboxEntry } from '../../core/row/entries.js';
+import { toWaiting } from '../../core/row/inbox.js';
 import type { TaskRow } from '../../core/row/task-row.js';
 import type { ChangeOptions, ChangeStatus, ChangeTarget, Decide } from '../../core/store/task-store.js';
 import { idsOfRow, rowAt } from '../compare-and-set/change-rows.js';
 import { CompareAndSetConnection } from '../compare-and-set/compare-and-set.connection.js';
+import { entryWrite, newCommit } from '../compare-and-set/layout.js';
 import { MemoryBackend } from './memory.backend.js';
 
 /** Tasks in this process. A `change` has done its work by the time that it returns its promise. */
@@ -10,6 +13,7 @@ export class MemoryConnection extends CompareAndSetConnection {
   protected readonly memory: MemoryBackend;
   /** Tokens outgrow a deleted row's because time passes, and under a manual clock it may not. */
   private deletedSequence?: number;
+  private inboxSequence?: number;
 
   constructor(clock: Clock) {
     const memory = new MemoryBackend(clock);
@@ -27,6 +31,13 @@ export class MemoryConnection extends CompareAndSetConnection {
       return write;
     };
     return super.change(targets, keepingTokens, options);
+  }
+
+  /** Gives the entry its time now, and returns the function that commits it. */
+  prepareForInbox(entry: NewInboxEntry): () => void {
+    const waiting = toWaiting(entry, this.memory.read([]).now, this.inboxSequence);
+    this.inboxSequence = waiting.sequence;
+    return () => void this.memory.commit([newCommit([entryWrite(waiting)])]);
   }
 
   /** The row as it stands, for a caller that cannot wait for a promise. */

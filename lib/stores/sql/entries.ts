@@ -1,4 +1,4 @@
-// Runs, shards, logs, changes, successes and failures. Each kind has a table, and all the tables have one shape.
+// Runs, shards, logs, changes, successes, failures and the inbox. Each kind has a table, and all the tables have one shape.
 import { parseObject } from '../../core/row/damage.js';
 import {
   type Entry,
@@ -12,7 +12,7 @@ import { ENTRY_CHANGES, type EntryColumns } from './dialects/dialect.js';
 import type { Layout } from './rows/layout.js';
 import { ask, BEGIN, COMMIT, integer, isStorable, type Script, type SqlRow } from './script.js';
 
-const COLUMNS = 'id, name, seq, status, recorded_at, expires_at, record';
+export const ENTRY_COLUMNS = 'id, name, seq, status, recorded_at, expires_at, record';
 
 /** An entry with its values as SQL. */
 export interface EntryRow {
@@ -21,7 +21,7 @@ export interface EntryRow {
 }
 
 export function toEntryRow({ dialect: { literal } }: Layout, entry: Entry): EntryRow {
-  // In the order of `COLUMNS`.
+  // In the order of `ENTRY_COLUMNS`.
   const columns = {
     id: literal(entry.id),
     name: literal(entry.key),
@@ -45,7 +45,7 @@ export function upsertEntries(layout: Layout, entries: EntryRow[]): string[] {
       .sort((a, b) => (a.id < b.id ? -1 : 1))
       .map((columns) => `(${Object.values(columns).join(', ')})`);
     const upsert = dialect.onDuplicate('id', ENTRY_CHANGES);
-    return `INSERT INTO ${tables[kind].sql} (${COLUMNS}) VALUES ${values.join(', ')} ${upsert}`;
+    return `INSERT INTO ${tables[kind].sql} (${ENTRY_COLUMNS}) VALUES ${values.join(', ')} ${upsert}`;
   });
 }
 
@@ -56,8 +56,8 @@ export function writeEntries(layout: Layout, entries: Entry[]): string[] {
   );
 }
 
-export function* putEntries(layout: Layout, entries: Entry[]): Script<void> {
-  yield [BEGIN, ...writeEntries(layout, entries), COMMIT];
+export function* putEntries(layout: Layout, entries: Entry[], taken: string[] = []): Script<void> {
+  yield [BEGIN, ...writeEntries(layout, entries), ...deleteByIds(layout, 'inbox', taken), COMMIT];
 }
 
 export function* readEntries<Kind extends EntryKind>(
@@ -65,7 +65,7 @@ export function* readEntries<Kind extends EntryKind>(
   page: EntryPage<Kind>,
 ): Script<Entry<Kind>[]> {
   if (!isStorable(page.key)) return [];
-  const { rows } = yield* ask(`SELECT ${COLUMNS} ${fromPage(layout, page)}`);
+  const { rows } = yield* ask(`SELECT ${ENTRY_COLUMNS} ${fromPage(layout, page)}`);
   return rows.flatMap((row) => toEntry(page.kind, row) ?? []);
 }
 
@@ -76,7 +76,7 @@ export function* findEntry<Kind extends EntryKind>(
 ): Script<Entry<Kind> | undefined> {
   if (!isStorable(id)) return undefined;
   const replies = yield kinds.map(
-    (kind) => `SELECT ${COLUMNS} FROM ${tables[kind].sql} WHERE id = ${dialect.literal(id)}`,
+    (kind) => `SELECT ${ENTRY_COLUMNS} FROM ${tables[kind].sql} WHERE id = ${dialect.literal(id)}`,
   );
   return kinds.flatMap((kind, position) =>
     replies[position]!.rows.flatMap((row) => toEntry(kind, row) ?? []),
@@ -135,15 +135,19 @@ export function fromPage({ dialect, tables }: Layout, page: EntryPage<EntryKind>
 }
 
 /** Entries are found without a lock and deleted by id, because a ranged DELETE would lock where claims insert. */
-function* deleteFound({ dialect, tables }: Layout, kind: EntryKind, rows: SqlRow[]): Script<number> {
+function* deleteFound(layout: Layout, kind: EntryKind, rows: SqlRow[]): Script<number> {
   if (rows.length === 0) return 0;
-  // Sorted, so that two instances that delete together cannot deadlock.
-  const ids = rows.map(({ id }) => String(id)).toSorted();
-  const replies = yield [BEGIN, ...dialect.deleteByKey(tables[kind], 'id', ids.map(dialect.literal)), COMMIT];
+  const ids = rows.map(({ id }) => String(id));
+  const replies = yield [BEGIN, ...deleteByIds(layout, kind, ids), COMMIT];
   return replies.slice(1, -1).reduce((sum, { affected }) => sum + affected, 0);
 }
 
-function toEntry<Kind extends EntryKind>(kind: Kind, row: SqlRow): Entry<Kind> | undefined {
+export function deleteByIds({ dialect, tables }: Layout, kind: EntryKind, ids: string[]): string[] {
+  // Sorted, so that two instances that delete together cannot deadlock.
+  return ids.length > 0 ? dialect.deleteByKey(tables[kind], 'id', ids.toSorted().map(dialect.literal)) : [];
+}
+
+export function toEntry<Kind extends EntryKind>(kind: Kind, row: SqlRow): Entry<Kind> | undefined {
   const value = parseObject<EntryValues[Kind]>(row.record as string);
   return (
     value && {

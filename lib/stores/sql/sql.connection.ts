@@ -5,6 +5,8 @@ import { Changes } from './changes.js';
 import { checkWritable } from './check-writable.js';
 import { type Database, SCAN_DEADLINE_MS } from './database/database.js';
 import { deleteEntries, findEntry, moveFailure, pruneEntries, putEntries, readEntries } from './entries.js';
+import { addToInbox } from './inbox/add-to-inbox.js';
+import { listInbox } from './inbox/read-inbox.js';
 import { heartbeat, leave, liveInstances } from './instances.js';
 import type { PostgresHints } from './postgres-hints.js';
 import { countStored, findEdited, findSuspects, listKeys, nextOwners, readRows } from './rows/find-rows.js';
@@ -17,6 +19,7 @@ import type { FencedTransactions } from './transactions/fenced-transactions.js';
 export function sqlConnection(
   database: Database,
   layout: Layout,
+  inboxPath: string,
   transactions: FencedTransactions,
   hints?: PostgresHints,
 ): StoreConnection {
@@ -56,10 +59,13 @@ export function sqlConnection(
 
     readEntries: (page) => inBackground(() => readEntries(layout, page)),
     findEntry: (kinds, id) => inBackground(() => findEntry(layout, kinds, id)),
-    putEntries: (entries) => inBackground(() => putEntries(layout, entries)),
+    putEntries: (entries, taken) => inBackground(() => putEntries(layout, entries, taken)),
     moveFailure: (failure, sequence) => database.run(() => moveFailure(layout, failure, sequence)),
     deleteEntries: (range, limit) => inBackground(() => deleteEntries(layout, range, limit)),
     pruneEntries: (limit) => inBackground(() => pruneEntries(layout, limit)),
+
+    addToInbox: (transaction, entry) => addToInbox(layout, inboxPath, transaction, entry),
+    listInbox: (limit, afterId) => database.run(() => listInbox(layout, limit, afterId)),
 
     async heartbeat(instance, forMs) {
       const beat = await database.run(() => heartbeat(layout, instance, forMs));

@@ -10,14 +10,16 @@ const KEEP_CHANGES_MS = 365 * DAY_MS;
 /** An app's own code may give these commands thousands of times a day. */
 const ROUTINE_ACTIONS: readonly string[] = ['schedule', 'unschedule', 'trigger'];
 
-export type Change = CommandOptions & Pick<TaskChange, 'action'> & Partial<Pick<TaskChange, 'details'>>;
+export type Change = CommandOptions &
+  Pick<TaskChange, 'action'> &
+  Partial<Pick<TaskChange, 'details' | 'instanceId'>>;
 
-export function noteChange(draft: Draft, { action, by, reason, details = {} }: Change): void {
+export function noteChange(draft: Draft, { action, by, reason, instanceId, details = {} }: Change): void {
   const { state, row, now, actor } = draft;
   if (action === 'pause' && (by ?? reason) !== undefined) state.pause = { by, reason };
   if (!draft.controls.paused) state.pause = undefined;
   if (actor.maxRuns === undefined) return;
-  const change = { action, by, reason, instanceId: actor.instanceId, details };
+  const change = { action, by, reason, instanceId: instanceId ?? actor.instanceId, details };
   const sequence = isRoutine(change) ? draft.nextSequence() : draft.nextToken();
   const place = {
     id: recordId(sequence, actor.newId()),

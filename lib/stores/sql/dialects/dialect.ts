@@ -50,6 +50,8 @@ export interface Dialect {
   equalsForRange?(column: string, value: string): string;
   /** The same for a query that is ordered by the column and the index's next one, and has no upper bound on that. */
   equalsForOrder?(column: string, value: string): string;
+  /** A column of an adopted table, as text that an index of our own tables can be searched by. */
+  asExact(column: string): string;
   /** Follows a table's name in a SELECT, and makes it use this index whatever the statistics say. */
   useIndex(name: string): string;
   /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
@@ -108,6 +110,11 @@ export interface DialectFence {
   literal: (text: string) => string;
   /** Gives the `name` of the table's schema or database. Absent where that is always `main`. */
   schemaOf?: (table: Table) => string;
+  /**
+   * The server's clock for a new entry in the inbox: in milliseconds, and as a number that is higher than that of any
+   * earlier entry with this `name`. AUTO_INCREMENT would change what the app's session gets as its last insert's id.
+   */
+  inboxTimes: (table: string, name: string) => { recordedAt: string; sequence: string };
   /** One statement that fails unless the check holds. */
   statement(check: FenceCheck): string;
   /** Where `statement` adds one of the `signedRows`: the same check without, for a transaction that may not. */

@@ -38,6 +38,7 @@ function updateIfFree({ config, run }: Tables, { name, conditions, row, record }
 }
 
 const now = `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`;
+const microseconds = `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`;
 
 const deleteByKey: Dialect['deleteByKey'] = ({ sql }, column, values) => [
   `DELETE ${sql} FROM ${sql} FORCE INDEX (PRIMARY) WHERE ${column} IN (${values.join(', ')})`,
@@ -56,6 +57,7 @@ function fence(deleteRows: Dialect['deleteByKey'], rightToKill: string): Dialect
     identifier,
     literal,
     schemaOf: () => 'SELECT DATABASE() AS name',
+    inboxTimes: () => ({ recordedAt: now, sequence: microseconds }),
     statement: (check) => sessions.signedRows!.insert(check, `${oneOrError(check.holds)} = 1`),
     unsignedStatement: ({ holds }) => `SELECT ${oneOrError(holds)} AS task_lock_fence LIMIT 1`,
     sessions,
@@ -111,6 +113,7 @@ export const mysqlDialect: Dialect = {
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
+  asExact: (column) => `CONVERT(${column} USING utf8mb4) COLLATE utf8mb4_0900_bin`,
   useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
   updateIfFree,
   hasRowLocks: true,
@@ -152,6 +155,7 @@ export const mariadbDialect: Dialect = {
   product: 'MariaDB',
   oldestVersion: '10.6',
   deleteByKey: deleteOneByOne,
+  asExact: (column) => `CONVERT(${column} USING utf8mb4) COLLATE utf8mb4_nopad_bin`,
   // With `=`, it walks to an old page of a key's history from the newest record.
   equalsForRange: equalsAsRange,
   equalsForOrder: equalsAsRange,

@@ -59,6 +59,8 @@ const pooledFence: PooledFenceSql = {
     `WHERE ${DATABASE_ID} = '${databaseId}' AND current_setting('${MARK_SETTING}', true) = '${mark}'`,
 };
 
+const MICROSECONDS = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)";
+
 function asciiIdentifier(name: string): string {
   const escaped = name.replace(/\W/gu, (it) => `\\+${it.codePointAt(0)!.toString(16).padStart(6, '0')}`);
   return escaped === name ? `"${name}"` : `U&"${escaped}"`;
@@ -78,6 +80,7 @@ export const postgresDialect: Dialect = {
   deleteByKey: deleteWhereIn,
   // With `=`, the primary key gives the same order, and stale statistics can make a walk through all of it look cheap.
   equalsForOrder: equalsAsRange,
+  asExact: (column) => `CAST(${column} AS text) COLLATE "C"`,
   useIndex: () => '',
   onDuplicate: onConflict,
   updateIfFree,
@@ -97,6 +100,7 @@ export const postgresDialect: Dialect = {
     schemaOf: (table) =>
       `SELECT nspname AS name FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace ` +
       `WHERE pg_class.oid = CAST(${literal(table.sql)} AS regclass)`,
+    inboxTimes: () => ({ recordedAt: `${MICROSECONDS} / 1000`, sequence: MICROSECONDS }),
     statement: fenceStatement,
     findMark: (mark) => `SELECT (NOT pg_try_advisory_xact_lock(${mark}))::int AS found`,
     pooled: pooledFence,

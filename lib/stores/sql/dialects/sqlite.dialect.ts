@@ -2,6 +2,15 @@ import { deleteWhereIn, type Dialect, doubleQuote, onConflict } from './dialect.
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
+const now = `CAST(round(unixepoch('subsec') * 1000) AS integer)`;
+
+/** SQLite limits both the arguments of a function and the depth of an expression, so a long text is joined from halves. */
+function fromCodePoints(points: number[]): string {
+  if (points.length <= 100) return `char(${points.join(',')})`;
+  const half = points.length >> 1;
+  return `(${fromCodePoints(points.slice(0, half))} || ${fromCodePoints(points.slice(half))})`;
+}
+
 export const sqliteDialect: Dialect = {
   product: 'SQLite',
   // The first with 'subsec'.
@@ -10,10 +19,11 @@ export const sqliteDialect: Dialect = {
   identifier: doubleQuote,
   literal,
   parameter: (sql) => sql,
-  now: `CAST(round(unixepoch('subsec') * 1000) AS integer)`,
+  now,
 
   updateByKey: (table) => `UPDATE ${table.sql}`,
   deleteByKey: deleteWhereIn,
+  asExact: (column) => column,
   useIndex: (name) => `INDEXED BY ${doubleQuote(name)}`,
   onDuplicate: onConflict,
   hasRowLocks: false,
@@ -28,7 +38,12 @@ export const sqliteDialect: Dialect = {
   fence: {
     identifier: doubleQuote,
     // A blob would be read in the file's encoding, which may be UTF-16.
-    literal: (text) => `(${Array.from(text, (it) => `char(${it.codePointAt(0)})`).join(' || ')})`,
+    literal: (text) => fromCodePoints(Array.from(text, (it) => it.codePointAt(0)!)),
+    // The clock has only milliseconds. Writers take turns, so each can count on from the last.
+    inboxTimes: (table, name) => ({
+      recordedAt: now,
+      sequence: `max(${now} * 1000, (SELECT coalesce(max(seq), 0) + 1 FROM ${table} WHERE name = ${name}))`,
+    }),
     // It takes the file's write lock even when it adds no row. A stale holder's row breaks NOT NULL.
     statement: ({ table, holds }) =>
       `INSERT INTO ${table} (name, token) SELECT NULL, NULL WHERE (${holds}) IS NOT 1`,

@@ -11,6 +11,7 @@ import type {
   RowWrite,
 } from '../../../core/store/task-store.js';
 import { writeEntries } from '../entries.js';
+import { readInboxes, takeEntries } from '../inbox/read-inbox.js';
 import { BEGIN, COMMIT, ROLLBACK, type Script } from '../script.js';
 import type { Layout } from './layout.js';
 import { lockRows } from './lock-rows.js';
@@ -74,15 +75,18 @@ function* changeStorable(
     for (const key of further) if (layout.keyRules.misfit(key)) statuses.set(key, 'missing');
   }
   options.due = undefined;
+  const inboxes = yield* readInboxes(layout, rows);
   const decisions: Decision[] = [];
   for (const { key, create } of targets) {
     if (statuses.has(key)) continue;
     const stored = rows.get(key)!;
-    if (!isOurs(stored) && !(create && hasFlag(stored))) {
+    const inbox = inboxes?.get(key);
+    if (!isOurs(stored) && !((create || inbox) && hasFlag(stored))) {
       statuses.set(key, create ? layout.keyRules.setting(key) : 'missing');
       continue;
     }
     const row = readRow(layout, stored);
+    if (inbox) row.inbox = inbox;
     statuses.set(key, 'done');
     const write = decide(row, now) ?? (isOurs(stored) ? undefined : adoption(row));
     if (write) decisions.push({ row, write });
@@ -105,6 +109,12 @@ function* changeStorable(
     if (!damageOf(row) && staleFences(row, now).length > 0) options.onStaleFence?.(row.key);
   }
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
+  const taken = allowed.flatMap(({ write }) => (write === 'delete' ? [] : (write.taken ?? [])));
+  if (taken.length > 0 && !(yield* takeEntries(layout, taken))) {
+    for (const { row } of decisions) statuses.set(row.key, 'busy');
+    yield [ROLLBACK];
+    return;
+  }
   const trips = writeRows(layout, allowed, now);
   const last = trips.pop() ?? [];
   if (entries.length > 0) history.stage = 'writing';

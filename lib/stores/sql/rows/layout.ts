@@ -19,8 +19,12 @@ export class Layout {
   /** What `readRow` takes, with or without `INPUT_COLUMNS`. */
   readonly rowColumns: string;
   readonly selectNow: string;
+  /** The inbox for a FROM, to be searched by key. */
+  readonly inboxByKey: string;
   /** These lock the rows that are free, and leave out the others. */
   readonly lockRows: (keys: string[]) => string;
+  /** Does not look at the inbox, so that no lock on that table can cost a lease. */
+  readonly lockForRenewal: (keys: string[]) => string;
   readonly lockFences: (keys: string[]) => string;
   readonly lockDue: (due: DueRows) => string;
 
@@ -35,7 +39,12 @@ export class Layout {
     this.rowColumns =
       `name, value, ${IS_PAUSED} AS paused, cron_override, lock_data, lock_size, lock_paused, lock_cron, ` +
       `CASE WHEN time = lock_time THEN 1 ELSE 0 END AS own_time, ${this.time.selection} AS marked_at`;
-    const wholeRow = `${this.rowColumns}, ${INPUT_COLUMNS}`;
+    this.inboxByKey = `${tables.inbox.sql} i ${dialect.useIndex(`${tables.inbox.name}_name`)}`;
+    // The lock of the statement around it does not reach into a subquery.
+    const inInbox = `(SELECT 1 FROM ${this.inboxByKey} WHERE i.name = ${dialect.asExact('t.name')} LIMIT 1) AS in_inbox`;
+    const ownColumns = `${this.rowColumns}, ${INPUT_COLUMNS}`;
+    const wholeRow = `${ownColumns}, ${inInbox}`;
+    this.lockForRenewal = this.lockingSelect(source.dataSource, tables.config, ownColumns);
     this.selectNow = `SELECT ${dialect.runningNow ?? dialect.now} AS now`;
     this.lockRows = this.lockingSelect(source.dataSource, tables.config, wholeRow);
     const [select, lock] = this.lockingText(

@@ -1,5 +1,6 @@
 import type { ChangeOptions, ChangeStatus, ChangeTarget } from '../../../core/store/task-store.js';
 import { ask, BEGIN, COMMIT, optionalNumber, type Reply, type Script, type SqlRow } from '../script.js';
+import { selectKeysWithEntries } from '../inbox/read-inbox.js';
 import type { Layout } from './layout.js';
 import { selectNextWake } from './poll-rows.js';
 
@@ -33,7 +34,7 @@ export function* lockRows(
   const absent = targets.filter(({ key }) => !first.rows.has(key));
   if (absent.length === 0) return first;
 
-  const newKeys = yield* explainAbsence(layout, absent, statuses);
+  const newKeys = yield* explainAbsence(layout, absent, statuses, options);
   if (newKeys.length === 0) return first;
 
   // In a transaction of its own: on MySQL, inserting after a locking read of the missing row invites a deadlock.
@@ -58,7 +59,7 @@ function* lockSkipped(
   const skipped = keys.filter((key) => !first.rows.has(key));
   const pause = layout.dialect.sleep?.(RENEWAL_PAUSE_SECONDS);
   if (skipped.length === 0 || !pause) return first;
-  const retry = [layout.lockRows(skipped), pause];
+  const retry = [layout.lockForRenewal(skipped), pause];
   const retries = Array.from({ length: RENEWAL_RETRIES }, () => retry).flat();
   const again = yield* lock(layout, skipped, retries, options);
   return { ...again, rows: new Map([...first.rows, ...again.rows]) };
@@ -70,7 +71,7 @@ function* lock(layout: Layout, keys: string[], before: string[], options: Change
   const selects = [
     // What is still to come is read first, so that a row which falls due between the two is not missed by both.
     ...due.flatMap((each) => [selectNextWake(layout, each.queue), layout.lockDue(each)]),
-    ...(keys.length > 0 ? [layout.lockRows(keys)] : []),
+    ...(keys.length > 0 ? [(options.renewal ? layout.lockForRenewal : layout.lockRows)(keys)] : []),
   ];
   // The clock comes last, so that it is no earlier than the last write of any row that we get.
   const replies = (yield [...before, ...selects, layout.selectNow + layout.dialect.parameter('')]).slice(
@@ -97,16 +98,22 @@ function* explainAbsence(
   layout: Layout,
   absent: ChangeTarget[],
   statuses: Map<string, ChangeStatus>,
+  { renewal }: ChangeOptions,
 ): Script<string[]> {
-  const { rows } = yield* ask(
+  const uncreated = renewal ? [] : absent.filter(({ create }) => !create).map(({ key }) => key);
+  // The inbox comes first. In the other order, an entry that is applied between the two would be seen by neither.
+  const replies = yield [
+    ...(uncreated.length > 0 ? [selectKeysWithEntries(layout, uncreated)] : []),
     `SELECT name, CASE WHEN lock_data IS NULL THEN 0 ELSE 1 END AS ours FROM ${layout.tables.config.sql} ` +
       `WHERE name IN (${layout.list(absent.map(({ key }) => key))})`,
-  );
+  ];
+  const { rows } = replies.pop()!;
+  const inInbox = new Set(replies[0]?.rows.map(({ name }) => String(name)));
   const isOurs = new Map(rows.map((row) => [String(row.name), Number(row.ours) === 1]));
   const newKeys = [];
   for (const { key, create } of absent) {
     const refusal = layout.keyRules.cannotInsert(key);
-    if (!create) statuses.set(key, isOurs.get(key) ? 'busy' : 'missing');
+    if (!create && (refusal || !inInbox.has(key))) statuses.set(key, isOurs.get(key) ? 'busy' : 'missing');
     else if (isOurs.has(key)) statuses.set(key, 'busy');
     else if (refusal) statuses.set(key, refusal);
     else newKeys.push(key);

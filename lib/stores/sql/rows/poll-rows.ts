@@ -9,6 +9,7 @@ import {
   type RowsAt,
 } from '../../../core/store/task-store.js';
 import { fromPage } from '../entries.js';
+import { fromWaiting } from '../inbox/read-inbox.js';
 import { ask, integer, optionalNumber, type Script, type SqlRow, unions } from '../script.js';
 import type { Layout } from './layout.js';
 
@@ -32,6 +33,7 @@ export function* pollRows(layout: Layout, request: PollRequest): Script<Poll> {
     const first = fromPage(layout, { kind: 'failure', key: ALL_TASKS, limit: 1, oldestFirst: true });
     parts.push(part('failure', 'NULL, seq, NULL', `seq ${first}`));
   }
+  if (request.inbox) parts.push(part('inbox', 'NULL, 1, NULL', `id ${fromWaiting(layout, 1)}`));
   // A queue goes by its position, because the column of keys may have a character set that cannot hold its name.
   for (const [position, queue] of queues.entries()) {
     const head = `lock_wake_at ${earliest(layout, queue, 1, withinMs)}`;
@@ -50,6 +52,7 @@ export function* pollRows(layout: Layout, request: PollRequest): Script<Poll> {
     queues: new Map(ofPart('queue').map(({ a, b }) => [queues[Number(b)]!, Number(a)])),
     feeds: new Map(ofPart('feed').map(({ name, a }) => [String(name), Number(a)])),
     firstFailure: optionalNumber(ofPart('failure')[0]?.a),
+    hasInbox: ofPart('inbox').length > 0 || undefined,
   };
 }
 

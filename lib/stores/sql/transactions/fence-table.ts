@@ -6,7 +6,8 @@ import { LONGEST_TIMER_MS } from '../../../core/options/values.js';
 import type { Database } from '../database/database.js';
 import type { Signing } from '../dialects/dialect.js';
 import type { Layout } from '../rows/layout.js';
-import { ask, integer, type SqlRow } from '../script.js';
+import { integer, type SqlRow } from '../script.js';
+import { findTablePath } from '../table-path.js';
 import { randomMark, signatureOf } from './signature.js';
 
 /** A server's idle timeout has the same limit as a Node timer. */
@@ -24,14 +25,8 @@ export class FenceTable {
 
   /** Asks the server where the table is, once, when a job first needs it. */
   static finder(layout: Layout, database: Database): () => Promise<FenceTable> {
-    const { dialect, tables } = layout;
-    const find = async (): Promise<FenceTable> => {
-      const { schemaOf, identifier } = dialect.fence;
-      const schema = schemaOf
-        ? String((await database.run(() => ask(schemaOf(tables.fence)))).rows[0]!.name)
-        : 'main';
-      return new FenceTable(layout, `${identifier(schema)}.${identifier(tables.fence.name)}`);
-    };
+    const find = async (): Promise<FenceTable> =>
+      new FenceTable(layout, await findTablePath(layout, database, layout.tables.fence));
     let found: Promise<FenceTable> | undefined;
     return () =>
       (found ??= find().catch((error: unknown) => {
