@@ -24,6 +24,7 @@ import { poolSpeed } from './measures/pool-speed.mjs';
 import { shards, wideShards } from './measures/shards.mjs';
 import { spread } from './measures/spread.mjs';
 import { dropStoredTasks, storedBoot, storedIdle, storedList, storedPoll } from './measures/stored.mjs';
+import { commitToStart, transactions } from './measures/transactions.mjs';
 import { wakeUp } from './measures/wake-up.mjs';
 
 const MEASURES = {
@@ -46,6 +47,8 @@ const MEASURES = {
   instances: () => printTable('A backlog on three instances, against one', instances),
   bytes: () => printTable('What a finished one-time task takes in the store', bytes),
   'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
+  transactions: () => printTable('Transactions that insert a row and enqueue', transactions),
+  commit: () => printTable('From a commit on one instance to the start on another', commitToStart),
   flood: () => printTable('200,000 calls of schedule at once', flood),
   list: () => printTable('list() of 1,000 tasks', list),
   'log-scroll': () => printTable('Scrolling a log in the dashboard', logScrolling),

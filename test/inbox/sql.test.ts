@@ -280,7 +280,7 @@ describeOn(SERVERS, (server) => {
     const due = [{ queue: 'mail', limit: 5, except: [], onFound() {} }];
     const poll = () => store.poll({ withinMs: 0, queues: ['mail'], failures: true, inbox: true });
     expect((await tripsOf(server, poll)).flat().filter((sql) => /^SELECT/.test(sql))).toHaveLength(1);
-    expect(await tripsOf(server, () => store.change([], () => 'delete', { due }))).toHaveLength(2);
+    expect(await tripsOf(server, () => store.change([], () => write(), { due }))).toHaveLength(2);
   });
 });
 

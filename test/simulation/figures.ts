@@ -24,6 +24,7 @@ export function count(ledger: Ledger) {
     shardRetries: countShardRetries,
     retention: countDeletions,
     alerts: countAlerts,
+    inbox: countInbox,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
@@ -192,6 +193,24 @@ function countEdits(keys: KeyLedger[]) {
     editsRefused: refused.filter(({ expected }) => expected !== null).length,
     creationsMade: edits.filter(({ answer }) => answer === 'created').length,
     creationsRefused: refused.filter(({ expected }) => expected === null).length,
+  };
+}
+
+function countInbox(keys: KeyLedger[], { cutInboxes }: Ledger) {
+  const calls = keys.flatMap((seen) => seen.schedulings.filter(({ inbox }) => inbox));
+  const withClaim = keys.flatMap((seen) =>
+    seen.schedulings.filter(({ inbox, to }) => inbox && seen.tenures.some(({ from }) => from === to)),
+  );
+  return {
+    committedCalls: calls.length,
+    committedByOwnRun: calls.filter(({ by }) => by).length,
+    appliedByAClaim: withClaim.length,
+    getsOfWaitingCalls: keys.flatMap(({ looks, schedulings }) =>
+      looks.filter((look) =>
+        schedulings.some(({ inbox, from, to }) => inbox && from < look.from && to > look.to),
+      ),
+    ).length,
+    cutInboxes,
   };
 }
 

@@ -5,6 +5,7 @@
 import { ALERT_FAULTS } from './planted/alerts.mjs';
 import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
+import { INBOX_FAULTS } from './planted/inbox.mjs';
 import { INDEX_FAULTS } from './planted/index.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
@@ -21,6 +22,7 @@ export const PLANTED_FAULTS = [
   ...HEALTH_FAULTS,
   ...RELEASE_FAULTS,
   ...STORED_FAULTS,
+  ...INBOX_FAULTS,
   ...FOLLOW_FAULTS,
   ...WAITING_FAULTS,
   ...SHARD_FAULTS,

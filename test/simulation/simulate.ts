@@ -6,6 +6,7 @@ import { controlChecks } from './checks/control.js';
 import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
+import { inboxChecks } from './checks/inbox.js';
 import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
@@ -23,6 +24,7 @@ const CHECKS = {
   ...controlChecks,
   ...healthChecks,
   ...storedChecks,
+  ...inboxChecks,
   ...followChecks,
   ...waitingChecks,
   ...shardChecks,

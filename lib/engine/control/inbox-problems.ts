@@ -39,10 +39,10 @@ export async function discardRefusedCalls(store: StoreConnection, key: string): 
 }
 
 /** The keys with an entry that has stayed for longer than any instance locks a row. */
-export async function findStuckCalls({ store, clock, settings }: Runtime, inbox: Inbox): Promise<string[]> {
+export async function findStuckCalls({ store, settings }: Runtime, inbox: Inbox): Promise<string[]> {
   const keys = [];
-  for (const [key, { id, since }] of inbox.stuck) {
-    if (clock.monotonic() < since + 2 * settings.deadlineMs) continue;
+  for (const [key, { id, since, until }] of inbox.stuck) {
+    if (until < since + 2 * settings.deadlineMs) continue;
     if (await store.findEntry(['inbox'], id)) keys.push(key);
     else inbox.stuck.delete(key);
   }

@@ -27,8 +27,8 @@ export interface InboxParts {
  * keys and ask for an empty change. Every instance does so, whether or not it has the handlers.
  */
 export class Inbox {
-  /** Some keys whose entries could not be applied when that was last tried, each with one entry's id. */
-  readonly stuck = new Map<string, { id: string; since: number }>();
+  /** Some keys whose row was locked at each try from `since` to `until`, each with the id of one of its entries. */
+  readonly stuck = new Map<string, { id: string; since: number; until: number }>();
   private isApplying = false;
   private mustStartOver = false;
   private isStopped = false;
@@ -138,21 +138,22 @@ export class Inbox {
   private async applyKey(key: string, id: string): Promise<boolean> {
     const { runtime, damagedRows } = this.parts;
     if (damagedRows.isBackingOff(key)) return false;
-    const isDone = await this.submit(key).catch(async (error: unknown) => {
+    const outcome = await this.submit(key).catch(async (error: unknown) => {
       // The batcher has reported any other error. A damaged row keeps its entries until it is restored or repaired.
       if (!isTaskLockError(error, 'INVALID_KEY') || error instanceof DamagedRowError) return false;
       return this.refuseAll(key, error.message);
     });
-    if (isDone) this.stuck.delete(key);
-    else if (this.stuck.size < MAX_STUCK_KEYS && !this.stuck.has(key))
-      this.stuck.set(key, { id, since: runtime.clock.monotonic() });
-    return isDone;
+    const until = runtime.clock.monotonic();
+    if (outcome !== 'busy') this.stuck.delete(key);
+    else if (this.stuck.has(key) || this.stuck.size < MAX_STUCK_KEYS)
+      this.stuck.set(key, { id, since: until, ...this.stuck.get(key), until });
+    return outcome === true;
   }
 
-  private async submit(key: string, liveness?: Liveness): Promise<boolean> {
+  private async submit(key: string, liveness?: Liveness): Promise<boolean | 'busy'> {
     const step = hasWaitingEntries(liveness);
     const reply = await this.parts.batcher.submit({ key, step, create: true, yieldIfBusy: true });
-    if (typeof reply === 'string') return false;
+    if (typeof reply === 'string') return 'busy';
     if (!reply.answer) return true;
     // Code has declared the key. This is rare, so the live instances are read only now.
     const live = await this.parts.readLiveness();

@@ -9,6 +9,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { Redis } from 'ioredis';
 import { currentRun, ExclusiveCron, TaskLockModule, TaskLockService, TaskManager } from 'nestjs-task-lock';
 import { RedisTaskStore } from 'nestjs-task-lock/redis';
+import { DataSource } from 'typeorm';
 import {
   config,
   heapMiB,
@@ -21,6 +22,7 @@ import {
 import { range } from '../harness/stats.mjs';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
+import { signUpCommands } from './signups.js';
 import { emptyHandler, storedCommands } from './stored-tasks.js';
 
 const METHODS_PER_PROVIDER = 10;
@@ -106,6 +108,7 @@ async function takeAndRelease(key: string) {
 serve({
   ...lockCommands(takeAndRelease),
   ...storedCommands(manager),
+  ...signUpCommands(manager, () => app.get(DataSource)),
   ...declaringCommands(manager),
   ...heldRunCommands(locks),
   manage: (method, ...args) => manager[method](...args),

@@ -12,6 +12,7 @@ const OURS = [
   'task_format',
   'task_lock_change',
   'task_lock_failure',
+  'task_lock_inbox',
   'task_lock_instance',
   'task_lock_log',
   'task_lock_shard',

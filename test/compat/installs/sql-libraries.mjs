@@ -121,6 +121,22 @@ async function checkFrozenHolder(pair, database, server) {
   );
 }
 
+async function checkBooking(pair, database) {
+  const book = async (booking, firstInvoice) => {
+    const orders = LEVELS.map((isolation, index) => ({ booking, isolation, invoice: firstInvoice + index }));
+    for (const order of orders) pair.instances[0].child.send(order);
+    return (await ended(pair, orders)).map(({ outcome }) => outcome);
+  };
+  assert.deepEqual(await book('roll back', 201), ['rolled back', 'rolled back']);
+  assert.deepEqual(await book('commit', 203), ['committed', 'committed']);
+  await pair.until(() => pair.all('receipt').length >= 2, 'the receipts');
+  for (const rows of [pair.all('receipt'), await paid(database, 'invoice BETWEEN 201 AND 204')])
+    assert.deepEqual(
+      rows.map(({ invoice }) => invoice).toSorted((a, b) => a - b),
+      [203, 204],
+    );
+}
+
 async function checkTicks(pair, database) {
   const before = pair.all('tick').length;
   await pair.until(() => pair.all('tick').length >= before + 2, 'two ticks');
@@ -136,6 +152,7 @@ async function checkLibrary(project, server, serverUrl, setUp) {
   await new Pair(project, { ...database, library: setUp.library }, start).during(async (pair) => {
     await pair.until(() => pair.all('booted').length === 2, 'the boot');
     await checkTicks(pair, database);
+    await checkBooking(pair, database);
     await checkMisuse(pair, database, setUp.library);
     await checkFrozenHolder(pair, database, server);
   });
@@ -144,7 +161,7 @@ async function checkLibrary(project, server, serverUrl, setUp) {
 async function checkServer(project, server, url, context) {
   for (const setUp of SET_UPS) {
     const place = `${server}${setUp.apart ? ', with the tables apart' : ''}`;
-    await context.test(`${setUp.library} on ${place}: ticks, misuse and a frozen holder`, () =>
+    await context.test(`${setUp.library} on ${place}: ticks, bookings, misuse and a frozen holder`, () =>
       checkLibrary(project, server, url, setUp),
     );
   }

@@ -121,6 +121,11 @@ const IS_TRUE: Partial<Record<HealthProblem['code'], Justify>> = {
     ledger.wasReachedEarly(from, to) &&
     (seen.triggersAskedAt < to || settingsDuring(seen, from, to).some((each) => !each.paused)),
 
+  NOT_APPLIED: ({ key, seen, ledger }, { from, to }) =>
+    seen.schedulings.some(
+      (call) => call.inbox && overlaps(call, from, to) && !ledger.isQuiet(call.from, to, key),
+    ),
+
   UNKNOWN_UPSTREAM: ({ key, ledger }, { from }) =>
     !ledger.of(ledger.plan.upstreams[key]).writes.some(({ at, declaration }) => declaration && at < from),
 

@@ -5,12 +5,12 @@ import { type Check, isUnaware, same, settingsDuring, spans } from './evidence.j
 import { attemptsAtWork, attemptsBefore, hasRebooked } from './work.js';
 
 /** The writes that changed the definition. */
-function changesOf({ writes }: KeyLedger) {
+export function changesOf({ writes }: KeyLedger) {
   return writes.filter((write, index) => !same(write.definition, writes[index - 1]?.definition));
 }
 
 /** Calls that share a commit leave only the last one's definition. */
-function mayShareCommit({ schedulings }: KeyLedger, call: Scheduling, to = call.to) {
+export function mayShareCommit({ schedulings }: KeyLedger, call: Scheduling, to = call.to) {
   const { life, from } = call;
   return schedulings.some(
     (each) => each !== call && each.life === life && each.from <= to && each.settledAt >= from,
@@ -44,7 +44,7 @@ function isTrue(seen: KeyLedger, call: Scheduling) {
 export const storedChecks: Record<string, Check> = {
   *'schedule-obeyed'({ seen, ledger }) {
     for (const call of seen.schedulings) {
-      if (call.to < Infinity && !isTrue(seen, call))
+      if (call.to < Infinity && call.answer !== undefined && !isTrue(seen, call))
         yield `the answer "${call.answer}" at ${ledger.time(call.to)} is not so`;
     }
     // A call explains one change. Spending the one that ends first leaves the most for later changes.

@@ -14,6 +14,7 @@ import type {
 import type { Database, Snapshot } from './database.js';
 import type { Host } from './host.js';
 import { type Call, Link, unavailable, type Writes } from './link.js';
+import type { Transaction } from './transactions.js';
 import type { World } from './world.js';
 
 /** Stands in for TypeORM's manager: what a job hands to `onCommit` happens if and when the server commits. */
@@ -29,6 +30,7 @@ const COMPARE_AND_SET_ROUNDS = 3;
 export class Connection implements StoreConnection {
   readonly sendHint?: StoreConnection['sendHint'];
   readonly listenForHints?: StoreConnection['listenForHints'];
+  readonly addToInbox?: StoreConnection['addToInbox'];
   private readonly link: Link;
   private readonly database: Database;
   private readonly heldRows = new HeldRows(() => this.host.monotonic());
@@ -40,6 +42,13 @@ export class Connection implements StoreConnection {
   ) {
     this.link = new Link(world, host, deadlineMs);
     this.database = world.database;
+    if (world.plan.theme === 'inbox') {
+      this.addToInbox = (transaction: Transaction, entry) =>
+        this.onServer(() => {
+          const commit = this.database.memory.prepareForInbox(entry);
+          transaction.entries.push({ id: entry.id, order: ++this.database.sentEntries, commit });
+        });
+    }
     if (world.hints.exist) {
       this.sendHint = (senderId) => world.hints.send(senderId);
       this.listenForHints = (onHint) => world.hints.listen(host, onHint);
@@ -168,6 +177,11 @@ export class Connection implements StoreConnection {
     if (!committed) throw unavailable('the server ended an idle transaction');
   }
 
+  /** A write of the app's own. */
+  onServer(write: () => void) {
+    return this.link.ask(write, 'rows');
+  }
+
   heartbeat(instance: Instance, forMs: number) {
     const bootId = instance.id;
     const { life } = this.host;
@@ -195,6 +209,7 @@ export class Connection implements StoreConnection {
   findEdited = this.forward('findEdited');
   readEntries = this.forward('readEntries');
   findEntry = this.forward('findEntry');
+  listInbox = this.forward('listInbox');
   putEntries = this.forward('putEntries', 'records');
   moveFailure = this.forward('moveFailure', 'rows');
   deleteEntries = this.forward('deleteEntries', 'rows');

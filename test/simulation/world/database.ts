@@ -33,12 +33,17 @@ const LINGERING_MS = 20;
 /** An instance reads its rows in turn, and so finds within this time that one has to be declared again. */
 const AUDIT_MS = 16_000;
 
+/** Far fewer than a real store gives, so that changes are often behind. */
+const ENTRIES_PER_READ = 2;
+
 /** The server: the memory store, with reads and writes as separate steps between which anything can happen. */
 export class Database {
   readonly memory: Storage;
   private readonly versions = new Map<string, number>();
   private readonly damaged = new Map<string, Trouble>();
   private locks: Lock[] = [];
+  /** How many entries transactions have sent to the inbox. */
+  sentEntries = 0;
 
   constructor(private readonly world: World) {
     this.memory = new Storage({ now: () => world.storeNow } as Clock, (kind, id) =>
@@ -53,8 +58,10 @@ export class Database {
 
   read({ key, create }: ChangeTarget, owner: object, lockMs: number): Snapshot | 'busy' | 'missing' {
     if (this.isLocked(key, owner)) return 'busy';
-    const row = this.memory.row(key) ?? (create ? newRow(key) : undefined);
-    if (!row) return 'missing';
+    const inbox = this.world.plan.theme === 'inbox' ? this.readInbox(key) : undefined;
+    const found = this.memory.row(key) ?? (create || inbox ? newRow(key) : undefined);
+    if (!found) return 'missing';
+    const row = inbox ? { ...found, inbox } : found;
     if (this.world.plan.rowLocks) this.lock(key, owner, lockMs);
     const { storeNow, now } = this.world;
     return { row, version: this.versions.get(key) ?? 0, now: Math.floor(storeNow), since: Math.floor(now) };
@@ -166,6 +173,13 @@ export class Database {
     noteWrite(world, key, { ...write, state }, snapshot, life);
     world.log?.(life.name, `renews ${key} in place`);
     return 'done';
+  }
+
+  private readInbox(key: string) {
+    const inbox = this.memory.inboxOf(key);
+    if (!inbox || inbox.entries.length <= ENTRIES_PER_READ) return inbox;
+    this.world.ledger.cutInboxes++;
+    return { entries: inbox.entries.slice(0, ENTRIES_PER_READ), hasMore: true };
   }
 
   private bump(key: string) {

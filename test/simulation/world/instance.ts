@@ -15,6 +15,7 @@ import { Host } from './host.js';
 import { Job } from './job.js';
 import type { Life } from './ledger.js';
 import { randomDefinition, schedule } from './scheduling.js';
+import { transact } from './transactions.js';
 import type { World } from './world.js';
 
 const DAY_MS = 86_400_000;
@@ -24,6 +25,7 @@ export class Instance {
   readonly life: Life;
   readonly host: Host;
   readonly engine: Engine;
+  readonly connection: Connection;
   private readonly tasks: DeclaredTask[];
   private readonly handlers: DeclaredHandler[];
   private openHealthCalls = 0;
@@ -74,10 +76,11 @@ export class Instance {
       shutdownTimeoutMs: plan.leaseMs * random.pick([0, 0.5, 2]),
       history: { keepDays: this.life.keepMs / DAY_MS, maxPerTask: this.life.maxRuns },
     });
+    this.connection = new Connection(world, this.host, settings.deadlineMs);
     this.engine = new Engine({
       settings,
       clock: this.host,
-      store: new Connection(world, this.host, settings.deadlineMs),
+      store: this.connection,
       random: { newId: () => world.newId(), fraction: () => random.next() },
       hooks: {
         onEvent: (event) => this.onEvent(event),
@@ -200,7 +203,9 @@ export class Instance {
     const job = new Job(world, host, run, { timeoutMs, leaseMs, minHoldMs: 0 }, name);
     const scheduleAgain = async () => {
       await host.sleep(world.faultMs() * world.random.pick([0, 0.3]));
-      await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));
+      if (world.plan.theme === 'inbox') await this.expectAnswer(transact(world, this, run.key, job.entry));
+      else
+        await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));
     };
     return job.perform(!world.healed && world.random.chance(0.2) ? scheduleAgain : undefined);
   }

@@ -12,6 +12,7 @@ import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
 import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';
 import type { Definition, Scheduling } from './scheduling.js';
+import type { Look } from './transactions.js';
 import type { CallWait, TriggerWait } from './waits.js';
 
 /** Here and below, a time is `Infinity` until the thing has happened. */
@@ -201,6 +202,7 @@ export class KeyLedger {
   /** Each version of the records of its runs and their shards. */
   readonly records: (StoredRecord & { at: number })[] = [];
   readonly schedulings: Scheduling[] = [];
+  readonly looks: Look[] = [];
   readonly triggerWaits: TriggerWait[] = [];
   readonly callWaits: CallWait[] = [];
   /** By index. Each has only jobs and tenures, while the key's own tenure is the whole's and has no job. */
@@ -241,6 +243,8 @@ export class Ledger {
   /** Renewals that went into a row which had changed since they read it. */
   renewalsInPlace = 0;
   quickReleases = 0;
+  /** Reads that left some of a key's entries in the inbox to a later change. */
+  cutInboxes = 0;
   /** The sum of what `retryFailed` answered. */
   retriedInBulk = 0;
   readonly violations: { check: string; message: string }[] = [];

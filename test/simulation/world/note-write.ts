@@ -16,6 +16,7 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
   const state: TaskState = write === 'delete' ? {} : write.state;
   const { holder } = state;
   const before = seen.writes.at(-1);
+  if (write !== 'delete') noteInbox(seen, write, at, life);
   const asked = seen.schedulings.filter((each) => each.life === life && each.settledAt >= read.since);
   const isCrowded = asked.length > 1;
   if (write === 'delete' || !write.holderOnly) {
@@ -112,6 +113,20 @@ export function noteDeletion({ ledger, now, log }: World, kind: string, id: stri
   if (stay?.to !== Infinity) return;
   stay.to = now;
   log?.('store', `deletes ${kind} ${id}`);
+}
+
+function noteInbox(
+  { schedulings }: KeyLedger,
+  { taken, state: { stored } }: RowWrite,
+  at: number,
+  life: Life,
+) {
+  for (const call of schedulings) {
+    if (call.isEnqueue && call.definition.at === undefined && call.definition.input === stored?.input)
+      call.definition = toDefinition(stored);
+    if (call.inbox && taken?.includes(call.inbox.id) && call.inbox.taken++ === 0)
+      Object.assign(call, { life, to: at, settledAt: at });
+  }
 }
 
 /** A claim can share its commit with a change that comes before or after it. */

@@ -4,6 +4,7 @@ import type { Instance } from './instance.js';
 import type { Command } from './ledger.js';
 import { ONE_OFF_KEY, randomSchedule } from './plan.js';
 import { edit, randomDefinition, schedule, type StoredOptions } from './scheduling.js';
+import { enqueue, look, transact } from './transactions.js';
 import { triggerAndWait, waitForKey } from './waits.js';
 import type { World } from './world.js';
 
@@ -53,6 +54,16 @@ export class Operator {
       case 'unschedule':
         later(() => this.schedule(key));
         return this.race(key, () => this.through(undefined, (instance) => schedule(world, instance, key)));
+      case 'enqueue':
+        return this.through(undefined, (instance) => enqueue(world, instance, key));
+      case 'transact':
+        return this.race(key, () =>
+          this.through(undefined, async (instance) => {
+            if (!(await transact(world, instance, key))) return;
+            const next = random.pick([undefined, undefined, look, look, schedule]);
+            if (next) this.through(undefined, (other) => next(world, other, key));
+          }),
+        );
       case 'edit':
         do this.through(`edits ${key}`, (instance) => edit(world, instance, key));
         while (random.chance(0.5));

@@ -4,6 +4,7 @@ import type { ScheduleResult } from '../../../lib/core/task.types.js';
 import type { Instance } from './instance.js';
 import type { JobEntry, Life, Span } from './ledger.js';
 import { HANDLERS, randomSchedule } from './plan.js';
+import type { InboxNote } from './transactions.js';
 import type { World } from './world.js';
 
 export interface Definition {
@@ -28,6 +29,8 @@ export interface Scheduling extends Span {
   /** The code of its error. */
   refusal?: string;
   settledAt: number;
+  isEnqueue?: true;
+  inbox?: InboxNote;
 }
 
 export type StoredOptions = ReturnType<typeof randomDefinition>;
@@ -41,6 +44,14 @@ export function toDefinition({
   const when =
     at === undefined ? ('cron' in schedule ? schedule.cron : `every ${schedule.everyMs}`) : `at ${at}`;
   return { handler, at, work: `${handler} ${when}`, input };
+}
+
+export function definitionOf(options: StoredOptions) {
+  return toDefinition({
+    handler: options.handler,
+    ...('at' in options ? { at: options.at.getTime() } : { schedule: options }),
+    input: JSON.stringify(options.input),
+  });
 }
 
 export function randomDefinition(world: World) {
@@ -72,13 +83,7 @@ export async function schedule(
   options?: StoredOptions,
   { by, read }: { by?: JobEntry; read?: { ifVersion: string | null; input: string | null } } = {},
 ) {
-  const definition =
-    options &&
-    toDefinition({
-      handler: options.handler,
-      ...('at' in options ? { at: options.at.getTime() } : { schedule: options }),
-      input: JSON.stringify(options.input),
-    });
+  const definition = options && definitionOf(options);
   const entry: Scheduling = { from: world.now, to: Infinity, settledAt: Infinity, life, definition, by };
   entry.expected = read?.input;
   world.ledger.of(key).schedulings.push(entry);

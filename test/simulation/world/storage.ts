@@ -1,7 +1,8 @@
 import type { Clock } from '../../../lib/core/clock.js';
 import type { RowIndex } from '../../../lib/core/row/row-index.js';
-import type { TaskRow } from '../../../lib/core/row/task-row.js';
+import type { KeyInbox, TaskRow } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
+import { readInboxes } from '../../../lib/stores/compare-and-set/inbox.js';
 import { partsOf } from '../../../lib/stores/compare-and-set/layout.js';
 import { MemoryConnection } from '../../../lib/stores/memory/memory.connection.js';
 
@@ -44,6 +45,10 @@ export class Storage extends MemoryConnection {
 
   soundRow(key: string) {
     return this.rows.get(key)?.row;
+  }
+
+  inboxOf(key: string) {
+    return (readInboxes(this.memory, [key]) as Map<string, KeyInbox>).get(key);
   }
 
   indexOf(key: string) {

@@ -28,6 +28,8 @@ export type Action =
   | 'wait'
   | 'trigger-shards'
   | 'edit'
+  | 'enqueue'
+  | 'transact'
   | 'retry'
   | 'retry-failed'
   | 'trigger-again';
@@ -206,6 +208,22 @@ const THEMES = {
     bystander: true,
     options: () => ({ retries: 0 }),
   },
+  // Transactions book and withdraw tasks, stay open for long or roll back, and race with claims and direct calls.
+  inbox: {
+    ...mixed,
+    stored: true,
+    keyCounts: [1, 2],
+    actions: [
+      ...Array<Action>(5).fill('transact'),
+      'enqueue',
+      'enqueue',
+      'schedule',
+      'unschedule',
+      'trigger',
+      'pause',
+    ],
+    actionCounts: [6, 12, 24],
+  },
 } satisfies Record<string, Theme>;
 
 export type ThemeName = keyof typeof THEMES;
@@ -226,6 +244,7 @@ const BY_MILLION: ThemeName[] = [
   'shardRetries',
   'retention',
   'alerts',
+  'inbox',
 ];
 
 export function firstSeedOf(theme?: string) {

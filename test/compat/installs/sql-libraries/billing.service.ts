@@ -1,7 +1,14 @@
 import { once } from 'node:events';
 import { Injectable } from '@nestjs/common';
 import { Cron } from '@nestjs/schedule';
-import { currentRun, ExclusiveCron, TaskLockService, type TaskRun } from 'nestjs-task-lock';
+import {
+  currentRun,
+  ExclusiveCron,
+  TaskHandler,
+  TaskLockService,
+  TaskManager,
+  type TaskRun,
+} from 'nestjs-task-lock';
 import { type Client, CLIENTS } from './clients.js';
 
 type Send = (sql: string) => unknown;
@@ -14,6 +21,8 @@ export interface Order {
   isolation: string;
   leaseMs?: number;
   twist?: keyof typeof TWISTS;
+  /** Runs the recipe that books a task, and ends its transaction so. */
+  booking?: 'commit' | 'roll back';
 }
 
 const settings: { library: string; url: string; table: string } = JSON.parse(process.env.SETTINGS!);
@@ -52,11 +61,24 @@ const TWISTS = {
   outside: (fence: Fence, _: Send, client: Client) => fence((sql) => client.outside(sql)),
 };
 
+function failingAfterEnqueue(tasks: TaskManager): TaskManager {
+  const inTransaction = (send: Send) => ({
+    async enqueue(handler: string, input: unknown) {
+      await tasks.inTransaction(send).enqueue(handler, input);
+      throw new Error('rolled back');
+    },
+  });
+  return { inTransaction } as unknown as TaskManager;
+}
+
 @Injectable()
 export class BillingService {
   private readonly clients: Record<string, Client> = {};
 
-  constructor(private readonly locks: TaskLockService) {}
+  constructor(
+    private readonly locks: TaskLockService,
+    private readonly tasks: TaskManager,
+  ) {}
 
   @Cron('* * * * * *')
   @ExclusiveCron('billing', { timeoutMs: 60_000, catchUp: 'all' })
@@ -67,8 +89,19 @@ export class BillingService {
     report('tick', { invoice });
   }
 
-  async obey({ key, invoice, isolation, leaseMs, twist }: Order): Promise<void> {
+  @TaskHandler('receipt')
+  async receipt(run: TaskRun<{ invoice: number }>): Promise<void> {
+    report('receipt', run.input);
+  }
+
+  async obey({ key, invoice, isolation, leaseMs, twist, booking }: Order): Promise<void> {
     const client = this.client(isolation);
+    if (booking) {
+      return client.book(booking === 'commit' ? this.tasks : failingAfterEnqueue(this.tasks), invoice).then(
+        () => void report('done', { invoice, outcome: 'committed' }),
+        (error) => void report('done', { invoice, outcome: causes(error).trim() }),
+      );
+    }
     const job = async (run: TaskRun) => {
       const fenced: TaskRun['fenced'] = (work) =>
         run.fenced((fence) => work(twist ? (send) => TWISTS[twist](fence, send, client, invoice) : fence));

@@ -1,6 +1,9 @@
 import { sql as drizzleSql } from 'drizzle-orm';
 import { Kysely, sql as kyselySql } from 'kysely';
-import type { TaskRun } from 'nestjs-task-lock';
+import type { TaskManager, TaskRun } from 'nestjs-task-lock';
+import { book as bookWithDrizzle } from './book.drizzle.js';
+import { book as bookWithKysely } from './book.kysely.js';
+import { book as bookWithPrisma } from './book.prisma.js';
 import { drizzleDatabase, kyselyDialect, prismaAdapter } from './connect.js';
 import { PrismaClient } from './generated/client.js';
 import { pay as payWithDrizzle } from './pay.drizzle.js';
@@ -9,8 +12,9 @@ import { pay as payWithPrisma } from './pay.prisma.js';
 import type { Tables } from './schema.js';
 
 export interface Client {
-  /** The library's recipe. */
+  /** The library's recipes. */
   pay(run: TaskRun, invoice: number): Promise<void>;
+  book(tasks: TaskManager, invoice: number): Promise<void>;
   /** Sends a statement outside any transaction. */
   outside(sql: string): unknown;
 }
@@ -22,6 +26,7 @@ export const CLIENTS: Record<string, (url: string, isolation: string) => Client>
     const prisma = new PrismaClient({ adapter: prismaAdapter(url, isolation), transactionOptions });
     return {
       pay: (run, invoice) => payWithPrisma(prisma, run, invoice),
+      book: (tasks, invoice) => bookWithPrisma(prisma, tasks, invoice),
       outside: (sql) => prisma.$executeRawUnsafe(sql),
     };
   },
@@ -29,6 +34,7 @@ export const CLIENTS: Record<string, (url: string, isolation: string) => Client>
     const db = new Kysely<Tables>({ dialect: kyselyDialect(url, isolation) });
     return {
       pay: (run, invoice) => payWithKysely(db, run, invoice),
+      book: (tasks, invoice) => bookWithKysely(db, tasks, invoice),
       outside: (sql) => kyselySql.raw(sql).execute(db),
     };
   },
@@ -36,6 +42,7 @@ export const CLIENTS: Record<string, (url: string, isolation: string) => Client>
     const db = drizzleDatabase(url, isolation);
     return {
       pay: (run, invoice) => payWithDrizzle(db, run, invoice),
+      book: (tasks, invoice) => bookWithDrizzle(db, tasks, invoice),
       outside: (sql) => db.execute(drizzleSql.raw(sql)),
     };
   },
