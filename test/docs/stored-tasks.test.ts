@@ -1,12 +1,13 @@
-// The recipes of docs/stored-tasks.md, followed as a reader would.
+// The recipes of docs/stored-tasks.md and docs/transactions.md, followed as a reader would.
 import { expect, test } from '@jest/globals';
 import { TaskHandler } from 'nestjs-task-lock';
+import { DataSource, EntitySchema } from 'typeorm';
 import { boot, clock, HOUR, jobs, logs, MINUTE } from '../nest/app.js';
 import { useExamples } from './examples.js';
 
-const examples = useExamples(['docs/stored-tasks.md']);
+const examples = useExamples(['docs/stored-tasks.md', 'docs/transactions.md']);
 const { Reports, Tenants } = await examples.import('reports.service.ts');
-const { WelcomeMails, Users } = await examples.import('welcome.service.ts');
+const { Signups } = await examples.import('signups.service.ts');
 
 test('a tenant whose task was never stored gets one, and that of a deleted tenant goes', async () => {
   const table = new Map([1, 2].map((id) => [id, { id, hour: 12, timeZone: 'Asia/Tokyo' }]));
@@ -30,24 +31,25 @@ test('a tenant whose task was never stored gets one, and that of a deleted tenan
   expect(logs).toEqual([]);
 });
 
-test('a welcome mail that failed, was never stored or is long overdue is delivered once', async () => {
-  const now = new Date(clock.now());
-  const longAgo = new Date(clock.now() - 30 * 24 * HOUR);
-  const table = [now, now, longAgo].map((createdAt, id) => ({ id, createdAt }));
-  const mailed = [];
-  let isDown = true;
-  const users = {
-    notYetWelcomed: () => table.filter(({ id }) => !mailed.includes(id)),
-    welcome: async (id) => (isDown ? Promise.reject(new Error('SMTP is down')) : mailed.push(id)),
+test("a user's tasks come and go with the user's row", async () => {
+  const users = new EntitySchema({ name: 'users', columns: { id: { type: 'int', primary: true } } });
+  const database = new DataSource({
+    type: 'better-sqlite3',
+    database: ':memory:',
+    entities: [users],
+    synchronize: true,
+  });
+  await database.initialize();
+  const { app, manager } = await boot({ providers: [Signups, { provide: DataSource, useValue: database }] });
+  const handlers = async () => {
+    await clock.advance(0);
+    return (await manager.list()).map(({ handler }) => handler);
   };
-  const { app, manager } = await boot({ providers: [WelcomeMails, { provide: Users, useValue: users }] });
-  await app.get(WelcomeMails).schedule(0, now);
-  await clock.advance(MINUTE);
-  expect(await manager.get('welcome:0')).toMatchObject({ outcome: 'failed' });
-
-  isDown = false;
-  await clock.advance(3 * HOUR);
-  expect(mailed.toSorted((a, b) => a - b)).toEqual([0, 1, 2]);
+  await app.get(Signups).signUp(1);
+  expect(await handlers()).toEqual(['welcome', 'report']);
+  await app.get(Signups).leave(1);
+  expect(await handlers()).toEqual(['welcome']);
+  await database.destroy();
 });
 
 test.each([
