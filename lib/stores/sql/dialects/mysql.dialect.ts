@@ -20,6 +20,7 @@ const isTable = (table: Table): string => `table_schema = DATABASE() AND table_n
 const lockName = (table: Table): string => `LEFT(CONCAT('${table.name}.', DATABASE()), 64)`;
 
 const now = `(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`;
+const microseconds = `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`;
 
 const deleteByKey: Dialect['deleteByKey'] = ({ sql }, column, values) => [
   `DELETE ${sql} FROM ${sql} FORCE INDEX (PRIMARY) WHERE ${column} IN (${values.join(', ')})`,
@@ -38,6 +39,7 @@ function fence(deleteRows: Dialect['deleteByKey'], rightToKill: string): Dialect
     identifier,
     literal,
     schemaOf: () => 'SELECT DATABASE() AS name',
+    inboxTimes: () => ({ recordedAt: now, sequence: microseconds }),
     statement: (check) => sessions.signedRows!.insert(check, `${oneOrError(check.holds)} = 1`),
     unsignedStatement: ({ holds }) => `SELECT ${oneOrError(holds)} AS task_lock_fence LIMIT 1`,
     sessions,
@@ -93,6 +95,7 @@ export const mysqlDialect: Dialect = {
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
+  asExact: (column) => `CONVERT(${column} USING utf8mb4) COLLATE utf8mb4_0900_bin`,
   useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
   hasRowLocks: true,
   sleep: (seconds) => `DO SLEEP(${seconds})`,
@@ -133,6 +136,7 @@ export const mariadbDialect: Dialect = {
   product: 'MariaDB',
   oldestVersion: '10.6',
   deleteByKey: deleteOneByOne,
+  asExact: (column) => `CONVERT(${column} USING utf8mb4) COLLATE utf8mb4_nopad_bin`,
   // With `=`, it walks to an old page of a key's history from the newest record.
   equalsForRange: equalsAsRange,
   equalsForOrder: equalsAsRange,
