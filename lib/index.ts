@@ -26,6 +26,7 @@ export type {
   OneTimeOutcome,
   PendingRunInfo,
   Schedule,
+  ScheduleBounds,
   ScheduleResult,
   StoredTaskOptions,
   TaskChange,

@@ -22,18 +22,32 @@ export type Schedule =
       everyMs?: never;
     }
   | {
-      /** Ticks fall on multiples of this since the epoch, so that all instances share them. */
+      /** Ticks fall on multiples of this since `startAt`, or else the epoch, so that all instances share them. */
       everyMs: number;
       cron?: never;
       timeZone?: never;
     };
+
+/** They also bound an operator's override. Triggers and retries run outside them. Text needs an offset. */
+export interface ScheduleBounds {
+  /** No tick is before this, and `everyMs` counts from it. Default: no bound. */
+  startAt?: Date | string;
+  /** No tick is after this. A stored task is then finished, and deleted after `history.keepDays`. Default: no bound. */
+  endAt?: Date | string;
+}
 
 export type CatchUp = 'none' | 'latest' | 'all';
 
 export type WhenLost = 'rerun' | 'fail';
 
 export type TaskOptions = Omit<LockOptions, 'waitMs'> &
-  Partial<Schedule> & {
+  Partial<Schedule> &
+  ScheduleBounds & {
+    /**
+     * Delays each tick's start by a fixed share of this, taken from the key, and each retry by a random share.
+     * `scheduledAt` stays the tick. Default: 0.
+     */
+    jitterMs?: number;
     /** In place of a schedule: each success of the task with this key is a tick, and its result is the `input`. */
     follows?: string;
     /** Splits each tick or trigger into this many runs, up to 256, which any instance takes. Each gets its `run.shard`. */
@@ -95,7 +109,8 @@ export interface StoredTaskOptions extends Omit<
 }
 
 /**
- * `'finished'`: the same `at` has succeeded. `'superseded'`: a handler asked for its own key, which was unscheduled or
+ * `'finished'`: the same `at` has succeeded, or the same definition has passed its `endAt`.
+ * `'superseded'`: a handler asked for its own key, which was unscheduled or
  * replaced since its claim. Neither changes anything.
  *
  * `'failed'` and `'cancelled'`: the same `at` ended so, and waits for `retry`. `'running'`: its run is under way with
@@ -158,6 +173,11 @@ export interface TaskInfo {
   schedule?: Schedule;
   /** The schedule in the code, or the one that `schedule` was given. */
   declaredSchedule?: Schedule;
+  startAt?: Date;
+  endAt?: Date;
+  jitterMs?: number;
+  /** `endAt` has passed, and no further tick comes. */
+  ended?: true;
   /** Whether `schedule` is an operator's override. */
   overridden: boolean;
   paused: boolean;
@@ -167,7 +187,7 @@ export interface TaskInfo {
   /** The trigger and the retries that wait, if any do. */
   pending?: PendingRunInfo[];
   /**
-   * When the next tick, retry or triggered run is due. While paused, only one that `trigger` or `retry` asked for.
+   * When the next tick, retry or triggered run is due, with its jitter. While paused, only one that `trigger` or `retry` asked for.
    * Absent while a run has outlasted a tick, since nobody knows when it will end.
    */
   nextRunAt?: Date;

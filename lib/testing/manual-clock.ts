@@ -3,7 +3,7 @@ import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { types } from 'node:util';
 import type { CancelTimer, Clock, TimerKind } from '../core/clock.js';
 import { TaskLockError } from '../core/task-lock.error.js';
-import { DATE_RANGE, LAST_DATE } from '../core/options/trigger-request.js';
+import { DATE_RANGE, LAST_DATE } from '../core/options/instant.js';
 import { invalidOption, readDuration, readFields } from '../core/options/values.js';
 import { TEST_PROBE, type TestProbe } from '../engine/runtime/test-probe.js';
 import { ManualTimers } from './manual-timers.js';

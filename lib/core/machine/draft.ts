@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Entry, StoredRecord, Success } from '../row/entries.js';
-import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../row/task-row.js';
+import type { BoundedSchedule, Controls, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunStatus } from '../run.types.js';
+import { withBounds } from '../schedule/ticks.js';
 import type { CatchUp } from '../task.types.js';
 import type { Feed } from '../views/chain-state.js';
 
@@ -60,6 +61,7 @@ export class Draft {
   /** All that is to be stored beside the row and `records`. */
   readonly entries: Entry[] = [];
   notices: Notice[] = [];
+  private keyShare?: number;
 
   constructor(
     readonly row: TaskRow,
@@ -71,8 +73,16 @@ export class Draft {
     this.controls = { ...row.controls };
   }
 
-  get schedule(): ResolvedSchedule | undefined {
-    return this.state.override ?? this.state.declaration?.schedule;
+  get schedule(): BoundedSchedule | undefined {
+    const { override, declaration } = this.state;
+    const schedule = override ?? declaration?.schedule;
+    return schedule && withBounds(schedule, declaration);
+  }
+
+  /** The share of `jitterMs` by which each tick is delayed. It is taken from the key, so all instances agree on it. */
+  get tickDelayMs(): number {
+    const jitterMs = this.state.declaration?.jitterMs;
+    return jitterMs ? Math.floor((this.keyShare ??= shareOf(this.row.key)) * jitterMs) : 0;
   }
 
   get catchUp(): CatchUp {

@@ -10,6 +10,7 @@ import { settleOutcome } from './stored/one-time.js';
 import { LATE_MS, passTicks } from './ticks/catch-up.js';
 import { dropFalseWaits } from './ticks/clock-jump.js';
 import { changeSchedule, readOverride } from './ticks/declare.js';
+import { comingTickStart, endsAt, isFinished, markEnded, startOf } from './ticks/timing.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
 import { oldestDueTick, readySince, skipLateTicks } from './work/pending-work.js';
 
@@ -33,6 +34,7 @@ export function settle(draft: Draft): void {
   if (row.applied.paused && !row.controls.paused) state.recheckAt = now;
   if (row.applied.cronOverride !== row.controls.cronOverride)
     changeSchedule(draft, () => readOverride(draft));
+  markEnded(draft);
 }
 
 export function markOverdue(draft: Draft): void {
@@ -41,13 +43,17 @@ export function markOverdue(draft: Draft): void {
   draft.state.overdue = overdue || undefined;
 }
 
-/** Deletes the row of a one-off key once it has been idle for long enough. A one-time task that has failed stays. */
+/**
+ * Deletes the row of a one-off key, or of a stored task that is finished, once it has been idle for long enough. A
+ * one-time task that has failed stays.
+ */
 export function forgetIfIdle(draft: Draft): void {
   const { state, controls, now } = draft;
   // `repairedAt` must outlast the repair's own transition, because a store recognises a repair by it.
   const isDeclaredAgain = state.declaration && state.repairedAt === draft.row.state.repairedAt;
   if (isDeclaredAgain || now - (state.repairedAt ?? now) >= LATE_MS) state.repairedAt = undefined;
-  const isOneOff = !state.declaration && !state.adopted && !controls.paused && !controls.cronOverride;
+  const isSpent = state.declaration ? state.stored && isFinished(state) : !controls.cronOverride;
+  const isOneOff = isSpent && !state.adopted && !controls.paused;
   const isKept = state.stored?.outcome === 'failed';
   if (!isOneOff || isKept || state.holder || state.feed || state.repairedAt !== undefined) {
     state.forgetAt = undefined;
@@ -63,17 +69,19 @@ export function forgetIfIdle(draft: Draft): void {
 
 /** When the row next needs a look. Like all of the row's index, this must not depend on `now`. */
 export function wakeTimes(draft: Draft): WakeTimes {
-  const { nextTickAt, overdue, forgetAt, repairedAt } = draft.state;
+  const { ended, overdue, forgetAt, repairedAt } = draft.state;
+  const nextTickAt = comingTickStart(draft);
   // If no instance has the task, any other records a minute after this that it is missed or overdue.
   const lateSince = earliest(
     nextTickAt,
     repairedAt,
-    draft.catchUp === 'none' ? oldestDueTick(draft.state)?.notBefore : undefined,
+    draft.catchUp === 'none' ? oldestDueTick(draft)?.notBefore : undefined,
     overdue ? undefined : waitingSince(draft),
   );
   const tidyAt = earliest(
     ...leasesOf(draft.state).map(({ leaseUntil }) => leaseUntil),
     forgetAt,
+    ended ? undefined : endsAt(draft.state),
     lateSince === undefined ? undefined : lateSince + LATE_MS,
   );
   // A holder hears of a cancel when it renews, and it renews at once when its row is due.
@@ -84,9 +92,13 @@ export function wakeTimes(draft: Draft): WakeTimes {
 
 /** Since when something should have started, if nothing has. */
 function waitingSince(draft: Draft): number | undefined {
-  const { gap, holder, lastRun } = draft.state;
-  const missed = gap?.reason === 'missed' && !holder && !draft.controls.paused;
-  const since = earliest(missed ? gap.scheduledAt : undefined, readySince(draft), stalledSince(draft.state));
+  const { gap, holder, lastRun, ended } = draft.state;
+  const missed = gap?.reason === 'missed' && !holder && !draft.controls.paused && !ended;
+  const since = earliest(
+    missed ? startOf(draft, gap.scheduledAt!) : undefined,
+    readySince(draft),
+    stalledSince(draft.state),
+  );
   // The time that a tick spent waiting behind a run does not count towards being overdue.
   return since === undefined ? undefined : Math.max(since, lastRun?.finishedAt ?? 0);
 }

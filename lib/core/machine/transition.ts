@@ -16,6 +16,7 @@ import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored/one-time.js';
+import { markEnded } from './ticks/timing.js';
 import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
@@ -61,6 +62,8 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   // The sequence then shows up to when the schedule has passed, in case the store's clock turns out to have been ahead.
   if (state.nextTickAt !== row.state.nextTickAt)
     state.sequence = Math.max(state.sequence ?? 0, now * 1000 - 1);
+  // One of the steps may have changed the bounds.
+  markEnded(draft);
   markOverdue(draft);
   forgetIfIdle(draft);
   const entries = entriesOf(draft);

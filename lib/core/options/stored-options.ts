@@ -5,7 +5,8 @@ import { resolveSchedule } from '../schedule/schedule.js';
 import { TaskLockError } from '../task-lock.error.js';
 import { readMaxPerInstance, resolveTaskOptions, TASK_FIELDS } from './task-options.js';
 import type { InheritedOptions, StoredDefinition } from '../row/task-row.js';
-import { readInstant } from './trigger-request.js';
+import { BOUND_FIELDS, readBounds } from './bounds.js';
+import { readInstant } from './instant.js';
 import { invalidOption, readFields } from './values.js';
 
 /** What is left of an id in the table of instances, beside the instance's own part. */
@@ -22,7 +23,8 @@ const INHERITED_FIELDS = [
   'whenLost',
   'catchUp',
 ] as const;
-const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
+const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs', ...BOUND_FIELDS] as const;
+const TIME_FIELDS = ['at', ...BOUND_FIELDS] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
 const STORED_FIELDS = [
   'handler',
@@ -86,23 +88,30 @@ export function copyStoredFields(definition: unknown): StoredFields {
     );
   }
   const fields = readFields('the stored task', definition, STORED_FIELDS);
-  const { handler, input, at } = fields;
+  const { handler, input } = fields;
   const copy: StoredFields = { handler, input: undefined };
   // A getter of a class is not among the object's own fields.
   for (const name of WHEN_FIELDS) if (name in fields) copy[name] = fields[name];
   Object.assign(copy, fields);
   copy.input = input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB);
-  if (types.isDate(at)) copy.at = new Date(at.getTime());
+  for (const name of TIME_FIELDS) {
+    const time = copy[name];
+    if (types.isDate(time)) copy[name] = new Date(time.getTime());
+  }
   return copy;
 }
 
 export function readStoredDefinition(fields: StoredFields, defaultLeaseMs: number): StoredDefinition {
-  const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...options } = fields;
+  const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...rest } = fields;
+  const { startAt, endAt, ...options } = rest;
   return {
     handler: readHandlerName(handler),
     ...readWhen(fields),
     input,
-    options: readOptions(options, defaultLeaseMs),
+    options: Object.assign(
+      readOptions(options, defaultLeaseMs),
+      readBounds({ startAt, endAt }, (fields.cron ?? fields.everyMs) !== undefined),
+    ),
   };
 }
 

@@ -3,6 +3,7 @@ import { TaskLockError } from '../task-lock.error.js';
 import type { Declaration } from '../row/task-row.js';
 import type { LockOptions, TaskOptions } from '../task.types.js';
 import { cut } from '../text.js';
+import { BOUND_FIELDS, readBounds } from './bounds.js';
 import {
   inContext,
   readBoolean,
@@ -27,6 +28,8 @@ const LOCK_FIELDS = ['timeoutMs', 'leaseMs', 'minHoldMs'] as const;
 export const TASK_FIELDS = [
   ...LOCK_FIELDS,
   ...SCHEDULE_FIELDS,
+  ...BOUND_FIELDS,
+  'jitterMs',
   'follows',
   'shards',
   'maxPerInstance',
@@ -85,7 +88,7 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
   const fields: TaskFields = readFields('the task options', options, TASK_FIELDS);
   const follows = readFollows(fields);
   const {
-    catchUp = follows === undefined ? 'none' : 'all',
+    catchUp: givenCatchUp = follows === undefined ? 'none' : 'all',
     retries = 0,
     retryDelayMs = 10_000,
     enabled = true,
@@ -96,6 +99,8 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
   );
   const declared =
     hasSchedule(fields) || fields.timeZone !== undefined ? resolveDeclaredSchedule(schedule) : undefined;
+  const { startAt, endAt } = readBounds(fields, declared !== undefined);
+  const catchUp = readChoice('catchUp', givenCatchUp, ['none', 'latest', 'all']);
   return {
     warnings: declared?.warnings,
     terms: readTerms(fields, defaultLeaseMs),
@@ -103,7 +108,10 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
     maxShards: readMaxShards(fields),
     declaration: {
       schedule: declared?.schedule,
-      catchUp: readChoice('catchUp', catchUp, ['none', 'latest', 'all']),
+      startAt,
+      endAt,
+      jitterMs: readJitter(fields.jitterMs, follows !== undefined && catchUp !== 'all'),
+      catchUp,
       retries: readInteger('retries', retries, 0),
       retryDelayMs: readDuration('retryDelayMs', retryDelayMs, 0),
       maxRetryDelayMs:
@@ -123,6 +131,16 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
 
 export function readMaxPerInstance(value: unknown): number {
   return value === Infinity ? Infinity : readInteger('maxPerInstance', value, 1);
+}
+
+function readJitter(value: unknown, followsOnlyLatest: boolean): number | undefined {
+  const jitterMs = value === undefined ? undefined : readDuration('jitterMs', value, 0);
+  if (!jitterMs || !followsOnlyLatest) return jitterMs;
+  throw new TaskLockError(
+    'INVALID_OPTION',
+    "With follows, jitterMs needs catchUp: 'all', or each success would take the place of one that still waits for " +
+      'its delay. Remove catchUp or jitterMs.',
+  );
 }
 
 function readMaxShards({ shards, maxPerInstance }: TaskFields): number | undefined {

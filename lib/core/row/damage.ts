@@ -155,7 +155,9 @@ const record = shape({
   until: optional(time),
 });
 const success = shape({ number, tick: time, at: time, runId: optional(text), result: optional(json) });
+const timing = { startAt: optional(time), endAt: optional(time), jitterMs: optional(time) };
 const storedOptions = shape({
+  ...timing,
   timeoutMs: optional(time),
   leaseMs: optional(time),
   minHoldMs: optional(time),
@@ -170,6 +172,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   sequence: number,
   forgetAt: time,
   declaration: shape({
+    ...timing,
     schedule: optional(schedule),
     catchUp: text,
     retries: number,
@@ -208,6 +211,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   override: schedule,
   overrideProblem: text,
   nextTickAt: time,
+  jitterCutAt: time,
   ranEarly: shape({ from: time, until: time }),
   dueTicks: listOf(time),
   trigger: pendingRun,

@@ -16,14 +16,23 @@ export interface CronSchedule {
 /** In its plain form. `typed` is how the user wrote it, if that differs. */
 export type ResolvedSchedule = (CronSchedule & { typed?: CronSchedule }) | { everyMs: number };
 
-/** What the code says about a task. */
-export interface Declaration {
+/** The first and the last instant at which a schedule may have a tick. */
+export interface Bounds {
+  startAt?: number;
+  endAt?: number;
+}
+
+export type BoundedSchedule = ResolvedSchedule & Bounds;
+
+/** What the code says about a task. Its bounds also hold for an override. */
+export interface Declaration extends Bounds {
   schedule?: ResolvedSchedule;
   catchUp: CatchUp;
   retries: number;
   retryDelayMs: number;
   maxRetryDelayMs?: number;
   whenLost?: WhenLost;
+  jitterMs?: number;
   maxSuccessAgeMs?: number;
   description?: string;
   /** The key whose successes are this task's ticks. */
@@ -50,7 +59,10 @@ export interface StoredDefinition {
   /** JSON text. */
   input?: string;
   options: Partial<InheritedOptions> &
-    Pick<Declaration, 'maxSuccessAgeMs' | 'description'> & { minHoldMs?: number; enabled?: false };
+    Pick<Declaration, 'maxSuccessAgeMs' | 'description' | 'jitterMs' | keyof Bounds> & {
+      minHoldMs?: number;
+      enabled?: false;
+    };
 }
 
 /** A task that is data. The row's `declaration` is derived from it, so that an instance without its handler can settle the row. */
@@ -218,6 +230,10 @@ export interface TaskState {
   /** Why the text in `cronOverride` is not in force. */
   overrideProblem?: string;
   nextTickAt?: number;
+  /** `endAt` has passed, and every tick up to it has come. */
+  ended?: true;
+  /** When `jitterMs` was last lowered. The ticks that were waiting for their delay came then, and are not late. */
+  jitterCutAt?: number;
   /** Ticks that ran while the store's clock was ahead, and are left out when their time really comes. */
   ranEarly?: { from: number; until: number };
   /** Ticks that have passed and may still start, oldest first. */

@@ -1,7 +1,7 @@
 import { EXAMPLE, whyInvalid, whyMistaken } from './cron/diagnose.js';
 import { portableCron, readExpression } from './cron/expression.js';
 import { TaskLockError } from '../task-lock.error.js';
-import type { CronSchedule, ResolvedSchedule } from '../row/task-row.js';
+import type { BoundedSchedule, CronSchedule, ResolvedSchedule } from '../row/task-row.js';
 import type { Schedule } from '../task.types.js';
 import { quote } from '../text.js';
 import { nextTick } from './ticks.js';
@@ -113,16 +113,23 @@ export function zoneOf(schedule: ResolvedSchedule | undefined): string | undefin
 }
 
 /** For messages, and for telling whether two schedules are the same, however each was spelled. */
-export function describeSchedule(schedule: ResolvedSchedule | undefined): string {
+export function describeSchedule(schedule: BoundedSchedule | undefined): string {
   if (!schedule) return 'no schedule';
-  return 'everyMs' in schedule
-    ? `every ${schedule.everyMs} ms`
-    : `"${portableCron(schedule.cron)}" in ${schedule.timeZone}`;
+  const ticks =
+    'everyMs' in schedule
+      ? `every ${schedule.everyMs} ms`
+      : `"${portableCron(schedule.cron)}" in ${schedule.timeZone}`;
+  return ticks + describeBound('from', schedule.startAt) + describeBound('until', schedule.endAt);
 }
 
-export function upcomingTicks(schedule: ResolvedSchedule, after: number, count: number): number[] {
+function describeBound(word: string, time: number | undefined): string {
+  return time === undefined ? '' : ` ${word} ${new Date(time).toISOString()}`;
+}
+
+export function upcomingTicks(schedule: BoundedSchedule, after: number, count: number): number[] {
   const ticks: number[] = [];
   for (let tick = nextTick(schedule, after); tick !== undefined && ticks.length < count;) {
+    if (tick > (schedule.endAt ?? Infinity)) break;
     ticks.push(tick);
     tick = nextTick(schedule, tick);
   }

@@ -1,5 +1,5 @@
 import { cronTicks } from './cron/cron-ticks.js';
-import type { ResolvedSchedule } from '../row/task-row.js';
+import type { BoundedSchedule, Bounds, ResolvedSchedule } from '../row/task-row.js';
 
 /** A schedule's ticks, as a fixed set of instants. Where there is no tick, the answer is infinite. */
 interface Ticks {
@@ -9,19 +9,23 @@ interface Ticks {
   count(start: number, end: number): number;
 }
 
-function ticksOf(schedule: ResolvedSchedule): Ticks {
+export function withBounds(schedule: ResolvedSchedule, { startAt, endAt }: Bounds = {}): BoundedSchedule {
+  return startAt === undefined && endAt === undefined ? schedule : { ...schedule, startAt, endAt };
+}
+
+function ticksOf(schedule: BoundedSchedule): Ticks {
   if ('cron' in schedule) return cronTicks(schedule);
-  const { everyMs } = schedule;
+  const { everyMs, startAt = 0 } = schedule;
   return {
-    after: (time) => (Math.floor(time / everyMs) + 1) * everyMs,
-    before: (time) => (Math.ceil(time / everyMs) - 1) * everyMs,
-    count: (start, end) => Math.ceil(end / everyMs) - Math.ceil(start / everyMs),
+    after: (time) => startAt + (Math.floor((time - startAt) / everyMs) + 1) * everyMs,
+    before: (time) => startAt + (Math.ceil((time - startAt) / everyMs) - 1) * everyMs,
+    count: (start, end) => Math.ceil((end - startAt) / everyMs) - Math.ceil((start - startAt) / everyMs),
   };
 }
 
-/** The first tick after `after`, which may be any instant. */
-export function nextTick(schedule: ResolvedSchedule, after: number): number | undefined {
-  const tick = ticksOf(schedule).after(after);
+/** The first tick after `after`, which may be any instant. It is never before `startAt`, but may be beyond `endAt`. */
+export function nextTick(schedule: BoundedSchedule, after: number): number | undefined {
+  const tick = ticksOf(schedule).after(Math.max(after, (schedule.startAt ?? -Infinity) - 1));
   return tick === Infinity ? undefined : tick;
 }
 
@@ -44,7 +48,7 @@ export interface PassedTicks {
  * counted without walking them, so a long gap costs little more than a short one.
  */
 export function ticksThrough(
-  schedule: ResolvedSchedule,
+  schedule: BoundedSchedule,
   first: number,
   until: number,
   keep: number,

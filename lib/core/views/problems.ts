@@ -5,6 +5,7 @@ import { shardedOf } from '../machine/shards/sharded-run.js';
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
 import { hasLiveHost, type Liveness } from '../machine/ticks/liveness.js';
+import { isDormant, isFinished } from '../machine/ticks/timing.js';
 import { SUSPECT_LOSSES } from '../machine/work/next-attempt.js';
 import { pendingWork, readySince } from '../machine/work/pending-work.js';
 import type { TaskState } from '../row/task-row.js';
@@ -25,7 +26,8 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
   if (!declaration) return [];
   const problems: HealthProblem[] = [];
   const report = (code: HealthProblem['code'], problem: string | undefined): void => {
-    if (!problem) return;
+    // A clock that was ahead can cost ticks inside the bounds, so that is told at any time.
+    if (!problem || (code !== 'CLOCK_JUMP' && isDormant(draft))) return;
     const handler = code === 'OVERDUE' || code === 'NO_INSTANCE' ? state.stored?.handler : undefined;
     problems.push({
       code,
@@ -50,7 +52,7 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
         'has no live instance to run it. Start one, or remove() the task if it is retired.',
       );
   }
-  if (now >= (staleAt(state) ?? Infinity)) {
+  if (now >= (staleAt(draft) ?? Infinity)) {
     const last = lastSuccessAt === undefined ? 'never' : iso(lastSuccessAt);
     report(
       'STALE_SUCCESS',
@@ -63,21 +65,26 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
 }
 
 /** See `RowIndex.problemAt`. */
-export function problemAt({ state, row }: Draft): number | undefined {
+export function problemAt(draft: Draft): number | undefined {
+  const { state, row } = draft;
   const { declaration, overdue, overrideProblem } = state;
-  if (!declaration) return undefined;
+  if (!declaration || isFinished(state)) return undefined;
   // The problems of a follower are in the rows up its chain, so it is always read.
   const isFollower = declaration.follows !== undefined;
   // The index finds a task by an owner that is not live, and one whose last host has withdrawn has no owner.
   const hasNoOwner = !state.stored && !state.hosts;
   const hasProblem =
     hasNoOwner || overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
-  return isFollower || hasProblem ? 0 : staleAt(state);
+  return isFollower || hasProblem ? 0 : staleAt(draft);
 }
 
-function staleAt({ declaration, lastSuccessAt, declaredAt }: TaskState): number | undefined {
+function staleAt({ state, tickDelayMs }: Draft): number | undefined {
+  const { declaration, lastSuccessAt, declaredAt, ended } = state;
   const [since, maxAgeMs] = [lastSuccessAt ?? declaredAt, declaration?.maxSuccessAgeMs];
-  return since === undefined || maxAgeMs === undefined ? undefined : since + maxAgeMs + 1;
+  if (since === undefined || maxAgeMs === undefined || ended) return undefined;
+  // The time in which no tick could have started yet does not count.
+  const firstStart = Math.max(Math.min(since, declaredAt ?? 0), declaration?.startAt ?? 0) + tickDelayMs;
+  return Math.max(since, firstStart) + maxAgeMs + 1;
 }
 
 function neverStarts({ lastRun, recentStatuses = [] }: TaskState): boolean {

@@ -10,13 +10,13 @@ import { runningRecord } from '../machine/records.js';
 import { earliest, markOverdue, settle, wakeTimes } from '../machine/settle.js';
 import { shardedOf } from '../machine/shards/sharded-run.js';
 import { outcomeOf } from '../machine/stored/one-time.js';
+import { comingTickStart, lastTickBy, startOf } from '../machine/ticks/timing.js';
 import { pendingWork } from '../machine/work/pending-work.js';
-import { asTyped } from '../schedule/schedule.js';
+import { asTyped, upcomingTicks } from '../schedule/schedule.js';
 import type { Entry, StoredRecord } from '../row/entries.js';
-import type { PendingRun, TaskRow, TaskState } from '../row/task-row.js';
+import type { PendingRun, StoredTask, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunRecord } from '../run.types.js';
 import type { HealthProblem, PendingRunInfo, Schedule, TaskChange, TaskInfo } from '../task.types.js';
-import { nextTick } from '../schedule/ticks.js';
 
 /** The row as it will be once someone settles it, so that a view is right while no instance does. Throws over damage. */
 export function settledDraft(row: TaskRow, now: number, actor: Actor): Draft {
@@ -79,6 +79,7 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
   const { gap, trigger, retries = [] } = state;
   // A disabled stored task has its schedule only in its definition.
   const declared = state.declaration?.schedule ?? state.stored?.schedule;
+  const timing = state.stored?.options ?? state.declaration;
   return withoutUndefined({
     key: row.key,
     kind: kindOf(state),
@@ -91,6 +92,10 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
     shards: state.declaration?.shards,
     schedule: scheduleOf(state),
     declaredSchedule: declared && asTyped(declared),
+    startAt: toDate(timing?.startAt),
+    endAt: toDate(timing?.endAt),
+    jitterMs: timing?.jitterMs,
+    ended: state.ended,
     overridden: state.override !== undefined,
     paused: controls.paused,
     pausedBy: state.pause?.by,
@@ -110,6 +115,11 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
     waitingTicks: isHeld(draft) || controls.paused ? waitingTicks(draft) : undefined,
     problems: orNone(problems),
   });
+}
+
+/** In the form that `schedule` takes. */
+export function toStoredOptions({ options }: StoredTask): TaskInfo['options'] {
+  return withoutUndefined({ ...options, startAt: toDate(options.startAt), endAt: toDate(options.endAt) });
 }
 
 export function toTaskChange({ id, recordedAt, value }: Entry<'change'>): TaskChange {
@@ -136,9 +146,10 @@ function toPendingInfo(work: PendingRun): PendingRunInfo {
 }
 
 /** The instant of a one-time task is among the due ticks before it has come. */
-function waitingTicks({ state, now }: Draft): number | undefined {
+function waitingTicks(draft: Draft): number | undefined {
+  const { state, now } = draft;
   const isOneTime = state.stored?.at !== undefined;
-  const ticks = state.dueTicks?.filter((tick) => !isOneTime || tick <= now);
+  const ticks = state.dueTicks?.filter((tick) => !isOneTime || tick <= lastTickBy(draft, now));
   return ticks?.length || countWaiting(state) || undefined;
 }
 
@@ -146,12 +157,14 @@ function nextRunAt(draft: Draft): number | undefined {
   const { state, controls, schedule, catchUp } = draft;
   const { holder, gap, minHoldUntil = 0 } = state;
   if (holder && (gap?.reason === 'overlap' || waitingTicks(draft))) return undefined;
-  let tick = controls.paused ? undefined : state.nextTickAt;
+  let tickAt = controls.paused ? undefined : comingTickStart(draft);
   // Under 'none', a tick that finds the key held is skipped.
   const freeAt = Math.max(minHoldUntil, holder?.minHoldUntil ?? 0);
-  if (schedule && tick !== undefined && tick < freeAt && catchUp === 'none')
-    tick = nextTick(schedule, freeAt - 1);
-  const dueAt = earliest(tick, ...pendingWork(draft).map((work) => work.notBefore));
+  if (schedule && tickAt !== undefined && tickAt < freeAt && catchUp === 'none') {
+    const [tick] = upcomingTicks(schedule, lastTickBy(draft, freeAt - 1), 1);
+    tickAt = tick && startOf(draft, tick);
+  }
+  const dueAt = earliest(tickAt, ...pendingWork(draft).map((work) => work.notBefore));
   return dueAt === undefined ? undefined : Math.max(dueAt, freeAt);
 }
 

@@ -1,6 +1,6 @@
 import type { TaskFilter } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { DATE_RANGE, parseInstant } from '../../core/options/trigger-request.js';
+import { DATE_RANGE, parseInstant } from '../../core/options/instant.js';
 import { readInteger } from '../../core/options/values.js';
 import { describeRounding } from '../words/rounding.js';
 import type { HttpRequest } from './http-exchange.service.js';

@@ -29,7 +29,9 @@ export function madeUpTicks(gap: RunRecord, newestFirst: RunRecord[]): Map<numbe
 /** A page from `from` on, by the first of the schedules that gives just this gap. */
 export function scheduledTicks(gap: RunRecord, schedules: Schedule[], from = 0): GapTicks | undefined {
   const [first, last] = spanOf(gap);
-  const schedule = schedules.flatMap(resolve).find((each) => {
+  // An interval may have counted from a `startAt`, so the gap's own first tick says where its ticks fall.
+  const fromFirst = schedules.flatMap(resolve).map((each) => ({ ...each, startAt: first }));
+  const schedule = fromFirst.find((each) => {
     const { older } = ticksThrough(each, first, last, 0);
     return nextTick(each, first - 1) === first && older?.last === last && older.count === gap.count;
   });

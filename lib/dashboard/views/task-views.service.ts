@@ -72,8 +72,12 @@ export class TaskViews {
     const schedule: Schedule = query.has('everyMs')
       ? { everyMs: Number(query.get('everyMs')) }
       : { cron: query.get('cron') ?? '', timeZone: query.get('timeZone') ?? undefined };
+    const bounds = { startAt: query.get('startAt') ?? undefined, endAt: query.get('endAt') ?? undefined };
     try {
-      return { ticks: this.tasks.previewSchedule(schedule), schedule: toScheduleView(schedule) };
+      return {
+        ticks: this.tasks.previewSchedule({ ...schedule, ...bounds }),
+        schedule: toScheduleView(schedule),
+      };
     } catch (error) {
       if (!isTaskLockError(error)) throw error;
       return { ticks: [], problem: error.message };

@@ -1,4 +1,5 @@
 import { upstreamOf } from '../../core/views/chain-problems.js';
+import { readBoundedSchedule } from '../../core/options/bounds.js';
 import {
   readAuthor,
   readCommandOptions,
@@ -24,7 +25,13 @@ import { MAX_PAGE_SIZE, readFilter } from '../../core/options/task-filter.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { toDate } from '../../core/views/task-views.js';
 import type { RunRecord } from '../../core/run.types.js';
-import type { CommandOptions, Schedule, TaskHealth, TaskInfo } from '../../core/task.types.js';
+import type {
+  CommandOptions,
+  Schedule,
+  ScheduleBounds,
+  TaskHealth,
+  TaskInfo,
+} from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
 import { hostTimeZone } from '../../core/schedule/time-zone.js';
 import { readTrigger, type TriggerRequest } from '../../core/options/trigger-request.js';
@@ -136,8 +143,8 @@ export class Control {
     );
   }
 
-  previewSchedule(schedule: Schedule, count = 5): Date[] {
-    const resolved = resolveSchedule(schedule, hostTimeZone());
+  previewSchedule(schedule: Schedule & ScheduleBounds, count = 5): Date[] {
+    const resolved = readBoundedSchedule(schedule, hostTimeZone());
     const ticks = upcomingTicks(
       resolved,
       this.runtime.clock.now(),

@@ -5,7 +5,7 @@ import { readHandlerName } from '../../core/options/stored-options.js';
 import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
 import type { CommandOptions } from '../../core/task.types.js';
 import { quote } from '../../core/text.js';
-import { readInstant } from '../../core/options/trigger-request.js';
+import { readInstant } from '../../core/options/instant.js';
 import { readFields, readKey } from '../../core/options/values.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';

@@ -15,7 +15,7 @@ import {
   type RowsAt,
 } from '../../core/store/task-store.js';
 import type { StoredRecord } from '../../core/row/entries.js';
-import { settledDraft, toTaskInfo } from '../../core/views/task-views.js';
+import { settledDraft, toStoredOptions, toTaskInfo } from '../../core/views/task-views.js';
 import type { HealthProblem, TaskFilter, TaskInfo } from '../../core/task.types.js';
 import { fitsInKey } from '../../core/options/values.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
@@ -84,7 +84,7 @@ export class TaskReader {
     const { draft, problems } = readings[0];
     const { stored, feed } = draft.state;
     const task = toTaskInfo(draft, problems);
-    if (stored) task.options = { ...stored.options };
+    if (stored) task.options = toStoredOptions(stored);
     if (stored?.input !== undefined) task.input = fromJson(stored.input);
     // The feed may still list one that has stopped following.
     const followers = (await this.readRows(feed?.followers ?? [])).filter((row) => upstreamOf(row) === key);

@@ -1,6 +1,7 @@
 import { declare, type Dispute, withdraw } from '../../core/machine/ticks/declare.js';
 import type { Liveness } from '../../core/machine/ticks/liveness.js';
 import { describeSchedule } from '../../core/schedule/schedule.js';
+import { withBounds } from '../../core/schedule/ticks.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import type { DeclaredTask } from '../run/declared-task.js';
@@ -158,8 +159,10 @@ export class Membership {
     this.disputes.set(task.key, dispute);
     if (this.warned.has(task)) return;
     this.warned.add(task);
-    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows }) =>
-      follows === undefined ? describeSchedule(schedule) : `follows: ${quote(follows)}`,
+    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows, ...bounds }) =>
+      follows === undefined
+        ? describeSchedule(schedule && withBounds(schedule, bounds))
+        : `follows: ${quote(follows)}`,
     );
     const difference = ours === theirs ? 'other options' : `${theirs}, where this code has ${ours}`;
     this.runtime.hooks.warn(

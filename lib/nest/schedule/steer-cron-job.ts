@@ -1,4 +1,4 @@
-import { asTyped, resolveSchedule, upcomingTicks, zoneOf } from '../../core/schedule/schedule.js';
+import { asTyped, resolveSchedule, zoneOf } from '../../core/schedule/schedule.js';
 import type { ResolvedSchedule } from '../../core/row/task-row.js';
 import { hostTimeZone, offsetMinutes } from '../../core/schedule/time-zone.js';
 import { type CronJob, type CronTime, cronTimeClassOf } from '../internals/cron-job.js';
@@ -12,9 +12,7 @@ export function steerCronJob(job: CronJob, controls: TimerControls): void {
   };
   const nextDates = (count = 0): unknown[] => {
     const zone = zoneOf(controls.schedule)?.replace(/^[+-]/, 'UTC$&');
-    return upcomingTicks(controls.schedule, controls.now(), count).map((tick) =>
-      DateTime.fromMillis(tick, { zone }),
-    );
+    return controls.nextTicks(count).map((tick) => DateTime.fromMillis(tick, { zone }));
   };
   showSchedule(job, controls.schedule);
   Object.assign(job, {

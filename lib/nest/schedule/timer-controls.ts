@@ -1,5 +1,6 @@
 import type { CancelTimer, Clock } from '../../core/clock.js';
-import { asTyped } from '../../core/schedule/schedule.js';
+import { asTyped, upcomingTicks } from '../../core/schedule/schedule.js';
+import { withBounds } from '../../core/schedule/ticks.js';
 import { isTaskLockError } from '../../core/task-lock.error.js';
 import type { ResolvedSchedule } from '../../core/row/task-row.js';
 import { quote, toRunError } from '../../core/text.js';
@@ -50,8 +51,12 @@ export class TimerControls {
     this.switchTo(false);
   }
 
-  now(): number {
+  private now(): number {
     return this.parts.clock.now();
+  }
+
+  nextTicks(count: number): number[] {
+    return upcomingTicks(withBounds(this.schedule, this.task.declaration), this.now(), count);
   }
 
   isOn(): boolean {

@@ -6,6 +6,7 @@ import type {
   HandlerInfo,
   InstanceInfo,
   Schedule,
+  ScheduleBounds,
   ScheduleResult,
   StoredTaskOptions,
   TaskChange,
@@ -208,7 +209,7 @@ export class TaskManager {
   }
 
   /** The next ticks of a schedule: 5 by default, and at most 100. Throws what `reschedule` would refuse. */
-  previewSchedule(schedule: Schedule, count?: number): Date[] {
+  previewSchedule(schedule: Schedule & ScheduleBounds, count?: number): Date[] {
     return this.engine.control.previewSchedule(schedule, count);
   }
 

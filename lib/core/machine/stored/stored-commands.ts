@@ -4,6 +4,7 @@ import { fromJson } from '../../options/json.js';
 import { DAY_MS } from '../../options/values.js';
 import type { StoredDefinition, StoredTask, TaskState } from '../../row/task-row.js';
 import { describeSchedule } from '../../schedule/schedule.js';
+import { nextTick } from '../../schedule/ticks.js';
 import { TaskLockError } from '../../task-lock.error.js';
 import type { ScheduleResult } from '../../task.types.js';
 import { quote } from '../../text.js';
@@ -11,8 +12,10 @@ import { stopFollowing } from '../chains/following.js';
 import { withdrawTrigger } from '../commands/commands.js';
 import type { Draft } from '../draft.js';
 import { adoptRetention } from '../retention.js';
+import { LATE_MS } from '../ticks/catch-up.js';
 import { changeSchedule } from '../ticks/declare.js';
 import { hasLiveHost, type Liveness } from '../ticks/liveness.js';
+import { isFinished } from '../ticks/timing.js';
 import { dropRetries, forgetFailed } from '../work/failures.js';
 import { isAt } from '../work/work.js';
 import { outcomeOf, tickOfAt } from './one-time.js';
@@ -42,6 +45,7 @@ export function schedule(
   if (at !== undefined && at !== before?.at && at <= draft.now - draft.keepMs) return mayHaveRun(draft, at);
   if (before?.handler !== definition.handler || whenOf(before) !== whenOf(definition)) {
     replace(draft, request);
+    if (!before && !declaration) keepFirstTick(draft);
     return (before ?? declaration) ? 'replaced' : 'created';
   }
 
@@ -49,6 +53,7 @@ export function schedule(
   const isSameInput = isSameJson(before.input, definition.input);
   const isSame =
     isSameInput && isSameJson(JSON.stringify(before.options), JSON.stringify(definition.options));
+  if (isSame && isFinished(state)) return 'finished';
   if (!isSame) replace(draft, request, before);
   const outcome = outcomeOf(state);
   if (outcome === 'failed' || outcome === 'cancelled') return outcome;
@@ -104,6 +109,16 @@ function replace(
     // A time in the past has been waiting only since now, and is not overdue.
     state.recheckAt = draft.now;
   }
+}
+
+/**
+ * A `startAt` of "now" has just passed when it reaches the store. A new task still gets that tick, or its first run
+ * would depend on whose clock is ahead.
+ */
+function keepFirstTick({ state, schedule: ticks, now }: Draft): void {
+  if (ticks?.startAt === undefined || state.lastRun || state.holder) return;
+  const first = nextTick(ticks, 0)!;
+  if (now - first < LATE_MS && nextTick(ticks, first) === state.nextTickAt) state.nextTickAt = first;
 }
 
 /**

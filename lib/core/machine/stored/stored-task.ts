@@ -17,6 +17,9 @@ export function declarationOf(stored: StoredTask, inherited: TickOptions): Decla
   const { options, at } = stored;
   return {
     schedule: options.enabled === false ? undefined : stored.schedule,
+    startAt: options.startAt,
+    endAt: options.endAt,
+    jitterMs: options.jitterMs,
     // The instant of `at` waits in `dueTicks`, and only 'all' keeps it there however late it gets.
     catchUp: at === undefined ? (options.catchUp ?? inherited.catchUp) : 'all',
     retries: options.retries ?? inherited.retries,

@@ -6,6 +6,7 @@ import type { SkipReason } from '../../run.types.js';
 import { nextTick, type TickSpan, ticksThrough } from '../../schedule/ticks.js';
 import { type Draft, isHeld, orNone, recordId } from '../draft.js';
 import { dropRetries } from '../work/failures.js';
+import { lastTickBy, startOf } from './timing.js';
 
 /** A tick this late is missed under `catchUp: 'none'`, and any work this late is overdue. */
 export const LATE_MS = 60_000;
@@ -17,16 +18,18 @@ type Tick = number | Success;
 const scheduledAtOf = (tick: Tick): number => (typeof tick === 'number' ? tick : tick.tick);
 
 /** A success is late from when it was stored, and not from its own tick, since the upstream may have run for long. */
-const cameAt = (tick: Tick): number => (typeof tick === 'number' ? tick : tick.at);
+const cameAt = (draft: Draft, tick: Tick): number =>
+  startOf(draft, typeof tick === 'number' ? tick : tick.at);
 
 /**
- * Takes in the ticks of the schedule up to `until`.
+ * Takes in the ticks of the schedule that have come by `cameBy`.
  *
  * @param wasHeld Whether the key was taken all that time.
  */
-export function passTicks(draft: Draft, until: number, wasHeld: boolean): void {
+export function passTicks(draft: Draft, cameBy: number, wasHeld: boolean): void {
   const { state, schedule } = draft;
   if (!schedule) return;
+  const until = lastTickBy(draft, cameBy);
   const reason = skipReason(draft, wasHeld);
   const passUntil = (time: number): void => {
     if (state.nextTickAt === undefined || state.nextTickAt > time) return;
@@ -85,7 +88,7 @@ export function isTick({ origin }: Work): boolean {
 
 /** Gives the waiting ticks that can still start on time, and records the others as skipped. */
 export function keepPunctual<T extends Tick>(draft: Draft, waiting: T[] | undefined): T[] | undefined {
-  const isLate = (tick: T): boolean => draft.now - cameAt(tick) >= LATE_MS;
+  const isLate = (tick: T): boolean => draft.now - cameAt(draft, tick) >= LATE_MS;
   if (draft.catchUp !== 'none' || !waiting?.some(isLate)) return waiting;
   skipTicks(draft, waiting.filter(isLate), skipReason(draft, isHeld(draft)));
   return orNone(waiting.filter((tick) => !isLate(tick)));

@@ -19,6 +19,7 @@ export function dropFalseWaits({ state, now }: Draft): void {
   const { trigger, recheckAt = 0, minHoldUntil = 0, minHoldFrom = Infinity, lastRun } = state;
   if (trigger && trigger.notBefore > now) state.trigger = { ...trigger, notBefore: now };
   if (recheckAt > now + LATE_MS) state.recheckAt = now;
+  if ((state.jitterCutAt ?? 0) > now) state.jitterCutAt = now;
   const heldFrom = lastRun?.startedAt ?? minHoldFrom;
   if (minHoldUntil > heldFrom) {
     const until = now + (minHoldUntil - heldFrom);

@@ -9,6 +9,7 @@ import { adoptRetention } from '../retention.js';
 import { takeOver } from '../stored/stored-task.js';
 import { passedUntil } from './clock-jump.js';
 import { isLive, type Liveness } from './liveness.js';
+import { comingTick } from './timing.js';
 
 const IN_UTC = { cron: '* * * * *', timeZone: 'UTC' };
 
@@ -63,12 +64,18 @@ export function withdraw({ state, actor }: Draft): void {
 export function changeSchedule(draft: Draft, change: () => void): void {
   const before = describeSchedule(draft.schedule);
   // If the clock was ahead, starting from now would repeat ticks. Only `rewind` may, because it knows which have run.
-  const from = passedUntil(draft);
+  const passed = passedUntil(draft);
+  const { tickDelayMs } = draft;
+  // A tick that only waits for its jitter has not come yet. It must not be lost if the new schedule has it too.
+  const from = tickDelayMs > 0 ? Math.min(passed, (comingTick(draft.state) ?? Infinity) - 1) : passed;
   change();
   const { schedule, state } = draft;
+  if (state.declaration && draft.tickDelayMs < tickDelayMs) state.jitterCutAt = draft.now;
   if (describeSchedule(schedule) === before) return;
   state.nextTickAt = schedule && nextTick(schedule, from);
   state.gap = undefined;
+  const { startAt = 0, endAt = Infinity } = schedule ?? {};
+  state.dueTicks &&= orNone(state.dueTicks.filter((tick) => startAt <= tick && tick <= endAt));
 }
 
 /** Puts the text of `cron_override` in force, in the zone that the task already has. */

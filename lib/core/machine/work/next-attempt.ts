@@ -5,6 +5,8 @@ import type { Holder, TaskState } from '../../row/task-row.js';
 import type { RunStatus } from '../../run.types.js';
 import type { WhenLost } from '../../task.types.js';
 import { type Draft, shareOf } from '../draft.js';
+import { isTick } from '../ticks/catch-up.js';
+import { comingTickStart } from '../ticks/timing.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
@@ -40,7 +42,19 @@ export function nextAttempt(
   if (holder.attempt > retries) return undefined;
   const doubledMs = retryDelayMs * 2 ** Math.min(holder.attempt - 1, 64);
   const delayMs = advice ?? Math.min(doubledMs, maxRetryDelayMs ?? Math.max(DAY_MS, retryDelayMs));
-  return { attempt: holder.attempt + 1, delayMs };
+  return { attempt: holder.attempt + 1, delayMs: delayMs + retryJitterMs(draft, holder, delayMs) };
+}
+
+/**
+ * A random share of `jitterMs`. A retry is dropped if it is due after its sharded run's timeout, or after a tick that
+ * takes its place. Jitter must not bring that about, so it takes at most half of the time that is left.
+ */
+function retryJitterMs(draft: Draft, holder: Holder, delayMs: number): number {
+  const jitterMs = draft.state.declaration?.jitterMs;
+  if (!jitterMs) return 0;
+  const givesWayAt = isTick(holder) && draft.catchUp !== 'all' ? comingTickStart(draft) : undefined;
+  const leftMs = (holder.shard ? holder.timeoutAt : (givesWayAt ?? Infinity)) - draft.now - delayMs;
+  return Math.floor(shareOf(holder.claimId) * Math.max(0, Math.min(jitterMs, leftMs / 2)));
 }
 
 /** The run ended through no fault that the job reported. */

@@ -3,11 +3,13 @@ import type { PendingRun, TaskState } from '../../row/task-row.js';
 import { followingOf } from '../chains/following.js';
 import { type Draft, orNone } from '../draft.js';
 import { givesWayTo, isTick, keepPunctual } from '../ticks/catch-up.js';
+import { comingTickStart, startOf } from '../ticks/timing.js';
 
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */
-export function pendingWork({ state, controls, catchUp }: Draft): PendingRun[] {
+export function pendingWork(draft: Draft): PendingRun[] {
+  const { state, controls, catchUp } = draft;
   const { trigger, retries = [] } = state;
-  const tick = oldestDueTick(state);
+  const tick = oldestDueTick(draft);
   // Ticks run in order, so the next one waits until the retries of the last are over.
   const ticks = tick && !retries.some(isTick) ? [tick] : [];
   const others = trigger ? [trigger, ...retries] : retries;
@@ -21,13 +23,22 @@ export function pendingWork({ state, controls, catchUp }: Draft): PendingRun[] {
 }
 
 /** The first attempt at the oldest tick that waits, be that of the schedule or a success of the upstream. */
-export function oldestDueTick(state: TaskState): PendingRun | undefined {
+export function oldestDueTick(draft: Draft): PendingRun | undefined {
+  const { state } = draft;
   const instant = state.dueTicks?.[0];
-  if (instant !== undefined) return { origin: 'tick', attempt: 1, scheduledAt: instant, notBefore: instant };
+  if (instant !== undefined)
+    return { origin: 'tick', attempt: 1, scheduledAt: instant, notBefore: startOf(draft, instant) };
   const success = followingOf(state)?.due?.[0];
   if (!success) return undefined;
   const { tick, at, runId, result } = success;
-  return { origin: 'follow', attempt: 1, scheduledAt: tick, notBefore: at, causedBy: runId, input: result };
+  return {
+    origin: 'follow',
+    attempt: 1,
+    scheduledAt: tick,
+    notBefore: startOf(draft, at),
+    causedBy: runId,
+    input: result,
+  };
 }
 
 /** Takes one of the `pendingWork` out of the row. */
@@ -47,10 +58,11 @@ export function skipLateTicks(draft: Draft): void {
 }
 
 /** Whether a newer tick will have taken the place of this retry by the time that it is due. */
-export function isSuperseded({ state, catchUp }: Draft, retry: PendingRun): boolean {
+export function isSuperseded(draft: Draft, retry: PendingRun): boolean {
+  const { state, catchUp } = draft;
   if (catchUp === 'all') return false;
-  const comingTick = (state.nextTickAt ?? Infinity) <= retry.notBefore ? state.nextTickAt : undefined;
-  return givesWayTo(oldestDueTick(state)?.scheduledAt ?? comingTick ?? -Infinity, retry);
+  const comingTick = (comingTickStart(draft) ?? Infinity) <= retry.notBefore ? state.nextTickAt : undefined;
+  return givesWayTo(oldestDueTick(draft)?.scheduledAt ?? comingTick ?? -Infinity, retry);
 }
 
 /** From when some work could start, if the key is free and there is any. */

@@ -65,7 +65,7 @@ interface Props {
 export function StoredTaskDialog({ task, handler = task?.handler, handlers }: Props): VNode {
   const only = handlers?.length === 1 ? handlers[0]!.name : '';
   const [draft, bind] = useDraft({ key: '', handler: handler ?? only, ...toDraft(task?.options) });
-  const stored = task && { schedule: task.declaredSchedule, at: task.at };
+  const stored = task && { ...task, schedule: task.declaredSchedule };
   const { schedule, at, problem, fields } = useWhenFields(stored, ['cron', 'interval', 'once', 'never']);
   const { input, isValid, field } = useInputField(task?.input);
   const { send, conflict } = useVersion(task);
@@ -74,9 +74,10 @@ export function StoredTaskDialog({ task, handler = task?.handler, handlers }: Pr
   const submit = async (reason?: string): Promise<VNode> => {
     if (!key) throw new Error('Give the task a key, such as report:42.');
     if (!name) throw new Error('Give the name of the handler that runs the task.');
-    // The options that have no field here stay as they are.
+    // The options that have no field here stay as they are, but only a schedule can have bounds.
     const options = { ...task?.options, ...fromDraft(draft), ...(at && { catchUp: undefined }) };
-    const body = { ...options, ...schedule, at, handler: name, input, reason };
+    const bounds = !schedule && { startAt: undefined, endAt: undefined };
+    const body = { ...options, ...bounds, ...schedule, at, handler: name, input, reason };
     const { result } = await send((ifVersion) =>
       change<{ result: ScheduleResult }>('PUT', key, '', { ...body, ifVersion: ifVersion ?? null }),
     );

@@ -6,7 +6,7 @@ import { Zone } from '../shared/time.js';
 import { exactText, Field, Problem } from './form-dialog.js';
 import { Preview, usePreview } from './preview.js';
 import { type Bind, useDraft } from './use-draft.js';
-import { fromDraft, toDraft, type When, type WhenDraft } from './when.js';
+import { type Bounds, fromDraft, toDraft, type When, type WhenDraft } from './when.js';
 
 const ZONES = [...new Set(['UTC', ...Intl.supportedValuesOf('timeZone')])];
 const KINDS = { cron: 'Cron', interval: 'Interval', once: 'Once', never: 'Only when triggered' };
@@ -14,14 +14,14 @@ const KINDS = { cron: 'Cron', interval: 'Interval', once: 'Once', never: 'Only w
 type Kind = keyof typeof KINDS;
 
 /** The fields for when a task runs, with the preview of what they say. */
-export function useWhenFields(initial: When | undefined, kinds: Kind[]): When & { fields: VNode } {
+export function useWhenFields(initial: (When & Bounds) | undefined, kinds: Kind[]): When & { fields: VNode } {
   const zone = useContext(Zone);
   const first = toDraft(initial ?? {}, zone, initial && kinds.includes('never') ? 'never' : 'cron');
   const [draft, bind] = useDraft(first);
   const when = fromDraft(draft, zone);
   // The field drops milliseconds and repeats an hour in autumn, and a one-time task with another time runs again.
   if (when.at && draft.at === first.at) when.at = initial?.at;
-  const preview = usePreview(when.schedule);
+  const preview = usePreview(when.schedule, initial);
   const problem = when.problem ?? preview.problem;
 
   const fields = (

@@ -1,5 +1,5 @@
 // When a task runs, between the fields of a form and the API.
-import type { Schedule } from '../../../core/task.types.js';
+import type { Schedule, TaskInfo } from '../../../core/task.types.js';
 import { wholeUnit } from '../../words/amounts.js';
 import { fromFieldTime, toFieldTime } from '../shared/format.js';
 import { LOCAL_ZONE } from '../shared/time.js';
@@ -9,6 +9,8 @@ const MAX_INTERVAL_MS = 3650 * 86_400_000;
 
 /** The fields as typed. Those of the other kinds are kept, for a change of mind. */
 export type WhenDraft = Record<'kind' | 'cron' | 'timeZone' | 'amount' | 'unitMs' | 'at', string>;
+
+export type Bounds = Pick<TaskInfo, 'startAt' | 'endAt'>;
 
 /** With none of these, the task runs only when it is triggered. */
 export interface When {

@@ -4,7 +4,9 @@ import { createStore } from './store.js';
 const READ_TIMEOUT_MS = 15_000;
 const CHANGE_TIMEOUT_MS = 30_000;
 const DATE_FIELDS = new Set(
-  'now readAt at dueAt scheduledAt startedAt finishedAt until since nextRunAt lastSuccessAt'.split(' '),
+  'now readAt at dueAt scheduledAt startedAt finishedAt until since nextRunAt lastSuccessAt startAt endAt'.split(
+    ' ',
+  ),
 );
 
 /** Wherever a prefix or a proxy has put the page, its routes are right below it. */

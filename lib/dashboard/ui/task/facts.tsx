@@ -28,7 +28,7 @@ export function Troubles({ task }: { task: TaskSummary }): VNode | null {
 }
 
 export function Facts({ task, view }: { task: TaskSummary; view: View }): VNode {
-  const { running, lastSuccessAt, handler, input } = task;
+  const { running, lastSuccessAt, handler, input, startAt, endAt, jitterMs = 0 } = task;
   // An override that was mistyped in SQL is not in force, but still wants clearing.
   const hasOverride = task.overridden || task.problems.some(({ code }) => code === 'BAD_OVERRIDE');
   const facts = {
@@ -43,6 +43,9 @@ export function Facts({ task, view }: { task: TaskSummary; view: View }): VNode 
         )}
       </>
     ),
+    From: startAt && <Time at={startAt} />,
+    Until: endAt && <Time at={endAt} />,
+    Jitter: jitterMs > 0 && `Up to ${duration(jitterMs)}`,
     Handler: handler && (
       <Fact note={task.options?.enabled === false && 'Not enabled: runs only when triggered'}>
         <Link to={{ view: 'stored', handler }}>{handler}</Link>
