@@ -55,6 +55,21 @@ describe.each(ADAPTERS)('stored tasks on %s', (adapter) => {
     },
   );
 
+  test('bounds and jitter go in and out as JSON, and the next run includes them', async () => {
+    const timing = { startAt: '2999-03-01T08:07:00.000Z', endAt: '2999-04-01T00:00:00.000Z', jitterMs: 1000 };
+    const definition = { handler: 'echo', everyMs: 3_600_000, ...timing };
+    expect((await app.send('PUT', `${EDIT}/trial`, definition)).status).toBe(201);
+    expect(
+      await app.send('PUT', `${EDIT}/trial`, { ...definition, endAt: '2999-01-01T00:00Z' }),
+    ).toMatchObject({
+      status: 400,
+      body: { message: expect.stringContaining('before the startAt') },
+    });
+    const nextRunAt = expect.stringMatching(/^2999-03-01T08:07:00\.(?!000)/);
+    expect((await app.get(`${EDIT}/trial`)).body).toMatchObject({ ...timing, options: timing, nextRunAt });
+    await app.tasks.unschedule('trial');
+  });
+
   test('without editStoredTasks no route shows an input or a result, also after unschedule', async () => {
     await app.tasks.schedule('hidden', DEFINITION);
     const { id, result } = await app.tasks.triggerAndWait('hidden');

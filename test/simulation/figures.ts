@@ -1,5 +1,6 @@
 // Shows that the seeds reach the situations that the checks are about.
 import { isWhole, shardsOf } from './checks/evidence.js';
+import { nextTickAfter } from './checks/schedule.js';
 import {
   chosenFor,
   doneAt,
@@ -24,6 +25,8 @@ export function count(ledger: Ledger) {
     shardRetries: countShardRetries,
     retention: countDeletions,
     alerts: countAlerts,
+    bounds: countTiming,
+    storedBounds: countTiming,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
@@ -181,6 +184,29 @@ function countShardRetries(keys: KeyLedger[], ledger: Ledger) {
     ),
     rerunsOfShards: seen.shards.flatMap((own) => own.tenures.filter((each) => lossesBefore(seen, each, own)))
       .length,
+  };
+}
+
+function countTiming(keys: KeyLedger[], { plan }: Ledger) {
+  const ticks = keys.flatMap((seen) =>
+    seen.tenures
+      .filter(({ holder }) => holder.origin === 'tick' && !holder.retryOf)
+      .map(({ holder, from }) => ({ holder, ...seen.writes.findLast(({ at }) => at <= from) })),
+  );
+  const edits = keys.flatMap(({ writes }) => writes.slice(1).map((write, index) => [writes[index], write]));
+  return {
+    delayedTicks: ticks.filter(({ delayMs }) => delayMs > 0).length,
+    ticksDelayedPastTheNext: ticks.filter(
+      (each) =>
+        each.declaration &&
+        nextTickAfter(each, each.holder.scheduledAt) < each.holder.scheduledAt + each.delayMs,
+    ).length,
+    ticksAtABound: ticks.filter(({ holder, declaration }) =>
+      [declaration?.startAt, declaration?.endAt].includes(holder.scheduledAt),
+    ).length,
+    jittersLowered: edits.filter(([before, after]) => after.declaration && after.delayMs < before.delayMs)
+      .length,
+    tasksThatEnded: keys.filter(({ writes }) => writes.at(-1)?.declaration?.endAt < plan.endAt).length,
   };
 }
 

@@ -13,6 +13,7 @@ import { RETENTION_FAULTS } from './planted/retention.mjs';
 import { SECOND_CHANCE_FAULTS } from './planted/second-chances.mjs';
 import { SHARD_FAULTS } from './planted/shards.mjs';
 import { STORED_FAULTS } from './planted/stored.mjs';
+import { TIMING_FAULTS } from './planted/timing.mjs';
 import { WAITING_FAULTS } from './planted/waiting.mjs';
 
 export const PLANTED_FAULTS = [
@@ -25,6 +26,7 @@ export const PLANTED_FAULTS = [
   ...WAITING_FAULTS,
   ...SHARD_FAULTS,
   ...SECOND_CHANCE_FAULTS,
+  ...TIMING_FAULTS,
   ...ALERT_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,

@@ -10,6 +10,7 @@ import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
 import { tickChecks } from './checks/ticks.js';
+import { timingChecks } from './checks/timing.js';
 import { waitingChecks } from './checks/waiting.js';
 import { count } from './figures.js';
 import { Scenario } from './world/scenario.js';
@@ -20,6 +21,7 @@ export { firstSeedOf, themeOf } from './world/themes.js';
 const CHECKS = {
   ...holderChecks,
   ...tickChecks,
+  ...timingChecks,
   ...controlChecks,
   ...healthChecks,
   ...storedChecks,

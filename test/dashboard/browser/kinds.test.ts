@@ -62,6 +62,30 @@ describeOn(['chromium'], () => {
     await page.getByText('Run requested').waitFor();
   });
 
+  test('shows bounds and jitter, previews by them, and keeps them through an edit', async () => {
+    const [startAt, endAt] = [new Date('2999-03-01T08:07:00.250Z'), new Date('2999-03-01T10:30:00Z')];
+    const timing = { startAt, endAt, jitterMs: 60_000 };
+    await app.tasks.schedule('trial', { handler: 'echo', everyMs: 3_600_000, ...timing });
+    const edit = async (change: () => Promise<void>) => {
+      const { facts } = await open('edit', 'trial');
+      await page.getByRole('button', { name: 'Edit task…' }).click();
+      await change();
+      await page.getByRole('button', { name: 'Save' }).click();
+      await page.getByText('Saved.').waitFor();
+      return facts;
+    };
+
+    const facts = await edit(async () => {
+      await page.getByLabel('Every').fill('2');
+      await page.locator('.preview', { hasText: /2 hours[^]*08:07:00[^]*10:07:00[^:]*$/i }).waitFor();
+    });
+    expect(facts).toMatch(/From\s+1 Mar 2999, 08:07:00\s+Until\s+1 Mar 2999, 10:30:00\s+Jitter\s+Up to 1/i);
+    expect(await app.tasks.get('trial')).toMatchObject({ schedule: { everyMs: 7_200_000 }, options: timing });
+
+    await edit(() => page.getByRole('radio', { name: 'Only when triggered' }).check());
+    expect((await app.tasks.get('trial')).options).toEqual({ jitterMs: 60_000 });
+  });
+
   test('the overview names a missing upstream', async () => {
     await page.goto(`${app.url}/tasks`);
     expect(await page.locator('tr.in-trouble').innerText()).toMatch(/No upstream[^]*"misspelt"/);

@@ -1,6 +1,13 @@
 // Whether `health()` and `list()` tell the truth, and all of it.
 import type { HealthProblem } from '../../../lib/core/task.types.js';
-import { type KeyLedger, type Ledger, overlaps, type Probe, type Span } from '../world/ledger.js';
+import {
+  type KeyLedger,
+  type Ledger,
+  overlaps,
+  type Probe,
+  type RowEntry,
+  type Span,
+} from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
 import {
   type Check,
@@ -14,7 +21,7 @@ import {
   steadySettings,
   wasWiped,
 } from './evidence.js';
-import { nextTickAfter, ticksOf } from './schedule.js';
+import { arrivalsOf, isOutsideBounds, nextTickAfter } from './schedule.js';
 
 /** Work is overdue after this long, and a clock counts as having jumped beyond it. */
 const LATE_MS = 60_000;
@@ -36,9 +43,9 @@ function runThroughout(seen: KeyLedger, from: number, to: number) {
   );
 }
 
-/** The last tick that is over `ageMs` old, if since then the key has been free and the task not paused. */
+/** When the last tick came that is over `ageMs` old, if since then the key has been free and the task not paused. */
 function neglectedTick({ seen, ledger }: Evidence, { from, to }: Probe, ageMs: number) {
-  const tick = ticksOf(seen, from).findLast((each) => each < from - ageMs - SLACK_MS);
+  const tick = arrivalsOf(seen, from).findLast(({ at }) => at < from - ageMs - SLACK_MS)?.at;
   if (tick === undefined || ledger.wasReachedEarly(tick, tick) || heldDuring(seen, tick, to))
     return undefined;
   if (wasWiped(seen, tick, to)) return undefined;
@@ -85,6 +92,8 @@ function certainCause(evidence: Evidence, probe: Probe) {
   if (ledger.unwritable.some(throughout)) return 'STORE_UNAVAILABLE';
   if (seen.damages.some(throughout)) return 'DAMAGED_ROW';
   if (seen.damages.some((damage) => overlaps(damage, probe.from, probe.to))) return undefined;
+  const isOutside = (write: RowEntry) => [probe.from, probe.to].some((time) => isOutsideBounds(write, time));
+  if (settingsDuring(seen, probe.from, probe.to).some(isOutside)) return undefined;
   if (isLeftAhead(evidence, probe)) return 'CLOCK_JUMP';
   if (hasNoHost(evidence, probe)) return 'NO_INSTANCE';
   if (ledger.wasReachedEarly(probe.from, probe.to)) return undefined;
@@ -202,7 +211,10 @@ export const healthChecks: Record<string, Check> = {
       if (info?.running?.id !== run.holder.runId) yield `the list at ${ledger.time(to)} hides the run`;
       // A new schedule counts afresh, also if the same commit puts the old one back.
       if (seen.commands.some((each) => each.setting === 'override' && overlaps(each, run.from, to))) continue;
-      if (nextTickAfter(settings, run.from) < from && !info?.skippedTicks && !info?.waitingTicks)
+      const hasTickCome = settings.delayMs
+        ? arrivalsOf(seen, from).some(({ at }) => run.from < at && at < from)
+        : nextTickAfter(settings, run.from) < from;
+      if (hasTickCome && !info?.skippedTicks && !info?.waitingTicks)
         yield `the list at ${ledger.time(to)} hides the ticks that passed under ${run.holder.runId}`;
     }
   },

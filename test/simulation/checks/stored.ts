@@ -29,6 +29,8 @@ function isTrue(seen: KeyLedger, call: Scheduling) {
   if (answer === 'superseded')
     return by && seen.schedulings.some((each) => each !== call && overlaps(each, by.tenure.from, to));
   const attempts = seen.tenures.filter(({ holder }) => holder.scheduledAt === definition?.at);
+  if (answer === 'finished' && definition.at === undefined)
+    return during.some((write) => same(write.definition, definition) && write.declaration.endAt < to);
   if (answer === 'finished') {
     const hasSucceeded = attempts.some(({ succeededAt }) => succeededAt <= to);
     return hasSucceeded && during.some((write) => write.definition?.work === definition.work);

@@ -13,7 +13,7 @@ import {
   steadySettings,
   wasWiped,
 } from './evidence.js';
-import { ticksOf } from './schedule.js';
+import { arrivalsOf, isOutsideBounds, ticksOf } from './schedule.js';
 import { mayBeCutOff, reruns, wasRetriedByHand } from './work.js';
 
 function isAt({ schedulings }: KeyLedger, tick: number) {
@@ -25,11 +25,15 @@ function workOf(seen: KeyLedger, { tick, causedBy, trigger, tenure, id }: JobEnt
   return isAt(seen, tick) ? `${tick} ${tenure?.found?.era ?? id}` : (tick ?? trigger ?? causedBy);
 }
 
-/** Whether the tick was waiting when its stored task was unscheduled, or got another schedule or handler. */
+/** Whether the tick was waiting when its stored task was unscheduled, or got another schedule, handler or bounds. */
 function wasDropped({ writes }: KeyLedger, tick: number) {
-  return writes.some(({ dropsWork, now }, index) => {
+  return writes.some((write, index) => {
     const { dueTicks, nextTickAt } = writes[index - 1] ?? {};
-    return dropsWork && (dueTicks?.includes(tick) || (nextTickAt <= tick && tick <= now));
+    const { dropsWork, now } = write;
+    return (
+      (dropsWork || isOutsideBounds(write, tick)) &&
+      (dueTicks?.includes(tick) || (nextTickAt <= tick && tick <= now))
+    );
   });
 }
 
@@ -200,10 +204,10 @@ export const tickChecks: Record<string, Check> = {
     const otherTenures = [...ledger.keys.values()].flatMap((each) =>
       each === seen ? [] : [...each.tenures, ...each.shardTenures],
     );
-    for (const tick of ticksOf(seen, endAt)) {
-      const [since, dueAt] = [tick - leaseMs, tick + pollMs + SLACK_MS];
-      if (heldDuring(seen, tick, dueAt) || !ledger.isQuiet(since, dueAt, key)) continue;
-      const settings = steadySettings(seen, tick - 1, dueAt);
+    for (const { tick, at: cameAt } of arrivalsOf(seen, endAt)) {
+      const [since, dueAt] = [cameAt - leaseMs, cameAt + pollMs + SLACK_MS];
+      if (heldDuring(seen, cameAt, dueAt) || !ledger.isQuiet(since, dueAt, key)) continue;
+      const settings = steadySettings(seen, cameAt - 1, dueAt);
       if (!settings || settings.paused || ledger.wasReachedEarly(since, dueAt)) continue;
       // Under 'all', ticks wait for the retry of an earlier one.
       if (settings.declaration.catchUp === 'all' && seen.writes.findLast(({ at }) => at <= dueAt).hasRetry)
@@ -213,7 +217,7 @@ export const tickChecks: Record<string, Check> = {
           life.keys.includes(key) &&
           life.declaredAt < since &&
           Math.min(life.stoppingAt, life.diedAt) > dueAt &&
-          otherTenures.filter((each) => each.life === life && overlaps(each, tick, dueAt)).length <
+          otherTenures.filter((each) => each.life === life && overlaps(each, cameAt, dueAt)).length <
             Math.min(life.maxConcurrentRuns, life.maxPerInstance[settings.definition?.handler] ?? Infinity),
       );
       if (host) yield `tick ${ledger.time(tick)} was not claimed, although ${host.name} had room for it`;
@@ -226,8 +230,10 @@ export const tickChecks: Record<string, Check> = {
     if (key !== ONE_OFF_KEY && !ledger.plan.handlers && !last?.declaration)
       yield 'the task was never declared';
     if (last?.paused) return;
-    for (const tick of ticksOf(seen, endAt).filter((each) => each >= calmAt && each <= endAt)) {
-      const onTime = startsOf(seen).some((job) => job.tick === tick && job.from <= tick + pollMs + SLACK_MS);
+    for (const { tick, at } of arrivalsOf(seen, endAt).filter(
+      (each) => each.at >= calmAt && each.at <= endAt,
+    )) {
+      const onTime = startsOf(seen).some((job) => job.tick === tick && job.from <= at + pollMs + SLACK_MS);
       if (!onTime && !isAmongEarlyTicks(seen, tick))
         yield `tick ${ledger.time(tick)} did not start on time, although the faults had stopped`;
     }

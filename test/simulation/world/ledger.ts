@@ -160,6 +160,8 @@ export interface RowEntry {
   declaration?: Declaration;
   hosts?: Host[];
   hasRetry: boolean;
+  /** The task's share of its `jitterMs`. */
+  delayMs: number;
   dueTicks?: number[];
   nextTickAt?: number;
   /** Its place in its upstream's feed. */
@@ -167,7 +169,9 @@ export interface RowEntry {
   definition?: Definition;
   /** Whether this write ended a schedule or handler. Of several changes in one commit, only the last shows. */
   dropsWork?: 'surely' | 'maybe';
-  /** How many writes have done so, with this one. */
+  /** Several calls of `schedule` or `unschedule` may share this commit. */
+  isCrowded: boolean;
+  /** How many writes have ended a schedule or handler, with this one. */
   era: number;
 }
 

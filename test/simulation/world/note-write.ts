@@ -1,4 +1,5 @@
 // Turns each write to a row into entries of the ledger.
+import { createHash } from 'node:crypto';
 import type { StoredRecord } from '../../../lib/core/row/entries.js';
 import type { Holder, StoredTask, TaskState } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
@@ -31,12 +32,14 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
       override: state.override,
       declaration: state.declaration,
       hosts: state.hosts,
+      delayMs: delayOf(key, state.declaration?.jitterMs),
       hasRetry: Boolean(state.retries),
       dueTicks: state.dueTicks,
       nextTickAt: state.nextTickAt,
       following: state.following,
       definition,
       dropsWork,
+      isCrowded,
       era: (before?.era ?? 0) + (dropsWork ? 1 : 0),
     });
   }
@@ -105,6 +108,12 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
       ledger.entries.set(name, seen.entries.at(-1));
     }
   }
+}
+
+function delayOf(key: string, jitterMs = 0) {
+  return (
+    jitterMs && Math.floor((createHash('sha256').update(key).digest().readUInt16BE() / 65_536) * jitterMs)
+  );
 }
 
 export function noteDeletion({ ledger, now, log }: World, kind: string, id: string) {

@@ -29,6 +29,7 @@ export interface Plan {
   /** By the key of each follower, the key that it follows. */
   upstreams: Record<string, string>;
   oneTimeShare: number;
+  timed?: true;
   /** Long results leave a follower's row with room for only one or two. */
   resultLength: number;
   /** What the apps keep. An instance with tasks has one of the first two, and one without has the last. */
@@ -59,6 +60,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
   );
   const declared = (key: string): TaskOptions => {
     if (upstreams[key]) return { ...withoutSchedule(task()), follows: upstreams[key] };
+    if (theme.timed) return { ...task(), ...randomTiming(random, { startAt, leaseMs }) };
     if (!theme.shardCounts) return task();
     return { ...task(), shards: random.pick(theme.shardCounts), maxPerInstance: random.pick([1, 1, 2, 3]) };
   };
@@ -82,6 +84,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     handlers: theme.stored && [handlers(), handlers(), handlers()],
     upstreams,
     oneTimeShare: theme.oneTimeShare ?? 0.5,
+    timed: theme.timed,
     resultLength: theme.follows ? random.pick([0, 0, 9000]) : 0,
     histories: theme.histories?.(leaseMs, random) ?? [{ keepMs: 14 * 86_400_000, maxRuns: 1000 }],
     actions: theme.actions,
@@ -101,6 +104,16 @@ export function randomSchedule(random: Random, periodsMs: number[]) {
   const everyMs = random.pick(periodsMs);
   const isCron = everyMs % 1000 === 0 && everyMs < 60_000 && random.chance(0.2);
   return isCron ? { cron: `*/${everyMs / 1000} * * * * *`, timeZone: '+05:30' } : { everyMs };
+}
+
+/** The bounds fall in the time of trouble or after it, and the jitter may be longer than the interval. */
+export function randomTiming(random: Random, { startAt, leaseMs }: Pick<Plan, 'startAt' | 'leaseMs'>) {
+  const start = Math.round(startAt + leaseMs * (5 * random.next() - 1));
+  return {
+    startAt: random.chance(0.6) ? new Date(start) : undefined,
+    endAt: random.chance(0.6) ? new Date(start + leaseMs * random.pick([0, 1, 2, 3.5, 20])) : undefined,
+    jitterMs: leaseMs * random.pick([0, 0.2, 1, 1]) * random.pick([1, 2.5]),
+  };
 }
 
 function withoutSchedule({ cron: _cron, timeZone: _zone, everyMs: _everyMs, ...options }: TaskOptions) {

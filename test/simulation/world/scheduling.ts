@@ -3,7 +3,7 @@ import type { StoredDefinition } from '../../../lib/core/row/task-row.js';
 import type { ScheduleResult } from '../../../lib/core/task.types.js';
 import type { Instance } from './instance.js';
 import type { JobEntry, Life, Span } from './ledger.js';
-import { HANDLERS, randomSchedule } from './plan.js';
+import { HANDLERS, randomSchedule, randomTiming } from './plan.js';
 import type { World } from './world.js';
 
 export interface Definition {
@@ -52,6 +52,7 @@ export function randomDefinition(world: World) {
     handler: HANDLERS[random.chance(0.8) ? 0 : 1],
     ...(random.chance(plan.oneTimeShare) ? { at } : { ...randomSchedule(random, plan.periodsMs), catchUp }),
     retries: random.pick([undefined, undefined, 0, 2]),
+    ...(plan.timed && randomTiming(random, plan)),
     input: { version: world.newId() },
   };
 }

@@ -58,6 +58,8 @@ export interface Theme {
   stored?: true;
   /** How many of them have an `at`. Half, by default. */
   oneTimeShare?: number;
+  /** Tasks have `startAt`, `endAt` and `jitterMs`. */
+  timed?: true;
   /** Each key but the first follows an earlier one. */
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
@@ -185,6 +187,16 @@ const THEMES = {
   },
   retries: { ...secondChances, follows: true, keyCounts: [1, 2] },
   shardRetries: { ...secondChances, follows: true, keyCounts: [2], shardCounts: [2, 3, 3] },
+  bounds: { ...mixed, timed: true, faults: [...mixed.faults, 'deploy', 'blackout'], probesPerLease: 1 },
+  storedBounds: {
+    ...mixed,
+    timed: true,
+    stored: true,
+    oneTimeShare: 0,
+    keyCounts: [1, 2, 3],
+    actions: [...ACTIONS, ...Array<Action>(8).fill('schedule'), 'unschedule'],
+    actionCounts: [4, 12],
+  },
   // Two apps have the same tasks and a third has none, and each keeps another amount of history.
   retention: {
     ...mixed,
@@ -226,6 +238,8 @@ const BY_MILLION: ThemeName[] = [
   'shardRetries',
   'retention',
   'alerts',
+  'bounds',
+  'storedBounds',
 ];
 
 export function firstSeedOf(theme?: string) {

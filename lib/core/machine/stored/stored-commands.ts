@@ -53,12 +53,12 @@ export function schedule(
   const isSameInput = isSameJson(before.input, definition.input);
   const isSame =
     isSameInput && isSameJson(JSON.stringify(before.options), JSON.stringify(definition.options));
-  if (isSame && isFinished(state)) return 'finished';
   if (!isSame) replace(draft, request, before);
   const outcome = outcomeOf(state);
   if (outcome === 'failed' || outcome === 'cancelled') return outcome;
   if (!isSameInput && before.workId !== undefined && isAt(before.workId)(state.holder)) return 'running';
-  return isSame ? 'unchanged' : 'replaced';
+  if (!isSame) return 'replaced';
+  return isFinished(state) ? 'finished' : 'unchanged';
 }
 
 /**

@@ -31,14 +31,8 @@ export function oldestDueTick(draft: Draft): PendingRun | undefined {
   const success = followingOf(state)?.due?.[0];
   if (!success) return undefined;
   const { tick, at, runId, result } = success;
-  return {
-    origin: 'follow',
-    attempt: 1,
-    scheduledAt: tick,
-    notBefore: startOf(draft, at),
-    causedBy: runId,
-    input: result,
-  };
+  const notBefore = startOf(draft, at);
+  return { origin: 'follow', attempt: 1, scheduledAt: tick, notBefore, causedBy: runId, input: result };
 }
 
 /** Takes one of the `pendingWork` out of the row. */

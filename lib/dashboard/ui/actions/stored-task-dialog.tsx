@@ -83,7 +83,8 @@ export function StoredTaskDialog({ task, handler = task?.handler, handlers }: Pr
     );
     return (
       <>
-        {RESULTS[result] ?? 'Saved.'} {!task && <Link to={{ task: key }}>Open it</Link>}
+        {RESULTS[result === 'finished' && !at ? 'unchanged' : result] ?? 'Saved.'}{' '}
+        {!task && <Link to={{ task: key }}>Open it</Link>}
       </>
     );
   };
