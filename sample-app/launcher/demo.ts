@@ -3,8 +3,9 @@ import type { RunRecord } from 'nestjs-task-lock';
 import type { DataSource } from 'typeorm';
 import { BlacklistEntry } from '../src/blacklist/blacklist-entry.entity.js';
 import { BillingWatch } from './billing-watch.js';
+import type { Customers } from './customers.js';
 import type { Instances } from './instances.js';
-import { describeEnd, sumUp, tell } from './narration.js';
+import { describeEnd, sumUp, tell, tellOf } from './narration.js';
 import type { Observer } from './observer.js';
 import { Tally } from './tally.js';
 
@@ -21,6 +22,7 @@ export class Demo {
     private readonly dataSource: DataSource,
     private readonly observer: Observer,
     private readonly instances: Instances,
+    private readonly customers: Customers,
   ) {
     this.tally = new Tally(dataSource);
     this.billing = new BillingWatch(dataSource, observer);
@@ -48,6 +50,7 @@ export class Demo {
       if (record.status !== 'running') tell(record, describeEnd(record, 'priced what usage-count found'));
     }
     await this.billing.report();
+    await this.customers.reportMails();
     let running: RunRecord | undefined;
     for (const record of await this.observer.news('daily-mail')) {
       if (record.status === 'running') running = record;
@@ -69,7 +72,10 @@ export class Demo {
     // Its replacement, as an orchestrator would start one.
     if (record.id === this.killed?.id) {
       tell(record, `D starts in place of ${record.instanceId}`);
-      void this.instances.start('D');
+      void this.instances
+        .start('D')
+        .then(() => this.customers.visit())
+        .catch((error: Error) => tellOf('requests', error.message));
     }
   }
 

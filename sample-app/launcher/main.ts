@@ -6,10 +6,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, describeUrl } from './connect.js';
+import { Customers } from './customers.js';
 import { Demo } from './demo.js';
 import { Instances } from './instances.js';
 import { welcome } from './narration.js';
 import { Observer } from './observer.js';
+import { Receiver } from './receiver.js';
 
 const STEP_MS = 200;
 /** Longer than an instance's own shutdown can take. */
@@ -52,8 +54,13 @@ async function main(): Promise<void> {
   await observer.forgetEarlierTasks();
 
   const password = randomBytes(9).toString('base64url');
-  // Port 0 is any free one.
-  const env = { DATABASE_URL: url, DASHBOARD_PASSWORD: password, PORT: process.env.PORT || '0' };
+  const env = {
+    DATABASE_URL: url,
+    DASHBOARD_PASSWORD: password,
+    RECEIVER_URL: await new Receiver().listen(),
+    // Port 0 is any free one.
+    PORT: process.env.PORT || '0',
+  };
   const instances = new Instances(env, fail);
   const [port] = await Promise.all([instances.start('A'), instances.start('B'), instances.start('C')]);
   const stopping = new AbortController();
@@ -63,7 +70,7 @@ async function main(): Promise<void> {
   };
   welcome({ database: describeUrl(url), instances: instances.describe(), port, password });
 
-  const demo = new Demo(dataSource, observer, instances);
+  const demo = new Demo(dataSource, observer, instances, new Customers(dataSource, port));
   // A database that hangs holds up the demo's step, which must not hold up Ctrl-C.
   await Promise.race([follow(demo, stopping.signal), once(stopping.signal, 'abort')]);
 

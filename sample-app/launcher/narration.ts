@@ -19,7 +19,8 @@ a "daily mail" on one instance, and a billing whose six shards spread over all o
   Health     http://127.0.0.1:${about.port}/health
   Tenants    http://127.0.0.1:${about.port}/tenants/1/messages (sample-app/README.md has the routes)
 
-One of them will be killed in the middle of a mail and a shard. Ctrl-C stops them all.
+One of them will be killed in the middle of a mail and a shard. Then users sign up, and tenants get webhooks.
+Ctrl-C stops them all.
 
 ${columns('TICK', 'TASK', 'WHAT HAPPENED')}`);
 }
@@ -33,6 +34,11 @@ export function tell(
     .map(([name, count]) => `${name} ${count}`)
     .join(', ');
   console.log(columns(scheduledAt?.toTimeString().slice(0, 8) ?? 'by hand', key, what, score));
+}
+
+/** For what a request has caused, which has no tick. */
+export function tellOf(task: string, what: string): void {
+  console.log(columns('', task, what));
 }
 
 export function describeEnd(record: RunRecord, success: string): string {

@@ -11,8 +11,10 @@ import { databaseOptions, TABLE_PREFIX } from './database.js';
 import { ExportsModule } from './exports/exports.module.js';
 import { HealthModule } from './health/health.module.js';
 import { MailModule } from './mail/mail.module.js';
+import { SignupsModule } from './signups/signups.module.js';
 import { TenantsModule } from './tenants/tenants.module.js';
 import { UsageModule } from './usage/usage.module.js';
+import { WebhooksModule } from './webhooks/webhooks.module.js';
 
 @Module({
   imports: [
@@ -38,6 +40,8 @@ import { UsageModule } from './usage/usage.module.js';
     MailModule,
     BillingModule,
     BlacklistModule,
+    SignupsModule,
+    WebhooksModule,
     TenantsModule,
     UsageModule,
     ExportsModule,

@@ -82,8 +82,8 @@ async function expectTenantTasks(launcher: Launcher) {
     });
   }
   expect(await send('GET', '/tasks/api/tasks?handler=tenant-report')).toMatchObject([
-    { key: 'report:41', schedule: { cron: `41 ${hour} * * *` } },
-    { key: 'report:42', schedule: { cron: `42 ${hour} * * *` } },
+    { key: 'report:41', schedule: { cron: `0 ${hour} * * *` }, jitterMs: 900_000 },
+    { key: 'report:42', schedule: { cron: `0 ${hour} * * *` }, jitterMs: 900_000 },
   ]);
 
   const [at, scheduledAt] = [new Date(Date.now() - 60_000).toISOString(), '2020-01-02T08:42:00.000Z'];
@@ -103,6 +103,29 @@ async function expectTenantTasks(launcher: Launcher) {
   await launcher.says(/usage-price +\w priced/);
 }
 
+/** The launcher has sent two signups, of which one is rolled back, and 58 events. */
+async function expectCustomersServed(launcher: Launcher) {
+  const { origin, headers } = await signIn(launcher);
+  const get = async (path: string) => (await fetch(origin + path, { headers })).json();
+  await launcher.says(/welcome +ada@example.com got the mail/);
+  const webhooks = await waitFor(async () => {
+    const tasks = await get('/tasks/api/tasks?handler=webhook');
+    return tasks.filter(({ outcome }) => outcome === 'succeeded').length === 58 && tasks;
+  }, 'all webhooks to be delivered');
+  expect(await get('/signups/mails')).toMatchObject([{ recipient: 'ada@example.com' }]);
+  expect(await get('/tasks/api/tasks?handler=welcome')).toHaveLength(1);
+
+  const starts = webhooks.map(({ lastRun }) => Date.parse(lastRun.startedAt)).sort((a, b) => a - b);
+  expect(starts.filter((start, index) => start - starts[index - 20] < 1000)).toEqual([]);
+  const retried = webhooks.find(({ lastRun }) => lastRun.attempt === 2);
+  expect(await get(`/tasks/api/tasks/${retried.key}/runs`)).toMatchObject([
+    { status: 'succeeded' },
+    { status: 'failed', error: { name: 'RetryAfterError' } },
+  ]);
+  await launcher.says(/delivered, \d after a 429, at most [1-4] at once and [12] for one tenant/);
+  expect(launcher.output).not.toMatch(/at most ([5-9]|\d\d) at once|([3-9]|\d\d) for one tenant/);
+}
+
 async function expectOneAlert(launcher: Launcher) {
   const { origin } = await signIn(launcher);
   const request = {
@@ -111,13 +134,13 @@ async function expectOneAlert(launcher: Launcher) {
     body: '{"failAtPage":2}',
   };
   const { id } = await (await fetch(`${origin}/exports`, request)).json();
-  await launcher.says(/The webhook got "Run \S+ of export ended as failed: Page 2 is unreadable/);
+  await launcher.says(/alert +"Run \S+ of export ended as failed: Page 2 is unreadable/);
   expect(await (await fetch(`${origin}/exports/${id}`)).json()).toMatchObject({
     run: { status: 'failed', progress: { done: 1, total: 20 } },
     lines: [{ message: 'Attempt 1 starts' }, { message: 'Wrote page 1' }],
   });
   // The first attempt was retried.
-  expect(launcher.output).not.toContain(`The webhook got "Run ${id}`);
+  expect(launcher.output).not.toContain(`"Run ${id}`);
 }
 
 // Side by side, since they mostly wait for ticks.
@@ -131,7 +154,7 @@ describe('npm start', () => {
 
       const { origin, headers } = await signIn(launcher);
       expect((await fetch(`${origin}/tasks`)).status).toBe(401);
-      const tasks = await (await fetch(`${origin}/tasks/api/tasks`, { headers })).json();
+      const tasks = await (await fetch(`${origin}/tasks/api/tasks?kind=declared`, { headers })).json();
       expect(tasks.map(({ key }) => key)).toEqual([
         'billing',
         'blacklist-expiry',
@@ -144,6 +167,7 @@ describe('npm start', () => {
         info: { tasks: { status: 'up' } },
       });
 
+      await expectCustomersServed(launcher);
       await expectTenantTasks(launcher);
       await expectOneAlert(launcher);
 
@@ -162,6 +186,7 @@ describe('npm start', () => {
     const { url } = await createDatabase('postgres');
     const first = start({ DATABASE_URL: ` ${url}\n` });
     await expectTakeover(first);
+    await expectCustomersServed(first);
     await expectTenantTasks(first);
     first.signal('SIGTERM');
     expect(await first.ended()).toBe(0);

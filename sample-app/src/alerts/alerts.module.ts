@@ -1,6 +1,5 @@
 import { Module } from '@nestjs/common';
 import { AlertsService } from './alerts.service.js';
-import { MockWebhookController } from './mock-webhook.controller.js';
 
-@Module({ controllers: [MockWebhookController], providers: [AlertsService], exports: [AlertsService] })
+@Module({ providers: [AlertsService], exports: [AlertsService] })
 export class AlertsModule {}

@@ -19,12 +19,12 @@ export class TenantsController {
     @Body('hour', ParseIntPipe) hour: number,
     @Body('timeZone') timeZone?: string,
   ): Promise<{ result: ScheduleResult }> {
-    // The minute spreads the tenants who chose the same hour.
-    const cron = `${tenantId % 60} ${hour} * * *`;
     return this.schedule(`report:${tenantId}`, {
       handler: 'tenant-report',
-      cron,
+      cron: `0 ${hour} * * *`,
       timeZone,
+      // Spreads the tenants who chose the same hour.
+      jitterMs: 15 * 60_000,
       input: { tenantId },
     });
   }
