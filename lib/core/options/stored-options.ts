@@ -23,10 +23,10 @@ const INHERITED_FIELDS = [
   'whenLost',
   'catchUp',
 ] as const;
-const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs', ...BOUND_FIELDS] as const;
+export const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs', ...BOUND_FIELDS] as const;
 const TIME_FIELDS = ['at', ...BOUND_FIELDS] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
-const STORED_FIELDS = [
+export const STORED_FIELDS = [
   'handler',
   'at',
   'input',
