@@ -22,6 +22,7 @@ export type {
   HandlerInfo,
   HealthProblem,
   InstanceInfo,
+  Limits,
   LockOptions,
   OneTimeOutcome,
   PendingRunInfo,

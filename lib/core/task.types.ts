@@ -61,11 +61,21 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
     description?: string;
   };
 
-/** All but `enabled` and `maxPerInstance` hold for the stored tasks that do not set their own. */
-export interface TaskHandlerOptions extends Pick<
-  TaskOptions,
-  'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'
-> {
+/** They hold across all instances. A task that waits for one uses no attempt. */
+export interface Limits {
+  /** The most runs at once. Default: no limit. */
+  concurrency?: number;
+  /** At most `max` runs start in any span of `perMs`, retries and triggers included. Default: no limit. */
+  rate?: { max: number; perMs: number };
+}
+
+/** All but `enabled`, `maxPerInstance` and the limits hold for the stored tasks that do not set their own. */
+export interface TaskHandlerOptions
+  extends
+    Limits,
+    Pick<TaskOptions, 'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'> {
+  /** Further limits, for each `group` by itself. They do not apply to tasks with no group. Default: none. */
+  perGroup?: Limits;
   /** What becomes of ticks that could not start on time. Default: `'latest'`. */
   catchUp?: CatchUp;
   /** `false`: this instance does not run the handler's tasks. Default: true. */
@@ -90,6 +100,11 @@ export interface StoredTaskOptions extends Omit<
   at?: Date | string;
   /** JSON of up to 64 KiB, which each run gets as `run.input`. */
   input?: unknown;
+  /**
+   * Such as the task's tenant: a whole number, or text of up to 191 characters. A handler's groups take turns, and each is
+   * under its `perGroup` limits. Default: none.
+   */
+  group?: string | number;
   /** `false`: the task is kept, and runs only when it is triggered. Default: true. */
   enabled?: boolean;
 }
@@ -222,6 +237,10 @@ export interface HandlerInfo {
   paused: number;
   failed: number;
   pending: number;
+  /** How many of its tasks are due and have not started, as when they wait for a limit. */
+  due: number;
+  /** Since when the earliest of those has been due. */
+  dueSince?: Date;
 }
 
 /** Who gives a command, and why. */

@@ -77,6 +77,7 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
       );
     case 'commanded':
     case 'failed':
+    case 'slot-freed':
     case 'stored':
       return undefined;
     case 'trim':

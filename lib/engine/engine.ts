@@ -158,7 +158,7 @@ export class Engine {
 
   /** Runs the handler's stored tasks from `start` on. Call it before any task is hosted. */
   addHandler(handler: DeclaredHandler): void {
-    this.membership.heartbeat.addHandler(handler.name);
+    this.membership.heartbeat.addHandler(handler);
     this.scheduler.handlers.add(handler);
   }
 

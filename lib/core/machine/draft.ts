@@ -44,6 +44,8 @@ export type Notice =
   | { type: 'taken-over'; handler: string }
   /** The row is a stored task's. This notice comes before all others. */
   | { type: 'stored'; handler: string }
+  /** A run of a stored task has ended, and no longer counts toward the limits of this queue. */
+  | { type: 'slot-freed'; queue: string }
   | { type: 'trim'; keep: number }
   | { type: 'removed' }
   | { type: 'undeclared' };
@@ -56,6 +58,8 @@ export class Draft {
   state: TaskState;
   controls: Controls;
   deleted = false;
+  /** A stored task's row cannot tell whether it waits for a limit. A step sets this where that is known not to be so. */
+  isFreeOfLimits = false;
   readonly records = new Map<string, StoredRecord>();
   /** All that is to be stored beside the row and `records`. */
   readonly entries: Entry[] = [];

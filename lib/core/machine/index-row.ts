@@ -1,3 +1,4 @@
+import { indexedSlot, queueOf } from '../limits/queues.js';
 import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row/row-index.js';
 import type { TaskState } from '../row/task-row.js';
 import type { RunStatus } from '../run.types.js';
@@ -17,7 +18,8 @@ export function indexRow(draft: Draft): RowIndex {
     kind: (isKnown(state) && kindOf(state)) || 'hidden',
     owner: state.stored?.handler ?? state.hosts?.at(-1)?.bootId ?? '',
     status: statusOf(draft),
-    queue: state.forgetAt === undefined ? (awaitedHandler(state) ?? ANY_INSTANCE) : EXPIRED,
+    queue: state.forgetAt === undefined ? (waitingQueue(state) ?? ANY_INSTANCE) : EXPIRED,
+    slot: indexedSlot(state),
     wakeAt,
     tidyAt,
     problemAt: problemAt(draft),
@@ -39,8 +41,8 @@ export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?:
 }
 
 /** A stored task that is unfinished and free matters only to the instances that have its handler. */
-function awaitedHandler({ stored, declaration, holder }: TaskState): string | undefined {
-  return declaration && !holder ? stored?.handler : undefined;
+export function waitingQueue({ stored, declaration, holder }: TaskState): string | undefined {
+  return declaration && !holder && stored ? queueOf(stored.handler, stored.options.group) : undefined;
 }
 
 function statusOf({ state, controls: { paused } }: Draft): number {

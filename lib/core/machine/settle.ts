@@ -37,6 +37,9 @@ export function settle(draft: Draft): void {
 
 export function markOverdue(draft: Draft): void {
   const overdue = (waitingSince(draft) ?? Infinity) + LATE_MS <= draft.now;
+  const mayWaitForLimit =
+    draft.state.stored && !draft.isFreeOfLimits && (readySince(draft) ?? Infinity) <= draft.now;
+  if (overdue && mayWaitForLimit) return;
   if (overdue && !draft.state.overdue) draft.notices.push({ type: 'overdue' });
   draft.state.overdue = overdue || undefined;
 }

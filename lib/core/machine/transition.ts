@@ -4,6 +4,7 @@
 // A transition first settles the row, which does what time alone has brought about: leases run out, and ticks come.
 // It then applies the requests, which are claims, releases and commands. Last it works out the row's index, from which
 // stores learn when the row next needs a look. No instance has a special role, so any of them may settle any row.
+import { callsOf, freedSlot } from '../limits/queues.js';
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
 import type { RowIndex } from '../row/row-index.js';
 import type { Damage, TaskRow } from '../row/task-row.js';
@@ -58,6 +59,8 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   retireIfFinished(draft);
   if (!state.declaration || state.stored) notices.push({ type: 'undeclared' });
   if (handler !== undefined) notices.unshift({ type: 'stored', handler });
+  const freed = freedSlot(row.state, state);
+  if (freed !== undefined) notices.push({ type: 'slot-freed', queue: freed });
   // The sequence then shows up to when the schedule has passed, in case the store's clock turns out to have been ahead.
   if (state.nextTickAt !== row.state.nextTickAt)
     state.sequence = Math.max(state.sequence ?? 0, now * 1000 - 1);
@@ -70,7 +73,13 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
 
   const index = indexRow(draft);
   const mustWrite = damage || row.isEdited || entries.length > 0 || hasChanged(draft);
-  return { write: mustWrite ? { controls, state, index, entries } : undefined, answers, notices, index };
+  const calls = callsOf(row.state, state, index, now);
+  return {
+    write: mustWrite ? { controls, state, index, entries, calls } : undefined,
+    answers,
+    notices,
+    index,
+  };
 }
 
 /**

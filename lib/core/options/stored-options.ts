@@ -1,6 +1,7 @@
 // Checks what users pass to `@TaskHandler` and to `schedule`.
 import { types } from 'node:util';
 import { MAX_INPUT_KIB, toJson } from './json.js';
+import { type HandlerLimits, LIMIT_FIELDS, readGroup, readHandlerLimits } from './limit-options.js';
 import { resolveSchedule } from '../schedule/schedule.js';
 import { TaskLockError } from '../task-lock.error.js';
 import { readMaxPerInstance, resolveTaskOptions, TASK_FIELDS } from './task-options.js';
@@ -28,6 +29,7 @@ const STORED_FIELDS = [
   'handler',
   'at',
   'input',
+  'group',
   ...TASK_FIELDS.filter((it) => !DECLARED_ONLY.includes(it)),
 ] as const;
 
@@ -36,6 +38,8 @@ export interface HandlerSettings {
   /** For the tasks that leave them out. */
   defaults: InheritedOptions;
   maxPerInstance: number;
+  /** Absent if it has none. */
+  limits?: HandlerLimits;
   enabled: boolean;
 }
 
@@ -50,10 +54,13 @@ export function readHandlerName(name: unknown): string {
 }
 
 export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: number): HandlerSettings {
-  const known = [...INHERITED_FIELDS, 'enabled', 'maxPerInstance'] as const;
+  const known = [...INHERITED_FIELDS, 'enabled', 'maxPerInstance', ...LIMIT_FIELDS] as const;
   const {
     maxPerInstance = 10,
     catchUp = 'latest',
+    concurrency,
+    rate,
+    perGroup,
     ...fields
   } = readFields("the handler's options", options, known);
   const { terms, declaration, enabled } = resolveTaskOptions({ ...fields, catchUp }, defaultLeaseMs);
@@ -69,6 +76,7 @@ export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: 
       whenLost: declaration.whenLost,
     },
     maxPerInstance: readMaxPerInstance(maxPerInstance),
+    limits: readHandlerLimits({ concurrency, rate, perGroup }),
     enabled,
   };
 }
@@ -137,10 +145,14 @@ function readWhen(fields: Record<string, unknown>): Pick<StoredDefinition, 'sche
 }
 
 /** Keeps only those that were given. */
-function readOptions(fields: Record<string, unknown>, defaultLeaseMs: number): StoredDefinition['options'] {
+function readOptions(
+  { group, ...fields }: Record<string, unknown>,
+  defaultLeaseMs: number,
+): StoredDefinition['options'] {
   const { terms, declaration, enabled } = resolveTaskOptions(fields, defaultLeaseMs);
   const all = Object.entries({ ...terms, ...declaration });
   const given = Object.fromEntries(all.filter(([name]) => fields[name] !== undefined));
+  if (group !== undefined) given.group = readGroup(group);
   return enabled ? given : { ...given, enabled };
 }
 

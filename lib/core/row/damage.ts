@@ -141,6 +141,9 @@ const holder = shape({
   timeoutAt: time,
   lostAt: optional(time),
   minHoldUntil: optional(time),
+  handler: optional(text),
+  group: optional(text),
+  turn: optional(number),
 });
 const shard = shape({ index: number, count: number, runId: text, token: number });
 const record = shape({
@@ -159,6 +162,7 @@ const storedOptions = shape({
   timeoutMs: optional(time),
   leaseMs: optional(time),
   minHoldMs: optional(time),
+  group: optional(text),
   catchUp: optional(text),
   retries: optional(number),
   retryDelayMs: optional(time),

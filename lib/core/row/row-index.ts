@@ -19,8 +19,13 @@ export interface RowIndex extends WakeTimes {
   owner: string;
   /** The sum of its `STATUS_FLAGS`. */
   status: number;
-  /** Who looks at the row at `wakeAt`: `ANY_INSTANCE`, `EXPIRED`, or those that have the handler of this name. */
+  /** Who looks at the row at `wakeAt`: `ANY_INSTANCE`, `EXPIRED`, or those that have its handler. See `queueOf`. */
   queue: string;
+  /**
+   * The queue whose limits the row's run counts toward, or empty for none. Absent if there is no run, and in the usual case
+   * that this is the `owner` of a stored task, or none for any other kind.
+   */
+  slot?: string;
   /** From when `health()` may find a problem in the row, other than that it is due or that its owner is not live. */
   problemAt?: number;
   /** Up to when its schedule has passed. That is in the future only if the store's clock was ahead. */

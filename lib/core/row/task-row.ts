@@ -50,7 +50,11 @@ export interface StoredDefinition {
   /** JSON text. */
   input?: string;
   options: Partial<InheritedOptions> &
-    Pick<Declaration, 'maxSuccessAgeMs' | 'description'> & { minHoldMs?: number; enabled?: false };
+    Pick<Declaration, 'maxSuccessAgeMs' | 'description'> & {
+      minHoldMs?: number;
+      enabled?: false;
+      group?: string;
+    };
 }
 
 /** A task that is data. The row's `declaration` is derived from it, so that an instance without its handler can settle the row. */
@@ -140,6 +144,10 @@ export interface Holder extends Work, RunProgress {
   interrupted?: true;
   /** For a run of a stored task. */
   handler?: string;
+  /** Its task's, at the claim. */
+  group?: string;
+  /** Set if its group has a `concurrency`. The run's end then calls the group, with this as its `Place.turn`. */
+  turn?: number;
   /** For one attempt at a shard: which, and the run id and token of the whole. */
   shard?: Shard & { runId: string; token: number };
 }

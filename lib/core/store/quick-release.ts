@@ -72,6 +72,8 @@ export class HeldRows {
 function onlyEndsRun({ key, state }: TaskRow, write: RowWrite): boolean {
   // A shard's lease ends before the holder's, by which the write is timed.
   if (state.sharded) return false;
+  // A group's place is a row of its own.
+  if (write.calls) return false;
   // The fence is a row of its own, which a commit may have locked.
   if (write.state.holder || fenceTokens(key, state).size > 0) return false;
   return write.entries.every(({ kind, id }) => kind === 'run' && id === state.holder!.runId);

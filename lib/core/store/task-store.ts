@@ -1,4 +1,8 @@
 import type { Clock } from '../clock.js';
+import type { GroupCall } from '../limits/queues.js';
+import type { Round } from '../limits/round.js';
+import type { Usage } from '../limits/usage.js';
+import type { HandlerLimits } from '../options/limit-options.js';
 import type { Entry, EntryKind } from '../row/entries.js';
 import type { RowIndex, RowKind, WakeTimes } from '../row/row-index.js';
 import type { TaskLockError } from '../task-lock.error.js';
@@ -43,6 +47,8 @@ export interface RowWrite {
   index: RowIndex;
   /** Each replaces the entry with its kind and id, or is added. None comes twice. */
   entries: Entry[];
+  /** They land with the row. No group comes twice. */
+  calls?: GroupCall[];
   /**
    * Only leases differ from the row, and there are no entries. `applied` then stays as it is, so that an edit in
    * SQL is still found. A store that locks no rows may put the new leases into a row that has changed otherwise.
@@ -68,6 +74,11 @@ export interface DueRows {
   limit: number;
   /** Keys to leave out. */
   except: string[];
+  /**
+   * With this, `queue` is a handler's name, and the round picks among the rows of all its queues, after the targets have
+   * been decided. If the round is lost before it has picked, `onFound` is not called.
+   */
+  round?: Round;
   /**
    * Called once, before any of the rows is decided. Each key then counts as a further target. A row may have left the
    * queue by the time it is decided, and a store that locks no rows may pass some over.
@@ -114,7 +125,7 @@ export interface PollRequest {
   withinMs: number;
   /** How many rows of `ANY_INSTANCE` to pass over, for a later page. */
   offset?: number;
-  /** Further queues, of which only the earliest row matters. */
+  /** Further queues, of which only the earliest row matters, or for `groupsOf` a handler the earliest place. */
   queues?: string[];
   /** Keys whose feed matters. */
   upstreams?: string[];
@@ -157,6 +168,19 @@ export interface StoredCount {
   tasks: number;
 }
 
+/** The rows in a handler's queues, with the earliest `wakeAt` among them. */
+export interface Backlog {
+  tasks: number;
+  since?: number;
+}
+
+/** Both by queue. One that has used nothing may be left out. */
+export interface LimitsUsed {
+  now: number;
+  usages: Map<string, Usage>;
+  runs: Map<string, number>;
+}
+
 /** The entries of one kind and key whose sequence is from `from` to before `before`. */
 export interface EntryRange<Kind extends EntryKind = EntryKind> {
   kind: Kind;
@@ -182,6 +206,8 @@ export interface Instance {
   name: string;
   startedAt: number;
   handlers: string[];
+  /** For those of its handlers that have any. */
+  limits?: (HandlerLimits & { handler: string })[];
   hasOnFailure: boolean;
 }
 
@@ -237,8 +263,12 @@ export interface StoreConnection {
   poll(request: PollRequest): Promise<Poll>;
   /** The queue's earliest rows whose `wakeAt` is at most `withinMs` ahead. Without that, any rows of the queue. */
   listQueue(queue: string, limit: number, withinMs?: number): Promise<RowsAt<DueKey>>;
-  /** How many `listQueue` could give. */
-  countQueue(queue: string, withinMs?: number): Promise<number>;
+  /** For each handler, what `listQueue` could give of all its queues. It may cost as much as its groups have rows. */
+  readBacklogs(handlers: string[], withinMs?: number): Promise<Backlog[]>;
+  /** The queues of the handler's first groups in line, whose place is at most `withinMs` ahead if that is given. */
+  listGroups(handler: string, limit: number, withinMs?: number): Promise<string[]>;
+  /** The usages of the handler and of these of its queues, and all its runs. */
+  readLimits(handler: string, queues: string[]): Promise<LimitsUsed>;
   listKeys(filter: KeyFilter, limit: number, after?: string): Promise<KeyPage>;
   /** For each of the texts, the least owner above it among the rows of this kind. */
   nextOwners(kind: RowKind, after: string[]): Promise<(string | undefined)[]>;
@@ -261,6 +291,8 @@ export interface StoreConnection {
   deleteEntries(range: EntryRange, limit: number): Promise<number>;
   /** Deletes up to `limit` entries of each kind whose `expiresAt` has come. Says whether there may be more. */
   pruneEntries(limit: number): Promise<boolean>;
+  /** Forgets some of the groups in which no task waits and whose usage has expired. Says whether there may be more. */
+  pruneGroups(limit: number): Promise<boolean>;
 
   /** Marks the instance live for `forMs`. False if it was not live until now. Rejects if the store has another format. */
   heartbeat(instance: Instance, forMs: number): Promise<boolean>;

@@ -24,6 +24,8 @@ export function settledDraft(row: TaskRow, now: number, actor: Actor): Draft {
   if (damage) throw new DamagedRowError(row.key, damage);
   const draft = new Draft(row, now, actor);
   settle(draft);
+  // `TaskReader` asks the store, and takes `overdue` back if the task waits for a limit.
+  draft.isFreeOfLimits = true;
   markOverdue(draft);
   return draft;
 }

@@ -32,17 +32,27 @@ export class ClusterReader {
     const handlers = new Map<string, HandlerInfo>();
     const named = (name: string): HandlerInfo => {
       if (!handlers.has(name))
-        handlers.set(name, { name, instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0 });
+        handlers.set(name, {
+          name,
+          instances: 0,
+          tasks: 0,
+          running: 0,
+          paused: 0,
+          failed: 0,
+          pending: 0,
+          due: 0,
+        });
       return handlers.get(name)!;
     };
     for (const name of (await this.instances()).flatMap((it) => it.handlers)) named(name).instances++;
-    for (const { handler, status, tasks } of await this.reader.store.countStored(
-      await this.owners.list('stored'),
-    )) {
+    const owners = await this.owners.list('stored');
+    for (const { handler, status, tasks } of await this.reader.store.countStored(owners)) {
       if (status === undefined) named(handler).tasks += tasks;
       else
         for (const state of LISTED_STATES) if (status & STATUS_FLAGS[state]) named(handler)[state] += tasks;
     }
+    for (const [at, { tasks, since }] of (await this.reader.store.readBacklogs(owners, 0)).entries())
+      if (since !== undefined) Object.assign(named(owners[at]!), { due: tasks, dueSince: new Date(since) });
     await this.countEdits(named);
     return [...handlers.keys()].sort().map(named);
   }

@@ -1,10 +1,12 @@
 // Which rows `health()` has to read. Each kind comes from an index, so healthy tasks cost nothing however many they are.
+import { isGroupQueue } from '../../core/limits/queues.js';
 import { LATE_MS } from '../../core/machine/ticks/catch-up.js';
 import type { Liveness } from '../../core/machine/ticks/liveness.js';
 import { ANY_INSTANCE, statusesWith } from '../../core/row/row-index.js';
 import type { KeyFilter } from '../../core/store/task-store.js';
 import type { HealthProblem } from '../../core/task.types.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { findSlowQueues, someQueuesOf } from '../store/limit-reader.js';
 import type { Owners } from '../store/owners.js';
 import type { TaskReader } from './task-reader.js';
 
@@ -58,27 +60,35 @@ async function addBacklogs(
   const { store, settings } = runtime;
   const add = async (
     handler: string,
+    queues: string[],
     limit: number,
     withinMs?: number,
     code?: HealthProblem['code'],
   ): Promise<void> => {
-    const { rows } = await store.listQueue(handler, limit, withinMs);
-    for (const { key } of rows) suspects.keys.add(key);
-    if (code && rows.length === limit)
-      suspects.totals.push({ code, handler, tasks: await store.countQueue(handler, withinMs) });
+    let found = 0;
+    for (const queue of queues) {
+      const { rows } = await store.listQueue(queue, Math.ceil(limit / queues.length), withinMs);
+      for (const { key } of rows) suspects.keys.add(key);
+      found += rows.length;
+    }
+    // There may be further groups.
+    if (code && (found >= limit || (found > 0 && queues.some(isGroupQueue))))
+      suspects.totals.push({
+        code,
+        handler,
+        tasks: (await store.readBacklogs([handler], withinMs))[0]!.tasks,
+      });
   };
   const handlers = await owners.list('stored');
-  if (handlers.length === 0) return;
   // No instance locks a row for longer than a deadline, so a task that has been due for less than two is not yet
   // suspect.
   const waitedMs = 2 * settings.deadlineMs;
-  const { now, queues } = await store.poll({ withinMs: -waitedMs, queues: handlers });
+  const slow = await findSlowQueues(runtime, handlers, waitedMs);
   for (const handler of handlers) {
-    const dueSince = queues.get(handler);
+    const queues = slow.get(handler) ?? [];
     if (liveness && !liveness.handlers?.has(handler))
-      await add(handler, MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
-    else if (dueSince !== undefined) await add(handler, HEAD_OF_BACKLOG, -waitedMs);
-    if (dueSince !== undefined && dueSince <= now - LATE_MS)
-      await add(handler, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
+      await add(handler, await someQueuesOf(runtime, handler), MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
+    else await add(handler, queues, HEAD_OF_BACKLOG, -waitedMs);
+    await add(handler, queues, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
   }
 }

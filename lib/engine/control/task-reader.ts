@@ -5,7 +5,8 @@ import { fromJson } from '../../core/options/json.js';
 import { isKnown } from '../../core/machine/commands/commands.js';
 import { Draft } from '../../core/machine/draft.js';
 import type { Liveness } from '../../core/machine/ticks/liveness.js';
-import { problemsOf } from '../../core/views/problems.js';
+import { waitingQueue } from '../../core/machine/index-row.js';
+import { isWaiting, problemsOf } from '../../core/views/problems.js';
 import { MAX_PAGE_SIZE, passes, toKeyFilter } from '../../core/options/task-filter.js';
 import type { TaskRow, TaskState } from '../../core/row/task-row.js';
 import {
@@ -21,6 +22,7 @@ import { fitsInKey } from '../../core/options/values.js';
 import { closedError, type Runtime } from '../runtime/runtime.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { Heartbeat } from '../scheduling/heartbeat.js';
+import { findHeldBack } from '../store/limit-reader.js';
 
 /** A row as it stands now, and what is wrong with it. Of a damaged row the draft has only the controls. */
 export interface Reading {
@@ -137,11 +139,32 @@ export class TaskReader {
   ): Promise<void> {
     if (slice.isOver) await slice.next();
     const upstreams = await this.readUpstreams(rows);
+    const readings: Reading[] = [];
     for (const row of rows) {
       const reading = this.interpret(row, now, liveness);
       if (upstreams.size > 0) reading?.problems.push(...chainProblemsOf(row, upstreams));
-      if (reading) onRow(reading);
+      if (reading) readings.push(reading);
       if (slice.isOver) await slice.next();
+    }
+    await this.excuseLimited(readings);
+    for (const reading of readings) {
+      onRow(reading);
+      if (slice.isOver) await slice.next();
+    }
+  }
+
+  /** A task that waits for a limit is not overdue. Makes no call unless a stored task looks so. */
+  private async excuseLimited(readings: Reading[]): Promise<void> {
+    const late = readings.filter(
+      ({ draft }) => draft.state.overdue && waitingQueue(draft.state) && isWaiting(draft),
+    );
+    const heldBack = await findHeldBack(
+      this.runtime,
+      late.map(({ draft }) => waitingQueue(draft.state)!),
+    );
+    for (const reading of late.filter(({ draft }) => heldBack.has(waitingQueue(draft.state)!))) {
+      reading.draft.state.overdue = undefined;
+      reading.problems = reading.problems.filter(({ code }) => code !== 'OVERDUE');
     }
   }
 

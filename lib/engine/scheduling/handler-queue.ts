@@ -1,11 +1,14 @@
+import { groupsOf, handlerOf, isGroupQueue } from '../../core/limits/queues.js';
+import { Round } from '../../core/limits/round.js';
 import { storedClaim } from '../../core/machine/stored/stored-task.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Decision } from '../store/batch.js';
+import type { Decision, KeyOutcome } from '../store/batch.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
 import type { DueSearch, Submit } from '../store/request-queue.js';
 import type { Claimer, Turn } from './claimer.js';
+import { LimitWait } from './limit-wait.js';
 import { WakeTimer } from './wake-timer.js';
 
 /** With the releases that ride along, this fills one change. */
@@ -24,12 +27,16 @@ export interface QueueParts {
 
 /**
  * Claims the due tasks of one handler. It does not know their keys: it asks the store for as many of the earliest as can
- * start at once, so instances that share a backlog do not get in each other's way.
+ * start at once, so instances that share a backlog do not get in each other's way. Under limits, or while a
+ * group may have due tasks, a `Round` chooses them.
  */
 export class HandlerQueue {
   private readonly upcoming: WakeTimer;
   /** Since when a task may have been due. Absent while none is known to be. */
   private dueSince?: number;
+  /** A group's place in line may have come. */
+  private hasGroupsDue = false;
+  private readonly limitWait: LimitWait;
   /** Rows that stay due and cannot be claimed, oldest first. They would otherwise be all that a search finds. */
   private readonly passedOver = new Set<string>();
   /** The rows whose claim has started nothing since the last poll. Once can be a lost race. */
@@ -40,6 +47,8 @@ export class HandlerQueue {
   /** Runs, and the claims that have been asked for. */
   private slotsTaken = 0;
   private openSearches = 0;
+  /** A second round would lose against the first, and a plain search would pass the groups. */
+  private isInRound = false;
   private isWaitingForTurn = false;
   private running = false;
 
@@ -47,7 +56,11 @@ export class HandlerQueue {
     private readonly handler: DeclaredHandler,
     private readonly parts: QueueParts,
   ) {
-    this.upcoming = new WakeTimer(parts.runtime, ([due]) => due && this.noteDue(due.time));
+    this.upcoming = new WakeTimer(parts.runtime, (due) => {
+      this.hasGroupsDue ||= due.some(({ key }) => key !== handler.name);
+      if (due[0]) this.noteDue(due[0].time);
+    });
+    this.limitWait = new LimitWait(parts.runtime, () => this.advance());
   }
 
   start(): void {
@@ -58,10 +71,11 @@ export class HandlerQueue {
   stop(): void {
     this.running = false;
     this.upcoming.stop();
+    this.limitWait.stop();
   }
 
-  /** @param wakeAt That of the handler's earliest task, if it is due or nearly so. */
-  onPoll(wakeAt: number | undefined): void {
+  /** Gets the times of the earliest task with no group and of the first group in line, if they are due or nearly so. */
+  onPoll(wakeAt: number | undefined, groupAt: number | undefined): void {
     this.refused.clear();
     let tried = 0;
     for (const key of this.passedOver) {
@@ -71,20 +85,44 @@ export class HandlerQueue {
     }
     this.upcoming.realign();
     this.expect(wakeAt);
+    this.expectGroup(groupAt);
+    this.limitWait.onPoll();
   }
 
-  /** Called after this instance has written the row, or tried to. `wakeAt` is absent unless the task waits for a claim. */
-  observe(key: string, wakeAt: number | undefined, { write }: Decision): void {
+  /** Called after this instance has written the row, or tried to. */
+  observe(key: string, { write, index: { queue = '', wakeAt } }: Decision): void {
     if (write) this.passedOver.delete(key);
-    if (!this.passedOver.has(key)) this.expect(wakeAt);
+    if (!this.passedOver.has(key) && handlerOf(queue) === this.handler.name) {
+      if (isGroupQueue(queue)) this.expectGroup(wakeAt);
+      else this.expect(wakeAt);
+    }
     this.expect(this.blockedSince);
     this.blockedSince = undefined;
   }
 
+  /** Called after a write by this instance has ended one of the handler's runs. */
+  onSlotFreed(key: string, decision: Decision): void {
+    if (!this.handler.limits) return;
+    // The group's next task has waited already, so it is not left to a less busy instance first.
+    if (
+      typeof decision.write === 'object' &&
+      decision.write.calls &&
+      this.handler.limits.perGroup?.concurrency
+    ) {
+      this.hasGroupsDue = true;
+      this.noteDue(-Infinity);
+    }
+    this.limitWait.onSlotFreed(key, decision);
+  }
+
   /** Only the earliest time is kept, because each search tells the next. */
-  private expect(wakeAt = Infinity): void {
+  private expect(wakeAt = Infinity, name = this.handler.name): void {
     const { storeClock, settings } = this.parts.runtime;
-    if (wakeAt <= storeClock.now() + 2 * settings.pollMs) this.upcoming.note(this.handler.name, wakeAt);
+    if (wakeAt <= storeClock.now() + 2 * settings.pollMs) this.upcoming.note(name, wakeAt);
+  }
+
+  private expectGroup(at: number | undefined): void {
+    this.expect(at, groupsOf(this.handler.name));
   }
 
   private noteDue(time: number): void {
@@ -96,6 +134,7 @@ export class HandlerQueue {
     const { dueSince } = this;
     const isFull = this.slotsTaken >= this.handler.maxPerInstance || this.openSearches >= MAX_OPEN_SEARCHES;
     if (dueSince === undefined || isFull || this.isWaitingForTurn || !this.running) return;
+    if (this.isInRound || this.limitWait.isOn) return;
     this.isWaitingForTurn = true;
     this.parts.claimer.offer(dueSince, (turn) =>
       this.parts.batcher.submitDue(this.handler.name, () => this.search(turn)),
@@ -116,49 +155,77 @@ export class HandlerQueue {
     this.isWaitingForTurn = false;
     // After a failure of the store it stays unset, and the next poll brings the search back.
     this.dueSince = undefined;
+    const except = [...this.passedOver, ...this.openClaims];
+    const round = this.startRound(limit, except);
     return {
       queue: this.handler.name,
       limit,
-      except: [...this.passedOver, ...this.openClaims],
+      except,
+      round,
       onFound: (keys, submit, hasMore, nextAt) => {
         giveBack();
         if (!this.running) return;
         // The jobs must not inherit the async context of the store's call, in which tracing is off.
-        this.parts.runtime.detached(() => keys.forEach((key) => this.claim(key, submit)));
+        this.parts.runtime.detached(() => keys.forEach((key) => this.claim(key, submit, round)));
         this.expect(nextAt);
-        if (hasMore && keys.length > 0) this.noteDue(dueSince);
+        if (hasMore && (keys.length > 0 || round)) this.noteDue(dueSince);
         else if (hasMore) this.blockedSince = dueSince;
       },
-      onEnd: () => {
+      onEnd: (outcomes) => {
         giveBack();
         this.openSearches--;
+        if (round) this.endRound(round, dueSince, outcomes);
         this.advance();
       },
     };
   }
 
-  private claim(key: string, submit: Submit): void {
+  private startRound(limit: number, except: string[]): Round | undefined {
+    const { name, limits } = this.handler;
+    if (!this.hasGroupsDue && !limits?.concurrency && !limits?.rate) return undefined;
+    this.hasGroupsDue = false;
+    this.isInRound = true;
+    this.limitWait.onRoundStart();
+    return new Round(name, limits, limit, except);
+  }
+
+  private endRound(round: Round, dueSince: number, outcomes?: ReadonlyMap<string, KeyOutcome>): void {
+    this.isInRound = false;
+    if (!outcomes || !this.running) return;
+    const isGroupLeft = round.isLost || round.nextGroupAt <= round.now;
+    if (isGroupLeft) {
+      this.hasGroupsDue = true;
+      this.dueSince = Math.min(dueSince, this.dueSince ?? dueSince);
+    } else this.expectGroup(round.nextGroupAt);
+    this.limitWait.onRoundEnd(round, outcomes, this.dueSince !== undefined);
+  }
+
+  private claim(key: string, submit: Submit, round?: Round): void {
     const { handler, parts } = this;
     this.slotsTaken++;
     this.openClaims.add(key);
+    let hasRun = false;
     void parts.claimer.claim({
       key,
       terms: { timeoutMs: handler.defaults.timeoutMs, leaseMs: handler.defaults.leaseMs, minHoldMs: 0 },
       job: handler.job,
-      claim: storedClaim(handler),
+      claim: storedClaim(handler, round && (() => round.permitFor(key))),
       submit,
       askAgain: () => {
         this.passedOver.delete(key);
+        this.hasGroupsDue ||= !!round;
         this.noteDue(-Infinity);
       },
       onAnswer: (hasStarted) => {
         this.openClaims.delete(key);
-        if (hasStarted) return;
+        hasRun = hasStarted;
+        if (hasStarted || round?.isLost) return;
         if (this.refused.has(key) || parts.damagedRows.isBackingOff(key)) this.passedOver.add(key);
         this.refused.add(key);
       },
       onOver: () => {
         this.slotsTaken--;
+        if (hasRun) this.limitWait.onRunOver();
         this.advance();
       },
     });

@@ -1,3 +1,4 @@
+import { groupsOf, handlerOf } from '../../core/limits/queues.js';
 import { ANY_INSTANCE, EXPIRED } from '../../core/row/row-index.js';
 import type { DeclaredHandler } from '../run/declared-task.js';
 import type { Decision } from '../store/batch.js';
@@ -34,15 +35,16 @@ export class Handlers {
    * scheduler need not watch it.
    */
   observe(key: string, decision: Decision): boolean {
-    const { queue = ANY_INSTANCE, wakeAt } = decision.index;
-    const [notice] = decision.notices;
-    if (notice?.type === 'stored')
-      this.queues.get(notice.handler)?.observe(key, queue === notice.handler ? wakeAt : undefined, decision);
+    const { queue = ANY_INSTANCE } = decision.index;
+    for (const notice of decision.notices) {
+      if (notice.type === 'stored') this.queues.get(notice.handler)?.observe(key, decision);
+      if (notice.type === 'slot-freed') this.queues.get(handlerOf(notice.queue))?.onSlotFreed(key, decision);
+    }
     return queue !== ANY_INSTANCE && queue !== EXPIRED;
   }
 
-  /** @param due By handler, the `wakeAt` of its earliest task, if that is due or nearly so. */
+  /** @param due See `Poll.queues`. */
   onPoll(due: ReadonlyMap<string, number>): void {
-    for (const [handler, queue] of this.queues) queue.onPoll(due.get(handler));
+    for (const [handler, queue] of this.queues) queue.onPoll(due.get(handler), due.get(groupsOf(handler)));
   }
 }

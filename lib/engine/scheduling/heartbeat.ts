@@ -1,4 +1,5 @@
 import { type Liveness, toLiveness } from '../../core/machine/ticks/liveness.js';
+import type { HandlerSettings } from '../../core/options/stored-options.js';
 import type { Instance, RowsAt } from '../../core/store/task-store.js';
 import { Loop } from '../runtime/loop.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -52,8 +53,9 @@ export class Heartbeat {
   }
 
   /** Call it before the first beat, because later beats only extend the time for which the instance is live. */
-  addHandler(name: string): void {
+  addHandler({ name, limits }: HandlerSettings): void {
     this.instance.handlers.push(name);
+    if (limits) (this.instance.limits ??= []).push({ handler: name, ...limits });
   }
 
   /** An instance without tasks beats too, because it has no other way to learn that the store takes no writes. */

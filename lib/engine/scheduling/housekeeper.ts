@@ -40,9 +40,10 @@ export class Housekeeper {
     this.deletions = [
       // An instance that was killed could not remove its own heartbeat.
       new Loop(runtime, SWEEP_EVERY_MS, () => store.leave()),
-      new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), () =>
-        this.inBatches(() => store.pruneEntries(DELETE_BATCH)),
-      ),
+      new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), async () => {
+        await this.inBatches(() => store.pruneEntries(DELETE_BATCH));
+        if (!this.stopped) await this.inBatches(() => store.pruneGroups(DELETE_BATCH));
+      }),
     ];
   }
 

@@ -1,3 +1,4 @@
+import { groupsOf, handlerOf } from '../../core/limits/queues.js';
 import { ANY_INSTANCE, EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
 import { type Poll, POLL_PAGE_SIZE } from '../../core/store/task-store.js';
 import type { StoredFailures } from '../failures/stored-failures.js';
@@ -108,7 +109,9 @@ export class Scheduler {
   /** Whether this instance would itself claim the key's work, which waits in this queue. */
   claimsFrom(queue: string, key: string): boolean {
     if (!this.claiming) return false;
-    return queue === ANY_INSTANCE ? !!this.parts.membership.get(key) : this.handlers.names.includes(queue);
+    return queue === ANY_INSTANCE
+      ? !!this.parts.membership.get(key)
+      : this.handlers.names.includes(handlerOf(queue));
   }
 
   /** One call at a time. Never rejects. */
@@ -121,7 +124,9 @@ export class Scheduler {
     const { clock, store, storeClock } = runtime;
     const slice = new TimeSlice(clock);
     const withinMs = this.horizonMs;
-    const queues = this.claiming ? [EXPIRED, ...this.handlers.names] : [];
+    const queues = this.claiming
+      ? [EXPIRED, ...this.handlers.names.flatMap((name) => [name, groupsOf(name)])]
+      : [];
     const news = { queues, upstreams: followers.watchedKeys(), failures: failures.isWanted && this.claiming };
     for (let offset = 0; ; offset += POLL_PAGE_SIZE) {
       const sentAt = clock.monotonic();

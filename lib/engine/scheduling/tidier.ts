@@ -1,14 +1,18 @@
 import { LATE_MS } from '../../core/machine/ticks/catch-up.js';
+import type { Step } from '../../core/machine/transition.js';
 import { EXPIRED } from '../../core/row/row-index.js';
 import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
+import { findSlowQueues } from '../store/limit-reader.js';
 
 /** This is half of one batch of writes, so that claims and direct calls find room however much there is to tidy. */
 const MAX_IN_FLIGHT = 100;
 const EXPIRED_PER_PAGE = 2000;
 const ROWS_TO_MARK = 10;
+
+const markLate: Step<unknown> = (draft) => (draft.isFreeOfLimits = true);
 
 /**
  * Brings rows up to date without claiming them, and deletes expired ones, a bounded number at a time. A row whose write
@@ -43,13 +47,16 @@ export class Tidier {
 
   /**
    * A stored task in a backlog is not written until it is claimed, so nothing would emit `overdue`. This settles the
-   * first few tasks of each handler whose backlog is late.
+   * first few tasks of each handler whose backlog is late, unless it waits for a limit.
    */
   async markBacklogs(handlers: string[]): Promise<void> {
     const { store } = this.runtime;
-    if (handlers.length === 0) return;
-    for (const handler of (await store.poll({ withinMs: -LATE_MS, queues: handlers })).queues.keys())
-      for (const { key } of (await store.listQueue(handler, ROWS_TO_MARK, 0)).rows) this.tidy(key);
+    for (const queues of (await findSlowQueues(this.runtime, handlers, LATE_MS)).values()) {
+      const keys = [];
+      for (const queue of queues)
+        for (const { key } of (await store.listQueue(queue, ROWS_TO_MARK, -LATE_MS)).rows) keys.push(key);
+      for (const key of keys.slice(0, ROWS_TO_MARK)) void this.settle(key, false, markLate);
+    }
   }
 
   /** Deletes the rows of one-off keys and finished tasks whose time has come, until none is left. */
@@ -105,9 +112,13 @@ export class Tidier {
     }
   }
 
-  private async settle(key: string, yieldIfBusy: boolean): Promise<boolean> {
+  private async settle(
+    key: string,
+    yieldIfBusy: boolean,
+    step: Step<unknown> = () => undefined,
+  ): Promise<boolean> {
     // The batcher has reported the error.
-    const reply = await this.batcher.submit({ key, step: () => undefined, yieldIfBusy }).catch(() => {});
+    const reply = await this.batcher.submit({ key, step, yieldIfBusy }).catch(() => {});
     return typeof reply === 'object';
   }
 }

@@ -29,8 +29,8 @@ export type DueRequest = () => DueSearch;
 export interface DueSearch extends Omit<DueRows, 'onFound'> {
   /** As `DueRows.onFound`. It must `submit` at once. Not called if the store fails first. */
   onFound(keys: string[], submit: Submit, hasMore: boolean, nextAt: number | undefined): void;
-  /** The change has ended, and the requests for its rows are about to be answered. */
-  onEnd(): void;
+  /** The change has ended, and the requests for its rows are about to be answered. No `outcomes` if it has failed. */
+  onEnd(outcomes?: ReadonlyMap<string, KeyOutcome>): void;
 }
 
 export interface QueueParts {
@@ -214,7 +214,7 @@ export class RequestQueue {
       (cause: unknown) => ({ error: this.runtime.reportStoreError(cause) }),
     );
     this.lanesInUse--;
-    for (const each of due) each.onEnd();
+    for (const each of due) each.onEnd('outcomes' in sent ? sent.outcomes : undefined);
     for (const key of requests.keys()) this.sentKeys.delete(key);
     if ('error' in sent) this.afterFailure(batch, requests, sent.error);
     else this.afterAnswer(requests, sent.outcomes, sentAt);

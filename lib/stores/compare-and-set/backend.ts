@@ -13,6 +13,8 @@ export interface Write {
   value?: string;
   /** These take the place of all index entries that the item had. */
   index?: string[];
+  /** `value` is a number. If the item has one that is no higher, it keeps that and its entries, and only gets the version. */
+  ifLower?: true;
 }
 
 /** Lands whole or not at all. */

@@ -7,6 +7,7 @@ import type {
   ChangeStatus,
   ChangeTarget,
   Decide,
+  DueRows,
   RowWrite,
 } from '../../core/store/task-store.js';
 import type { Backend, Commit, Item, Patch } from './backend.js';
@@ -22,6 +23,7 @@ import {
   rowId,
   rowWrites,
 } from './layout.js';
+import { type RoundRows, takeRound } from './take-round.js';
 
 /** Each lost round means that someone else got through. After this many, the rest of the batch stops waiting. */
 const MAX_ROUNDS = 8;
@@ -56,6 +58,7 @@ export class RowChanger {
 
   async change(targets: ChangeTarget[], given: Decide, options: ChangeOptions = {}): Promise<ChangeStatus[]> {
     const decide = this.held?.remembering(given) ?? given;
+    if (options.due?.some(({ round }) => round)) return this.changeWithRounds(targets, given, options);
     const { due = [] } = options;
     if (this.held && targets.length === 1 && due.length === 0) {
       const { key } = targets[0]!;
@@ -91,6 +94,43 @@ export class RowChanger {
       if (open.length < lost.length) this.finder.noteLostRace();
     }
     return [...statuses.values()];
+  }
+
+  /** The targets go first, so that each round finds the slots free that their releases leave. */
+  private async changeWithRounds(
+    targets: ChangeTarget[],
+    decide: Decide,
+    options: ChangeOptions,
+  ): Promise<ChangeStatus[]> {
+    const taken = targets.map(({ key }) => key);
+    const searches = options.due!.map((due): DueRows => ({
+      ...due,
+      onFound(keys, ...rest) {
+        taken.push(...keys);
+        due.onFound(keys, ...rest);
+      },
+    }));
+    const statuses = await this.change(targets, decide, {
+      ...options,
+      due: searches.filter(({ round }) => !round),
+    });
+    for (const due of searches.filter(({ round }) => round))
+      statuses.push(...(await takeRound(this.backend, this.roundRows(), due, taken, decide)));
+    return statuses;
+  }
+
+  private roundRows(): RoundRows {
+    const bases = new Map<string, Basis>();
+    return {
+      idsOf: (keys) => keys.flatMap(idsOfRow),
+      toRows: (keys, items) =>
+        keys.flatMap((key, at) => {
+          const { row, version, inputs } = rowAt(key, items, at);
+          bases.set(key, { expected: [{ id: rowId(key), version }], inputs });
+          return row ?? [];
+        }),
+      toCommit: (row, write) => this.toCommit(row, write, bases.get(row.key)!),
+    };
   }
 
   private quickRelease(key: string, decide: Decide): Commit | undefined {

@@ -1,3 +1,4 @@
+import { groupsOf, handlerOf, isGroupQueue } from '../../core/limits/queues.js';
 import { inPieces } from '../../core/pieces.js';
 import { parseObject } from '../../core/row/damage.js';
 import { ALL_TASKS, type Entry, ENTRY_KINDS, type EntryKind } from '../../core/row/entries.js';
@@ -5,6 +6,7 @@ import { INPUTS_NOT_READ } from '../../core/row/row-codec.js';
 import { ALL_STATUSES, ANY_INSTANCE, type RowKind } from '../../core/row/row-index.js';
 import type { TaskRow } from '../../core/row/task-row.js';
 import {
+  type Backlog,
   type ChangeOptions,
   type ChangeStatus,
   type ChangeTarget,
@@ -16,6 +18,7 @@ import {
   type KeyFilter,
   type KeyPage,
   KEYS_PER_READ,
+  type LimitsUsed,
   type Poll,
   POLL_PAGE_SIZE,
   type PollRequest,
@@ -43,6 +46,7 @@ import {
   toQueued,
   under,
 } from './layout.js';
+import { listGroups, pruneIdlePlaces, pruneUsages, readBacklogs, readLimits } from './limit-items.js';
 
 const LISTED_KINDS: RowKind[] = ['declared', 'stored', 'lock'];
 /** A search has to look at each key, so it takes at least this many in a round trip. */
@@ -91,7 +95,9 @@ export class CompareAndSetConnection implements StoreConnection {
 
   async poll({ withinMs, offset, queues = [], upstreams = [], failures }: PollRequest): Promise<Poll> {
     const firsts = [
-      ...queues.map((queue) => queueRange(queue, withinMs)),
+      ...queues.map((queue) =>
+        isGroupQueue(queue) ? dueUnder([BY.line, handlerOf(queue)], withinMs) : queueRange(queue, withinMs),
+      ),
       ...upstreams.map((key) => under(BY.feed, key)),
       ...(failures ? [entryRange({ kind: 'failure', key: ALL_TASKS })] : []),
     ];
@@ -102,6 +108,7 @@ export class CompareAndSetConnection implements StoreConnection {
     const poll: Poll = { now, rows: results[0]!.map(toQueued), queues: new Map(), feeds: new Map() };
     for (const [by, name = '', number, sequence] of results.slice(1).flat().map(partsOf)) {
       if (by === BY.sequence) poll.firstFailure = Number(sequence);
+      else if (by === BY.line) poll.queues.set(groupsOf(name), Number(number));
       else (by === BY.queue ? poll.queues : poll.feeds).set(name, Number(number));
     }
     return poll;
@@ -112,8 +119,19 @@ export class CompareAndSetConnection implements StoreConnection {
     return { now, rows: results[0]!.map(toQueued).map(({ key, wakeAt }) => ({ key, wakeAt })) };
   }
 
-  async countQueue(queue: string, withinMs?: number): Promise<number> {
-    return (await this.backend.count([queueRange(queue, withinMs)]))[0]!;
+  async readBacklogs(handlers: string[], withinMs?: number): Promise<Backlog[]> {
+    const backlogs: Backlog[] = [];
+    for (const some of inPieces(handlers, HANDLERS_PER_COUNT))
+      backlogs.push(...(await readBacklogs(this.backend, some, withinMs)));
+    return backlogs;
+  }
+
+  listGroups(handler: string, limit: number, withinMs?: number): Promise<string[]> {
+    return listGroups(this.backend, handler, limit, withinMs);
+  }
+
+  readLimits(handler: string, queues: string[]): Promise<LimitsUsed> {
+    return readLimits(this.backend, handler, queues);
   }
 
   /** The index has the keys of each kind and status in order, so a page is a merge of those that the filter allows. */
@@ -219,6 +237,12 @@ export class CompareAndSetConnection implements StoreConnection {
     );
     await this.deleteUnless<Entry>(ids, ({ expiresAt }) => expiresAt > now);
     return results.some((found) => found.length === limit);
+  }
+
+  async pruneGroups(limit: number): Promise<boolean> {
+    if (await pruneUsages(this.backend, limit)) return true;
+    await pruneIdlePlaces(this.backend);
+    return false;
   }
 
   async heartbeat(instance: Instance, forMs: number): Promise<boolean> {

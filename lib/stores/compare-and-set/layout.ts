@@ -1,6 +1,8 @@
 // How rows, entries and instances are kept as items, and what the index has for each. This is stored data. An id or an
 // index entry is a list of parts joined by NUL, which no key can hold, and its first part says what it is.
 import { randomBytes } from 'node:crypto';
+import { type GroupCall, groupsOf, handlerOf, isGroupQueue } from '../../core/limits/queues.js';
+import type { Move } from '../../core/limits/round.js';
 import { isObject, parseObject } from '../../core/row/damage.js';
 import { type Entry, type EntryKind, ROUTINE } from '../../core/row/entries.js';
 import { decodeState, encodeState, type Inputs, type INPUTS_NOT_READ } from '../../core/row/row-codec.js';
@@ -15,8 +17,14 @@ export const BY = {
   kind: 'k',
   /** Kind, owner, status, key. Only for a row that has an owner. */
   owner: 'o',
-  /** Queue, `wakeAt`, key, `tidyAt`. For a row with no `wakeAt`, the time is `NEVER`. */
+  /** Queue, `wakeAt`, key, `tidyAt`. For a row with no `wakeAt`, the time is `NEVER`. A group's is also under `groupsOf`. */
   queue: 'q',
+  /** Handler, key, `slot`. For the handler of that slot, and for the row's owner. */
+  slot: 'h',
+  /** A place's handler, `at`, `turn`, queue. */
+  line: 'l',
+  /** When a group's usage expires, its queue. */
+  usage: 'u',
   /** `problemAt`, key. */
   problem: 'p',
   /** `passedAt`, key. */
@@ -77,6 +85,7 @@ export const INPUT_NAMES = ['input', 'workInputs'] as const;
 export const rowId = (key: string): string => join('row', key);
 export const inputId = (name: keyof Inputs, key: string): string => join(name, key);
 export const entryId = (kind: EntryKind, id: string): string => join(kind, id);
+export const placeId = (queue: string): string => join('place', queue);
 export const instanceId = (id: string): string => join('instance', id);
 
 /**
@@ -92,6 +101,7 @@ export function rowWrites(key: string, write: RowWrite, before: Inputs): { write
     rowWrite(key, write.controls, data, write.index),
     ...inputWrites(key, before, inputs),
     ...write.entries.map(entryWrite),
+    ...(write.calls?.map(callWrite) ?? []),
   ];
   return { writes, inputs };
 }
@@ -100,16 +110,35 @@ export function rowWrite(key: string, controls: Controls, data: string, index: R
   return { id: rowId(key), value: `${JSON.stringify(controls)}\n${data}`, index: indexOfRow(key, index) };
 }
 
+export function placeWrite({ queue, at, turn }: Move): Write {
+  if (at === undefined) return { id: placeId(queue) };
+  return {
+    id: placeId(queue),
+    value: String(at),
+    index: [join(BY.line, handlerOf(queue), sortable(at), sortable(turn), queue)],
+  };
+}
+
+/** It expects nothing, so that those who add tasks to one group lose no race against each other or against its claims. */
+export function callWrite(call: GroupCall): Write {
+  return { ...placeWrite(call), ifLower: true };
+}
+
 export function inputWrites(key: string, before: Inputs, after: Inputs): Write[] {
   const changed = INPUT_NAMES.filter((name) => after[name] !== before[name]);
   return changed.map((name) => ({ id: inputId(name, key), value: after[name] }));
 }
 
 function indexOfRow(key: string, index: RowIndex): string[] {
-  const { kind, owner, status, queue, wakeAt, tidyAt, problemAt, passedAt, feedAt } = index;
+  const { kind, owner, status, queue, slot, wakeAt, tidyAt, problemAt, passedAt, feedAt } = index;
   const entries = [join(BY.kind, kind, status, key)];
   if (owner) entries.push(join(BY.owner, kind, owner, status, key));
   entries.push(join(BY.queue, queue, sortable(wakeAt ?? NEVER), key, tidyAt ?? ''));
+  if (isGroupQueue(queue))
+    entries.push(join(BY.queue, groupsOf(handlerOf(queue)), sortable(wakeAt ?? NEVER), key));
+  if (slot !== undefined)
+    for (const handler of new Set([handlerOf(slot), owner]))
+      if (handler) entries.push(join(BY.slot, handler, key, slot));
   if (problemAt !== undefined) entries.push(join(BY.problem, sortable(problemAt), key));
   if (passedAt !== undefined) entries.push(join(BY.passed, sortable(passedAt), key));
   if (feedAt !== undefined) entries.push(join(BY.feed, key, feedAt));

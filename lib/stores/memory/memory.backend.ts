@@ -65,8 +65,11 @@ export class MemoryBackend implements Backend {
     return Math.floor(this.clock.now());
   }
 
-  private write({ id, value, index = [] }: Write, version: string): void {
-    const before = this.items.get(id)?.index ?? [];
+  private write({ id, value, index = [], ifLower }: Write, version: string): void {
+    const item = this.items.get(id);
+    if (ifLower && item && Number(item.value) <= Number(value))
+      return void this.items.set(id, { ...item, version });
+    const before = item?.index ?? [];
     const after = value === undefined ? [] : index.map(toBytes);
     for (const entry of before) if (!after.includes(entry)) this.index.splice(this.search(entry), 1);
     for (const entry of after) if (!before.includes(entry)) this.index.splice(this.search(entry), 0, entry);

@@ -60,6 +60,8 @@ end
 export const WRITE = `
 local function write(change, version)
   local id, entries = change.id, change.value and change.index or {}
+  local kept = change.ifLower and string.match(redis.call('HGET', items, id) or '', ' (%d+)$')
+  if kept and tonumber(kept) <= tonumber(change.value) then return redis.call('HSET', items, id, version .. ' ' .. kept) end
   if change.value then redis.call('HSET', items, id, version .. ' ' .. change.value) else redis.call('HDEL', items, id) end
   local before, after = redis.call('HGET', indexed, id), #entries > 0 and cjson.encode(entries)
   if before == after then return end

@@ -20,6 +20,7 @@ export function* heartbeat(layout: Layout, instance: Instance, forMs: number): S
     live_until: layout.inMs(forMs),
     handlers: literal(JSON.stringify(instance.handlers)),
     has_on_failure: integer(Number(instance.hasOnFailure)),
+    limits: layout.optionalText(instance.limits && JSON.stringify(instance.limits)),
   };
   const version = `COALESCE((SELECT MAX(version) FROM ${tables.format.sql}), ${FORMAT_VERSION})`;
   const { affected } = yield* ask(
@@ -54,6 +55,8 @@ export function* liveInstances({ tables, selectNow }: Layout): Script<RowsAt<Ins
       name: String(row.name),
       startedAt: Number(row.started_at),
       handlers: parseObject<{ list: string[] }>(`{"list":${row.handlers as string}}`)?.list ?? [],
+      ...(typeof row.limits === 'string' &&
+        parseObject<Pick<Instance, 'limits'>>(`{"limits":${row.limits}}`)),
       hasOnFailure: Number(row.has_on_failure) === 1,
     }));
   return { now, rows };

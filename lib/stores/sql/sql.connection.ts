@@ -6,10 +6,11 @@ import { checkWritable } from './check-writable.js';
 import { type Database, SCAN_DEADLINE_MS } from './database/database.js';
 import { deleteEntries, findEntry, moveFailure, pruneEntries, putEntries, readEntries } from './entries.js';
 import { heartbeat, leave, liveInstances } from './instances.js';
+import { listGroups, pruneGroups, readBacklogs, readLimits } from './limits/limit-table.js';
 import type { PostgresHints } from './postgres-hints.js';
 import { countStored, findEdited, findSuspects, listKeys, nextOwners, readRows } from './rows/find-rows.js';
 import type { Layout } from './rows/layout.js';
-import { countQueue, listQueue, pollRows } from './rows/poll-rows.js';
+import { listQueue, pollRows } from './rows/poll-rows.js';
 import type { Script } from './script.js';
 import type { FencedTransactions } from './transactions/fenced-transactions.js';
 
@@ -41,8 +42,11 @@ export function sqlConnection(
 
     poll: (request) => database.run(() => pollRows(layout, request)),
     listQueue: (queue, limit, withinMs) => database.run(() => listQueue(layout, queue, limit, withinMs)),
-    countQueue: (queue, withinMs) =>
-      inBackground(() => countQueue(layout, queue, withinMs), SCAN_DEADLINE_MS),
+    readBacklogs: (handlers, withinMs) =>
+      inBackground(() => readBacklogs(layout, handlers, withinMs), SCAN_DEADLINE_MS),
+    listGroups: (handler, limit, withinMs) =>
+      inBackground(() => listGroups(layout, handler, limit, withinMs)),
+    readLimits: (handler, queues) => inBackground(() => readLimits(layout, handler, queues)),
     async listKeys(filter, limit, after) {
       // The server would refuse to compare it, which would look like an outage.
       const misfit = after === undefined ? undefined : layout.keyRules.misfit(after);
@@ -60,6 +64,7 @@ export function sqlConnection(
     moveFailure: (failure, sequence) => database.run(() => moveFailure(layout, failure, sequence)),
     deleteEntries: (range, limit) => inBackground(() => deleteEntries(layout, range, limit)),
     pruneEntries: (limit) => inBackground(() => pruneEntries(layout, limit)),
+    pruneGroups: (limit) => inBackground(() => pruneGroups(layout, limit), SCAN_DEADLINE_MS),
 
     async heartbeat(instance, forMs) {
       const beat = await database.run(() => heartbeat(layout, instance, forMs));

@@ -3,7 +3,7 @@ import { ENTRY_KINDS } from '../../core/row/entries.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 
-export const TABLE_ROLES = ['config', ...ENTRY_KINDS, 'fence', 'instance', 'format'] as const;
+export const TABLE_ROLES = ['config', ...ENTRY_KINDS, 'fence', 'limit', 'instance', 'format'] as const;
 
 /** The others start with `task_lock_`, because apps have tables such as `task_log` of their own. */
 const SHORT_NAMED: readonly TableRole[] = ['config', 'run', 'fence', 'format'];

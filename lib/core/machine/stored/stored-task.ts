@@ -1,5 +1,7 @@
 // A stored task is data, and has no hosts. Its row still has a declaration, made from `state.stored` and the options of
 // its handler, so that an instance without that handler can settle the row like any other.
+import { queueOf } from '../../limits/queues.js';
+import type { Permit } from '../../limits/round.js';
 import type { HandlerSettings } from '../../options/stored-options.js';
 import type { Declaration, InheritedOptions, StoredTask } from '../../row/task-row.js';
 import { type Draft, isHeld, orNone } from '../draft.js';
@@ -38,15 +40,21 @@ export function takeOver(draft: Draft): void {
   draft.notices.push({ type: 'taken-over', handler });
 }
 
-/** Makes one claim on a stored task for its handler. It gives a grant if work can start now. */
-export function storedClaim(handler: HandlerSettings): ClaimStep {
+/**
+ * Makes one claim on a stored task for its handler. It gives a grant if work can start now. Every run of a stored task
+ * starts here, so none can get around the `permit`. The default is for a task with no group, under no limits.
+ */
+export function storedClaim(
+  handler: HandlerSettings,
+  permit = (): Permit | undefined => ({ queue: handler.name }),
+): ClaimStep {
   // A claim that is sent again may find that it has landed, and that the task has been replaced since. It must then
   // still get the terms and the input that it was first granted, so they are remembered by token.
   const offered = new Map<number, Grant>();
   return (draft, claimId, _terms, mayStart) => {
     const { holder } = draft.state;
     if (holder?.claimId === claimId) return { ...offered.get(holder.token), holder };
-    const grant = claimStored(draft, claimId, handler, mayStart);
+    const grant = claimStored(draft, claimId, handler, permit(), mayStart);
     if (grant) offered.set(grant.holder.token, grant);
     return grant;
   };
@@ -57,11 +65,15 @@ function claimStored(
   draft: Draft,
   claimId: string,
   { name, defaults }: HandlerSettings,
+  permit: Permit | undefined,
   mayStart?: MayStart,
 ): Grant | undefined {
   const { state } = draft;
   const { stored, declaration } = state;
   if (stored?.handler !== name || !declaration || isHeld(draft)) return undefined;
+  const { group } = stored.options;
+  if (permit?.queue !== queueOf(name, group)) return undefined;
+  draft.isFreeOfLimits = true;
   state.declaration = { ...declarationOf(stored, defaults), schedule: declaration.schedule };
   // The ticks so far have waited under another `catchUp` than this handler's.
   if (draft.catchUp !== 'all') state.dueTicks = admitTicks(draft, state.dueTicks, [], 'missed');
@@ -70,6 +82,7 @@ function claimStored(
   const terms = { timeoutMs, leaseMs, minHoldMs };
   const grant = claimPending(draft, claimId, terms, mayStart, name);
   if (!grant) return undefined;
+  if (group !== undefined) Object.assign(grant.holder, { group, turn: permit.turn });
   const { origin, retryOf, runId } = grant.holder;
   // The tick of a one-time task is claimed only once. Any further attempt is a retry of that work.
   if (stored.at !== undefined && origin === 'tick' && retryOf === undefined)

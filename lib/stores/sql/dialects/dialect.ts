@@ -54,6 +54,9 @@ export interface Dialect {
   useIndex(name: string): string;
   /** Ends an INSERT. Where `key` exists already, it takes the new `columns`; with none, it stays as it is. */
   onDuplicate(key: string, columns: readonly string[]): string;
+  /** The same up to its assignments, in which `inserted` stands for the value that a column was to get. */
+  onDuplicateSet(key: string): string;
+  inserted: (column: string) => string;
   /**
    * One statement that writes a task's row together with its record, or else affects no row. It never writes, or waits
    * for, a row that is locked or fails a condition. It may also decline for a record that is not there yet.
@@ -199,6 +202,11 @@ export function onConflict(key: string, columns: readonly string[]): string {
   const assignments = columns.map((column) => `${column} = excluded.${column}`).join(', ');
   return `ON CONFLICT (${key}) DO ${assignments ? `UPDATE SET ${assignments}` : 'NOTHING'}`;
 }
+
+export const onConflictSet: Pick<Dialect, 'onDuplicateSet' | 'inserted'> = {
+  onDuplicateSet: (key) => `ON CONFLICT (${key}) DO UPDATE SET`,
+  inserted: (column) => `excluded.${column}`,
+};
 
 /** The inside of a SET. */
 export function settings(assignments: Assignments): string {

@@ -111,6 +111,8 @@ export const mysqlDialect: Dialect = {
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
+  onDuplicateSet: () => 'ON DUPLICATE KEY UPDATE',
+  inserted: (column) => `VALUES(${column})`,
   useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
   updateIfFree,
   hasRowLocks: true,

@@ -1,4 +1,4 @@
-import { deleteWhereIn, type Dialect, doubleQuote, onConflict } from './dialect.js';
+import { deleteWhereIn, type Dialect, doubleQuote, onConflict, onConflictSet } from './dialect.js';
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
@@ -16,6 +16,7 @@ export const sqliteDialect: Dialect = {
   deleteByKey: deleteWhereIn,
   useIndex: (name) => `INDEXED BY ${doubleQuote(name)}`,
   onDuplicate: onConflict,
+  ...onConflictSet,
   hasRowLocks: false,
   shareLock: '',
 

@@ -11,6 +11,8 @@ import type {
   RowWrite,
 } from '../../../core/store/task-store.js';
 import { writeEntries } from '../entries.js';
+import { writePlaces } from '../limits/limit-table.js';
+import { takeRounds } from '../limits/take-round.js';
 import { BEGIN, COMMIT, ROLLBACK, type Script } from '../script.js';
 import type { Layout } from './layout.js';
 import { lockRows } from './lock-rows.js';
@@ -34,7 +36,7 @@ export interface ChangeRowsOptions extends ChangeOptions {
 
 /**
  * Usually two round trips for any number of keys: begin and lock, then write and commit. It adds the due rows that it
- * finds to `targets`, and then takes `due` out of `options`.
+ * finds to `targets`, and then takes their search out of `options`.
  */
 export function* changeRows(
   layout: Layout,
@@ -64,8 +66,10 @@ function* changeStorable(
 ): Script<void> {
   const storable = targets.filter(({ key }) => !statuses.has(key));
   const { now, rows, found } = yield* lockRows(layout, storable, statuses, options, opening);
+  const searches = options.due ?? [];
   for (const [position, { keys, nextAt }] of found.entries()) {
-    const due = options.due![position]!;
+    const due = searches[position]!;
+    if (due.round) continue;
     const asked = new Set(targets.map(({ key }) => key));
     const further = keys.filter((key) => !asked.has(key));
     due.onFound(further, keys.length === due.limit, nextAt);
@@ -73,7 +77,7 @@ function* changeStorable(
     // The column may have been widened since our boot. We could neither renew nor release such a key.
     for (const key of further) if (layout.keyRules.misfit(key)) statuses.set(key, 'missing');
   }
-  options.due = undefined;
+  options.due = searches.filter(({ round }) => round);
   const decisions: Decision[] = [];
   for (const { key, create } of targets) {
     if (statuses.has(key)) continue;
@@ -105,11 +109,35 @@ function* changeStorable(
     if (!damageOf(row) && staleFences(row, now).length > 0) options.onStaleFence?.(row.key);
   }
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
+
+  // Rounds come last, because they count on the slots that the other writes free. They are played once.
+  options.due = undefined;
+  const rounds = yield* takeRounds(searches, found, {
+    layout,
+    decide,
+    locked: { now, rows },
+    taken: statuses,
+    alongside: allowed,
+    onStatus(key, status) {
+      if (!statuses.has(key)) targets.push({ key, create: false });
+      statuses.set(key, status);
+    },
+  });
+  allowed.push(...rounds.decisions);
+  const writes = allowed.flatMap(({ write }) => (write === 'delete' ? [] : [write]));
+  if (rounds.decisions.length > 0) history.entries = writes.flatMap((write) => write.entries);
+  const places = writePlaces(
+    layout,
+    writes.flatMap(({ calls }) => calls ?? []),
+    rounds.moves,
+    now,
+  );
+
   const trips = writeRows(layout, allowed, now);
   const last = trips.pop() ?? [];
-  if (entries.length > 0) history.stage = 'writing';
+  if (history.entries.length > 0) history.stage = 'writing';
   for (const trip of trips) yield trip;
-  yield [...last, ...fences.statements, COMMIT];
+  yield [...last, ...fences.statements, ...rounds.statements, ...places, COMMIT];
 }
 
 /** Such as a tick that the run makes us skip. Even one wait for the history could then outlast a short lease. */

@@ -22,6 +22,7 @@ export class Layout {
   /** These lock the rows that are free, and leave out the others. */
   readonly lockRows: (keys: string[]) => string;
   readonly lockFences: (keys: string[]) => string;
+  readonly lockHandlers: (names: string[]) => string;
   readonly lockDue: (due: DueRows) => string;
 
   constructor(
@@ -49,6 +50,7 @@ export class Layout {
       `AND lock_data IS NOT NULL${except.length > 0 ? ` AND name NOT IN (${this.list(except)})` : ''} ` +
       `ORDER BY lock_wake_at LIMIT ${integer(limit)}${lock}`;
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
+    this.lockHandlers = this.lockingSelect(source.dataSource, tables.limit, 'queue, used', 'queue');
   }
 
   /** `texts` as the inside of an `IN (…)`. */
@@ -79,11 +81,16 @@ export class Layout {
     return text === undefined ? 'NULL' : this.dialect.literal(text);
   }
 
-  private lockingSelect(dataSource: DataSource, table: Table, columns: string): (keys: string[]) => string {
+  private lockingSelect(
+    dataSource: DataSource,
+    table: Table,
+    columns: string,
+    key = 'name',
+  ): (keys: string[]) => string {
     const [before, after] = this.lockingText(dataSource, table, columns, 'PRIMARY');
     const { parameter } = this.dialect;
     return (keys) =>
-      `${before}name IN (${keys.length === 1 ? parameter(this.list(keys)) : this.list(keys)})${after}`;
+      `${before}${key} IN (${keys.length === 1 ? parameter(this.list(keys)) : this.list(keys)})${after}`;
   }
 
   /** A SELECT that locks the free rows that it finds. Gives what stands before its condition, and what after. */

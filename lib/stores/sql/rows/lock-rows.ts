@@ -1,4 +1,5 @@
 import type { ChangeOptions, ChangeStatus, ChangeTarget } from '../../../core/store/task-store.js';
+import { type RoundStart, selectLine } from '../limits/take-round.js';
 import { ask, BEGIN, COMMIT, optionalNumber, type Reply, type Script, type SqlRow } from '../script.js';
 import type { Layout } from './layout.js';
 import { selectNextWake } from './poll-rows.js';
@@ -12,7 +13,7 @@ export interface LockedRows {
   /** By exact name. A loose collation can add rows that were not asked for. */
   rows: Map<string, SqlRow>;
   /** For each of the `due` that were asked for. */
-  found: { keys: string[]; nextAt?: number }[];
+  found: RoundStart[];
 }
 
 /**
@@ -67,16 +68,23 @@ function* lockSkipped(
 function* lock(layout: Layout, keys: string[], before: string[], options: ChangeOptions): Script<LockedRows> {
   options.beforeClockRead?.();
   const { due = [] } = options;
+  const handlers = due.filter(({ round }) => round).map(({ queue }) => queue);
+  const lines = due.map((each) => selectLine(layout, each));
   const selects = [
+    // These come first, so that all that follows shows the claims of the round before, at any isolation level.
+    ...(handlers.length > 0 ? [layout.lockHandlers(handlers)] : []),
     // What is still to come is read first, so that a row which falls due between the two is not missed by both.
     ...due.flatMap((each) => [selectNextWake(layout, each.queue), layout.lockDue(each)]),
     ...(keys.length > 0 ? [layout.lockRows(keys)] : []),
+    ...lines.flat(),
   ];
   // The clock comes last, so that it is no earlier than the last write of any row that we get.
   const replies = (yield [...before, ...selects, layout.selectNow + layout.dialect.parameter('')]).slice(
     before.length,
   );
   const now = Number(replies.pop()!.rows[0]!.now);
+  const handlerRows = handlers.length > 0 ? replies.shift()!.rows : [];
+  const lineReplies = replies.splice(replies.length - lines.flat().length);
   const rows = new Map<string, SqlRow>();
   const keep = (reply: Reply): string[] =>
     reply.rows.map((row) => {
@@ -84,7 +92,9 @@ function* lock(layout: Layout, keys: string[], before: string[], options: Change
       rows.set(key, row);
       return key;
     });
-  const found = due.map((_, position) => ({
+  const found = due.map(({ queue }, position) => ({
+    handlerRow: handlerRows.find((row) => row.queue === queue),
+    replies: lineReplies.splice(0, lines[position]!.length),
     nextAt: optionalNumber(replies[2 * position]!.rows[0]?.lock_wake_at),
     keys: keep(replies[2 * position + 1]!),
   }));

@@ -1,4 +1,5 @@
 // Finds what is due, by the index on `lock_queue` and `lock_wake_at`.
+import { handlerOf, isGroupQueue } from '../../../core/limits/queues.js';
 import { ALL_TASKS } from '../../../core/row/entries.js';
 import { ANY_INSTANCE } from '../../../core/row/row-index.js';
 import {
@@ -9,7 +10,8 @@ import {
   type RowsAt,
 } from '../../../core/store/task-store.js';
 import { fromPage } from '../entries.js';
-import { ask, integer, optionalNumber, type Script, type SqlRow, unions } from '../script.js';
+import { fromLine } from '../limits/limit-table.js';
+import { integer, optionalNumber, type Script, type SqlRow, unions } from '../script.js';
 import type { Layout } from './layout.js';
 
 /** Usually one statement, so that an idle instance sends little more than one a second. */
@@ -34,7 +36,9 @@ export function* pollRows(layout: Layout, request: PollRequest): Script<Poll> {
   }
   // A queue goes by its position, because the column of keys may have a character set that cannot hold its name.
   for (const [position, queue] of queues.entries()) {
-    const head = `lock_wake_at ${earliest(layout, queue, 1, withinMs)}`;
+    const head = isGroupQueue(queue)
+      ? `turn_at AS lock_wake_at ${fromLine(layout, layout.dialect.literal(handlerOf(queue)), 1, layout.inMs(withinMs))}`
+      : `lock_wake_at ${earliest(layout, queue, 1, withinMs)}`;
     parts.push(part('queue', `NULL, lock_wake_at AS a, ${position} AS b`, head));
   }
 
@@ -78,9 +82,12 @@ export function selectNextWake(layout: Layout, queue: string): string {
   );
 }
 
-export function* countQueue(layout: Layout, queue: string, withinMs?: number): Script<number> {
-  const { rows } = yield* ask(`SELECT COUNT(*) AS total ${fromQueue(layout, queue, withinMs)}`);
-  return Number(rows[0]!.total);
+/** Gives the queue's earliest rows, due or not. */
+export function selectHeads(layout: Layout, queue: string, limit: number): string {
+  return (
+    `SELECT name, lock_wake_at ${fromQueue(layout, queue)} AND lock_wake_at IS NOT NULL AND lock_data IS NOT NULL ` +
+    `ORDER BY lock_wake_at LIMIT ${integer(limit)}`
+  );
 }
 
 /** A row whose state was set to NULL by hand is no longer ours, and nothing will ever take it out of its queue. */

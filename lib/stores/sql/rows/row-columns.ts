@@ -53,6 +53,7 @@ export function indexColumns({ dialect: { literal } }: Layout, index: RowIndex):
     // NULL keeps the many idle rows out of a partial index.
     lock_status: integer(index.status || undefined),
     lock_queue: literal(index.queue),
+    lock_slot: index.slot === undefined ? 'NULL' : literal(index.slot),
     lock_wake_at: integer(index.wakeAt),
     lock_tidy_at: integer(index.tidyAt),
     lock_problem_at: integer(index.problemAt),

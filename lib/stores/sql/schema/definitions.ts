@@ -1,3 +1,4 @@
+import { GROUP_SUFFIX_LENGTH } from '../../../core/limits/queues.js';
 import { MAX_HANDLER_LENGTH } from '../../../core/options/stored-options.js';
 import { ENTRY_KINDS, type EntryKind } from '../../../core/row/entries.js';
 import type { DialectDdl } from '../dialects/dialect.js';
@@ -5,6 +6,7 @@ import type { TableRole } from '../tables.js';
 
 export const KEY_WIDTH = 191;
 const ID_WIDTH = 64;
+const QUEUE_WIDTH = MAX_HANDLER_LENGTH + GROUP_SUFFIX_LENGTH;
 
 export interface IndexDefinition {
   columns: string;
@@ -59,6 +61,19 @@ export function defineTables(ddl: DialectDdl, timeType?: string): Record<TableRo
     config: defineConfig(ddl, key, timeType),
     ...(Object.fromEntries(ENTRY_KINDS.map((kind) => [kind, entries])) as Record<EntryKind, TableDefinition>),
     fence: { primaryKey: 'name', columns: { name: key, token: 'bigint NOT NULL' } },
+    limit: {
+      primaryKey: 'queue',
+      columns: {
+        queue: `${ddl.exactString(QUEUE_WIDTH)} NOT NULL`,
+        handler: `${ddl.exactString(MAX_HANDLER_LENGTH)} NOT NULL`,
+        turn_at: 'bigint',
+        turn: 'bigint NOT NULL',
+        stamp: 'bigint NOT NULL',
+        used: ddl.longText,
+        expires_at: 'bigint NOT NULL',
+      },
+      indexes: { line: { columns: 'handler, turn_at, turn' } },
+    },
     instance: {
       primaryKey: 'id',
       columns: {
@@ -68,6 +83,7 @@ export function defineTables(ddl: DialectDdl, timeType?: string): Record<TableRo
         live_until: 'bigint NOT NULL',
         handlers: text,
         has_on_failure: 'smallint NOT NULL',
+        limits: ddl.longText,
       },
     },
     format: {
@@ -109,7 +125,8 @@ function defineConfig(ddl: DialectDdl, key: string, timeType?: string): TableDef
       lock_kind: ddl.exactString(16),
       lock_owner: ddl.exactString(Math.max(ID_WIDTH, MAX_HANDLER_LENGTH)),
       lock_status: 'smallint',
-      lock_queue: ddl.exactString(MAX_HANDLER_LENGTH),
+      lock_queue: ddl.exactString(QUEUE_WIDTH),
+      lock_slot: ddl.exactString(QUEUE_WIDTH),
       lock_wake_at: 'bigint',
       lock_tidy_at: 'bigint',
       lock_problem_at: 'bigint',
