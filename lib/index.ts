@@ -23,6 +23,7 @@ export type {
   HandlerInfo,
   HealthProblem,
   InstanceInfo,
+  Limits,
   LockOptions,
   OneTimeOutcome,
   PendingRunInfo,

@@ -62,6 +62,7 @@ export interface StoredDefinition {
     Pick<Declaration, 'maxSuccessAgeMs' | 'description' | 'jitterMs' | keyof Bounds> & {
       minHoldMs?: number;
       enabled?: false;
+      group?: string;
     };
 }
 
@@ -152,6 +153,10 @@ export interface Holder extends Work, RunProgress {
   interrupted?: true;
   /** For a run of a stored task. */
   handler?: string;
+  /** Its task's, at the claim. */
+  group?: string;
+  /** Set if its group has a `concurrency`. The run's end then calls the group, with this as its `Place.turn`. */
+  turn?: number;
   /** For one attempt at a shard: which, and the run id and token of the whole. */
   shard?: Shard & { runId: string; token: number };
 }

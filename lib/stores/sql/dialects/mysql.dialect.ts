@@ -114,6 +114,8 @@ export const mysqlDialect: Dialect = {
     return `ON DUPLICATE KEY UPDATE ${assignments || `${key} = ${key}`}`;
   },
   asExact: (column) => `CONVERT(${column} USING utf8mb4) COLLATE utf8mb4_0900_bin`,
+  onDuplicateSet: () => 'ON DUPLICATE KEY UPDATE',
+  inserted: (column) => `VALUES(${column})`,
   useIndex: (name) => `FORCE INDEX (${identifier(name)})`,
   updateIfFree,
   hasRowLocks: true,

@@ -1,4 +1,4 @@
-import { deleteWhereIn, type Dialect, doubleQuote, onConflict } from './dialect.js';
+import { deleteWhereIn, type Dialect, doubleQuote, onConflict, onConflictSet } from './dialect.js';
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
@@ -26,6 +26,7 @@ export const sqliteDialect: Dialect = {
   asExact: (column) => column,
   useIndex: (name) => `INDEXED BY ${doubleQuote(name)}`,
   onDuplicate: onConflict,
+  ...onConflictSet,
   hasRowLocks: false,
   shareLock: '',
 
