@@ -33,6 +33,7 @@ test.each([
   'shardRetries',
   'retention',
   'alerts',
+  'inbox',
   'bounds',
   'storedBounds',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
