@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Entry, StoredRecord, Success } from '../row/entries.js';
-import type { Controls, ResolvedSchedule, TaskRow, TaskState } from '../row/task-row.js';
+import type { BoundedSchedule, Controls, TaskRow, TaskState } from '../row/task-row.js';
 import type { RunStatus } from '../run.types.js';
+import { withBounds } from '../schedule/ticks.js';
 import type { CatchUp } from '../task.types.js';
 import type { Feed } from '../views/chain-state.js';
 
@@ -44,6 +45,8 @@ export type Notice =
   | { type: 'taken-over'; handler: string }
   /** The row is a stored task's. This notice comes before all others. */
   | { type: 'stored'; handler: string }
+  /** A run of a stored task has ended, and no longer counts toward the limits of this queue. */
+  | { type: 'slot-freed'; queue: string }
   | { type: 'trim'; keep: number }
   | { type: 'removed' }
   | { type: 'undeclared' };
@@ -56,10 +59,13 @@ export class Draft {
   state: TaskState;
   controls: Controls;
   deleted = false;
+  /** A stored task's row cannot tell whether it waits for a limit. A step sets this where that is known not to be so. */
+  isFreeOfLimits = false;
   readonly records = new Map<string, StoredRecord>();
   /** All that is to be stored beside the row and `records`. */
   readonly entries: Entry[] = [];
   notices: Notice[] = [];
+  private keyShare?: number;
 
   constructor(
     readonly row: TaskRow,
@@ -71,8 +77,16 @@ export class Draft {
     this.controls = { ...row.controls };
   }
 
-  get schedule(): ResolvedSchedule | undefined {
-    return this.state.override ?? this.state.declaration?.schedule;
+  get schedule(): BoundedSchedule | undefined {
+    const { override, declaration } = this.state;
+    const schedule = override ?? declaration?.schedule;
+    return schedule && withBounds(schedule, declaration);
+  }
+
+  /** The share of `jitterMs` by which each tick is delayed. It is taken from the key, so all instances agree on it. */
+  get tickDelayMs(): number {
+    const jitterMs = this.state.declaration?.jitterMs;
+    return jitterMs ? Math.floor((this.keyShare ??= shareOf(this.row.key)) * jitterMs) : 0;
   }
 
   get catchUp(): CatchUp {

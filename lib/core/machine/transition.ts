@@ -4,6 +4,7 @@
 // A transition first settles the row, which does what time alone has brought about: leases run out, and ticks come.
 // It then applies the row's entries in the inbox, and the requests, which are claims, releases and commands. Last it works out the row's index, from which
 // stores learn when the row next needs a look. No instance has a special role, so any of them may settle any row.
+import { callsOf, freedSlot } from '../limits/queues.js';
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
 import type { RowIndex } from '../row/row-index.js';
 import type { Damage, TaskRow } from '../row/task-row.js';
@@ -16,6 +17,7 @@ import { forgetIfIdle, markOverdue, settle } from './settle.js';
 import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored/one-time.js';
+import { markEnded } from './ticks/timing.js';
 import { takeInbox } from './stored/take-inbox.js';
 import type { Liveness } from './ticks/liveness.js';
 import { storeFailures } from './work/failures.js';
@@ -67,9 +69,13 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   retireIfFinished(draft);
   if (!state.declaration || state.stored) notices.push({ type: 'undeclared' });
   if (handler !== undefined) notices.unshift({ type: 'stored', handler });
+  const freed = freedSlot(row.state, state);
+  if (freed !== undefined) notices.push({ type: 'slot-freed', queue: freed });
   // The sequence then shows up to when the schedule has passed, in case the store's clock turns out to have been ahead.
   if (state.nextTickAt !== row.state.nextTickAt)
     state.sequence = Math.max(state.sequence ?? 0, now * 1000 - 1);
+  // One of the steps may have changed the bounds.
+  markEnded(draft);
   markOverdue(draft);
   forgetIfIdle(draft);
   const entries = entriesOf(draft);
@@ -80,7 +86,8 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
 
   const index = indexRow(draft);
   const mustWrite = damage || row.isEdited || hasEntries || hasChanged(draft);
-  const write = mustWrite ? { controls, state, index, entries, taken } : undefined;
+  const calls = callsOf(row.state, state, index, now);
+  const write = mustWrite ? { controls, state, index, entries, taken, calls } : undefined;
   return { write, answers, isBehind, notices, index };
 }
 

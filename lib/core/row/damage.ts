@@ -141,6 +141,9 @@ const holder = shape({
   timeoutAt: time,
   lostAt: optional(time),
   minHoldUntil: optional(time),
+  handler: optional(text),
+  group: optional(text),
+  turn: optional(number),
 });
 const shard = shape({ index: number, count: number, runId: text, token: number });
 const record = shape({
@@ -155,10 +158,13 @@ const record = shape({
   until: optional(time),
 });
 const success = shape({ number, tick: time, at: time, runId: optional(text), result: optional(json) });
+const timing = { startAt: optional(time), endAt: optional(time), jitterMs: optional(time) };
 const storedOptions = shape({
+  ...timing,
   timeoutMs: optional(time),
   leaseMs: optional(time),
   minHoldMs: optional(time),
+  group: optional(text),
   catchUp: optional(text),
   retries: optional(number),
   retryDelayMs: optional(time),
@@ -170,6 +176,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   sequence: number,
   forgetAt: time,
   declaration: shape({
+    ...timing,
     schedule: optional(schedule),
     catchUp: text,
     retries: number,
@@ -208,6 +215,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   override: schedule,
   overrideProblem: text,
   nextTickAt: time,
+  jitterCutAt: time,
   ranEarly: shape({ from: time, until: time }),
   dueTicks: listOf(time),
   trigger: pendingRun,
