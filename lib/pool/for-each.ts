@@ -53,6 +53,7 @@ export class ForEach<T> {
     const { origin, signal, log } = this.plan;
     const onStop = (): void => this.onStop();
     const stopListening = origin.owner.onStop(onStop);
+    const stopListeningEarly = origin.owner.onStopping?.(onStop);
     signal?.addEventListener('abort', onStop);
     await new Promise<void>((resolve) => {
       this.onSettled = resolve;
@@ -60,6 +61,7 @@ export class ForEach<T> {
       this.advance();
     });
     stopListening();
+    stopListeningEarly?.();
     signal?.removeEventListener('abort', onStop);
     await this.closing;
 
@@ -220,7 +222,7 @@ export class ForEach<T> {
 
   private stopIfTold(): void {
     const { origin, signal, source, log } = this.plan;
-    const runReason = origin.owner.stopReason();
+    const runReason = origin.owner.stopReason() ?? origin.owner.earlyStopReason?.();
     if (!this.early && (runReason || signal?.aborted)) {
       const reason: unknown = runReason ?? signal?.reason;
       this.early = { reason };

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Clock } from '../core/clock.js';
-import type { NewInboxEntry } from '../core/row/entries.js';
+import type { Entry, NewInboxEntry } from '../core/row/entries.js';
 import { fenceTokens, refuseFence, requiredTokens } from '../core/row/fences.js';
 import type { TaskState } from '../core/row/task-row.js';
 import type {
@@ -11,7 +11,7 @@ import type {
   Fence,
   PassFence,
 } from '../core/store/task-store.js';
-import { isManagerInTransaction, notATransaction } from '../stores/app-transaction.js';
+import { type Caller, isManagerInTransaction, notATransaction } from '../stores/app-transaction.js';
 import { MemoryConnection } from '../stores/memory/memory.connection.js';
 import { commitWith } from './held-entries.js';
 import { type OpenTransaction, transact } from './test-transactions.js';
@@ -39,22 +39,16 @@ export class FencedMemoryConnection extends MemoryConnection {
     return this.behind(fence, (pass) => work(async () => pass()));
   }
 
-  /**
-   * The end of a TypeORM transaction can be seen, and so can that of a run's. With a mock or a function, which is not
-   * called, the entry counts as committed at once.
-   */
   async addToInbox(transaction: unknown, entry: NewInboxEntry, onCommit: () => void): Promise<void> {
-    if (Object(transaction) !== transaction) throw notATransaction();
-    const isReal = isManagerInTransaction(transaction);
     const write = this.prepareForInbox(entry);
-    const commit = (): void => {
+    this.atCommit('inTransaction', transaction, () => {
       write();
       onCommit();
-    };
-    const scope = this.enclosing.getStore();
-    if (isReal) commitWith(transaction.queryRunner!, commit);
-    else if (scope?.isOpen) scope.commits.push(commit);
-    else commit();
+    });
+  }
+
+  async addCheckpoint(transaction: unknown, entry: Entry<'checkpoint'>): Promise<void> {
+    this.atCommit('run.checkpoint', transaction, () => this.putNow(entry));
   }
 
   override async change(
@@ -77,6 +71,18 @@ export class FencedMemoryConnection extends MemoryConnection {
     return statuses.map((status, index) =>
       targets[index] && busy.has(targets[index].key) ? 'busy' : status,
     );
+  }
+
+  /**
+   * The end of a TypeORM transaction can be seen, and so can that of a run's. With a mock or a function, which is not
+   * called, the entry counts as committed at once.
+   */
+  private atCommit(caller: Caller, transaction: unknown, commit: () => void): void {
+    if (Object(transaction) !== transaction) throw notATransaction(caller);
+    const scope = this.enclosing.getStore();
+    if (isManagerInTransaction(caller, transaction)) commitWith(transaction.queryRunner!, commit);
+    else if (scope?.isOpen) scope.commits.push(commit);
+    else commit();
   }
 
   private async behind<T>(fence: Fence, work: (pass: () => void) => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
 // Runs with no app, store or lock, for `withRun` and `withoutLock`.
 import { randomUUID } from 'node:crypto';
-import { fromJson, MAX_INPUT_KIB, toJson } from '../core/options/json.js';
+import { fromJson, MAX_CHECKPOINT_KIB, MAX_INPUT_KIB, toJson } from '../core/options/json.js';
 import { isTaskLockError, TaskLockError } from '../core/task-lock.error.js';
 import { quote } from '../core/text.js';
 import { invalidOption, readFields } from '../core/options/values.js';
@@ -20,6 +20,9 @@ export const RUN_FIELDS: (keyof TaskRun)[] = [
   'lastSuccessAt',
   'fencingToken',
   'signal',
+  'stopping',
+  'lastCheckpoint',
+  'checkpoint',
   'transaction',
   'fenced',
   'progress',
@@ -42,8 +45,9 @@ export async function withRun<Input = unknown, T = unknown>(
 }
 
 export function checkOverrides(name: string, overrides: Partial<TaskRun>): void {
-  const { input, transaction } = readFields(name, overrides, RUN_FIELDS);
+  const { input, lastCheckpoint, transaction } = readFields(name, overrides, RUN_FIELDS);
   throughJson(input);
+  throughJson(lastCheckpoint, 'lastCheckpoint', MAX_CHECKPOINT_KIB);
   readTransaction(transaction);
 }
 
@@ -53,12 +57,16 @@ export async function execute<T>(
   job: Job<T>,
 ): Promise<T> {
   const run = newRun(defaults, overrides);
-  const { signal } = overrides;
+  const { signal, stopping } = overrides;
   const stop = (): void => run.stop(asStopReason(signal?.reason, run.view.key));
   if (signal?.aborted) stop();
   // A handler's argument may have a mock in place of a signal.
   signal?.addEventListener?.('abort', stop);
+  const beginStopping = (): void => run.beginStopping(asShutdown(stopping?.reason));
+  if (stopping?.aborted) beginStopping();
+  stopping?.addEventListener?.('abort', beginStopping);
   const result = await run.execute(job);
+  stopping?.removeEventListener?.('abort', beginStopping);
   signal?.removeEventListener?.('abort', stop);
   return valueOf<T>(result);
 }
@@ -71,6 +79,9 @@ function newRun(defaults: Pick<TaskRun, 'key' | 'fencingToken'>, overrides: Part
     fencingToken = defaults.fencingToken,
     input,
     signal: _signal,
+    stopping: _stopping,
+    lastCheckpoint,
+    checkpoint,
     transaction,
     fenced,
     progress,
@@ -85,7 +96,15 @@ function newRun(defaults: Pick<TaskRun, 'key' | 'fencingToken'>, overrides: Part
     if (isTaskLockError(reason, 'LOCK_LOST') || isTaskLockError(reason, 'TIMED_OUT')) throw reason;
   };
   const run: Run = new Run(
-    { ...others, key, id, attempt, fencingToken, input: throughJson(input) },
+    {
+      ...others,
+      key,
+      id,
+      attempt,
+      fencingToken,
+      input: throughJson(input),
+      lastCheckpoint: throughJson(lastCheckpoint),
+    },
     {
       check: () => {},
       async transaction(work) {
@@ -95,6 +114,13 @@ function newRun(defaults: Pick<TaskRun, 'key' | 'fencingToken'>, overrides: Part
       async fenced(work) {
         assertHeld();
         return fenced ? fenced(work) : requireFence(key, async () => assertHeld(), work);
+      },
+      async checkpoint(json, given) {
+        assertHeld();
+        await (given === undefined
+          ? checkpoint?.(fromJson(json))
+          : checkpoint?.(fromJson(json), given as never));
+        return true;
       },
     },
   );
@@ -107,8 +133,13 @@ function newRun(defaults: Pick<TaskRun, 'key' | 'fencingToken'>, overrides: Part
   return run;
 }
 
-function throughJson(input: unknown): unknown {
-  return input === undefined ? undefined : fromJson(toJson('input', input, MAX_INPUT_KIB));
+function throughJson(value: unknown, name = 'input', maxKib = MAX_INPUT_KIB): unknown {
+  return value === undefined ? undefined : fromJson(toJson(name, value, maxKib));
+}
+
+function asShutdown(reason: unknown): TaskLockError {
+  if (isTaskLockError(reason)) return reason;
+  return new TaskLockError('SHUTTING_DOWN', 'The app is shutting down.', { cause: reason });
 }
 
 /** A run's signal always aborts with a `TaskLockError`. */

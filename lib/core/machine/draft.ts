@@ -65,6 +65,8 @@ export class Draft {
   /** All that is to be stored beside the row and `records`. */
   readonly entries: Entry[] = [];
   notices: Notice[] = [];
+  /** See `RowWrite`. */
+  checkpointsToRead?: string[];
   private keyShare?: number;
 
   constructor(

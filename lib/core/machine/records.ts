@@ -16,6 +16,8 @@ export interface Outcome extends RunProgress {
   /** The holder has heard of a cancel. */
   cancelRequested?: true;
   outlivedLease?: true;
+  /** The job has given a checkpoint to one of its transactions. */
+  mayHaveCheckpoint?: boolean;
   /** JSON text. */
   result?: string;
   /** Measured by the holder, so that a release which is sent late or twice records the same end. */

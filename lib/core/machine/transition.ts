@@ -20,6 +20,7 @@ import { retireIfFinished } from './stored/one-time.js';
 import { markEnded } from './ticks/timing.js';
 import { takeInbox } from './stored/take-inbox.js';
 import type { Liveness } from './ticks/liveness.js';
+import { dropCheckpoints } from './work/checkpoints.js';
 import { storeFailures } from './work/failures.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
@@ -78,8 +79,9 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   markEnded(draft);
   markOverdue(draft);
   forgetIfIdle(draft);
+  const dropped = dropCheckpoints(draft);
   const entries = entriesOf(draft);
-  const hasEntries = entries.length > 0 || Boolean(taken?.length);
+  const hasEntries = entries.length > 0 || Boolean(taken?.length) || dropped !== undefined;
   if (draft.deleted && !hasEntries) return { write: 'delete', answers, isBehind, notices, index: {} };
   // A store cannot delete a row and write entries in one change. So the row stays, and is due to be deleted at once.
   if (draft.deleted) state.forgetAt = now;
@@ -87,7 +89,10 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   const index = indexRow(draft);
   const mustWrite = damage || row.isEdited || hasEntries || hasChanged(draft);
   const calls = callsOf(row.state, state, index, now);
-  const write = mustWrite ? { controls, state, index, entries, taken, calls } : undefined;
+  const { checkpointsToRead } = draft;
+  const write = mustWrite
+    ? { controls, state, index, entries, taken, calls, dropped, checkpointsToRead }
+    : undefined;
   return { write, answers, isBehind, notices, index };
 }
 

@@ -5,6 +5,7 @@ import { cut, isError, quote, toRunError } from '../text.js';
 
 export const MAX_INPUT_KIB = 64;
 export const MAX_RESULT_KIB = 16;
+export const MAX_CHECKPOINT_KIB = 16;
 /** Much that reads a value later, such as a comparison, is recursive and would run out of stack. */
 const MAX_DEPTH = 500;
 

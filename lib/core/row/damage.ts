@@ -36,7 +36,7 @@ function describeLoss(fields: readonly string[]): string {
 
 /** The fields that a repair keeps. A host has taken a stored task's key over. */
 export function soundPartsOf(state: TaskState): TaskState {
-  const kept = [...KEPT_NOWHERE_ELSE, 'retention' as const].filter(
+  const kept = [...KEPT_NOWHERE_ELSE, 'retention' as const, 'checkpoints' as const].filter(
     (it) => !isBad(state, it) && !(it === 'stored' && state.hosts),
   );
   return Object.fromEntries(kept.map((field) => [field, state[field]]));
@@ -221,6 +221,9 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   trigger: pendingRun,
   retries: listOf(pendingRun),
   failedWork: listOf(shape({ ...work, workId: text, failedAt: time })),
+  checkpoints: listOf(
+    shape({ workId: text, shard: optional(number), token: number, number, leftAt: optional(time) }),
+  ),
   holder,
   sharded: shape({
     runId: text,

@@ -45,11 +45,22 @@ export interface EntryValues {
   failure: StoredFailure;
   /** Its `sequence` is the store's time of the call, in microseconds. See `inbox.ts`. */
   inbox: InboxCall;
+  /** Its `sequence` is the fencing token of the run that made it. See `machine/work/checkpoints.ts`. */
+  checkpoint: Checkpoint;
 }
 
 export type EntryKind = keyof EntryValues;
 
-export const ENTRY_KINDS = ['run', 'shard', 'log', 'change', 'success', 'failure', 'inbox'] as const;
+export const ENTRY_KINDS = [
+  'run',
+  'shard',
+  'log',
+  'change',
+  'success',
+  'failure',
+  'inbox',
+  'checkpoint',
+] as const;
 
 export interface Entry<Kind extends EntryKind = EntryKind> {
   kind: Kind;
@@ -96,6 +107,18 @@ export function recordEntry(record: StoredRecord, expiresAt: number): Entry<'run
 export interface LogChunk {
   /** JSON text: a list of `[seq, at, level, message]`. */
   lines: string;
+}
+
+/** What a job gave to `run.checkpoint`. */
+export interface Checkpoint {
+  /** JSON text. */
+  json: string;
+  /** A digest of the run's handler, input and count of shards. An attempt with another does not get the checkpoint. */
+  basis: string;
+  /** Counts the calls of that run. */
+  number: number;
+  /** That run has made a checkpoint other than the one it started from. */
+  hasMoved?: true;
 }
 
 export type StoredChange = CommandOptions & Pick<TaskChange, 'action' | 'instanceId' | 'details'>;

@@ -1,7 +1,7 @@
 // The stored format of a task's row. Every time is epoch milliseconds on the store's clock. `TaskState` is kept as
 // JSON, so a field may be added here but never renamed or given a new meaning.
 import type { Feed, Following } from '../views/chain-state.js';
-import type { InboxEntry, RunProgress, ShardsToDo, StoredRecord } from './entries.js';
+import type { Checkpoint, Entry, InboxEntry, RunProgress, ShardsToDo, StoredRecord } from './entries.js';
 import type { TaskLockErrorCode } from '../task-lock.error.js';
 import type { RunError, RunOrigin, RunStatus, Shard } from '../run.types.js';
 import type { CatchUp, CommandOptions, OneTimeOutcome, WhenLost } from '../task.types.js';
@@ -131,6 +131,18 @@ export interface FailedWork extends Work {
   cancelled?: true;
 }
 
+/** The row's note of a checkpoint, whose value is in an entry. */
+export interface CheckpointNote extends Omit<Checkpoint, 'json' | 'basis'> {
+  workId: string;
+  shard?: number;
+  /** That of the lease under which it was made. */
+  token: number;
+  /** Its work or its shard has succeeded. It stays only while another attempt at that is running. */
+  isDone?: true;
+  /** Since when its failed work is known only to the history. */
+  leftAt?: number;
+}
+
 export interface Holder extends Work, RunProgress {
   /** Proves ownership. The claimant chose it before asking. */
   claimId: string;
@@ -247,6 +259,7 @@ export interface TaskState {
   retries?: PendingRun[];
   /** The latest work that has failed for good, and a one-time task's own if that has. */
   failedWork?: FailedWork[];
+  checkpoints?: CheckpointNote[];
   holder?: Holder;
   sharded?: ShardedRun;
   /** The key stays taken until then, although its run has ended. */
@@ -323,6 +336,8 @@ export interface TaskRow {
   damage?: Damage;
   /** Read only, and only in a `change` that is no renewal. */
   inbox?: KeyInbox;
+  /** Read only: what the store has found of the `checkpointsToRead`, when it has the row decided again. */
+  committed?: Entry<'checkpoint'>[];
   state: TaskState;
 }
 

@@ -49,6 +49,14 @@ export interface RowWrite {
   entries: Entry[];
   /** The ids of entries in the row's `inbox`. They are deleted in the same commit. */
   taken?: string[];
+  /** The ids of checkpoints, which are deleted in the same commit. */
+  dropped?: string[];
+  /**
+   * The ids that `addCheckpoint` may have been given under the leases that this write ends. A store that has that call reads
+   * them at a time when those leases' fences let no commit through. If it finds any, it does not write this, but has the
+   * row decided again with them as `committed`.
+   */
+  checkpointsToRead?: string[];
   /** They land with the row. No group comes twice. */
   calls?: GroupCall[];
   /**
@@ -251,8 +259,8 @@ export interface LockedFence {
 export type PassFence = (send: (sql: string) => unknown) => Promise<void>;
 
 /**
- * A store decides nothing: it applies the state machine atomically, and reads. Every call but `transaction`, `fenced`
- * and `addToInbox` settles in bounded time, and a failure is a `TaskLockError` with the code `STORE_UNAVAILABLE`.
+ * A store decides nothing: it applies the state machine atomically, and reads. Every call but `transaction`, `fenced`,
+ * `addToInbox` and `addCheckpoint` settles in bounded time, and a failure is a `TaskLockError` with the code `STORE_UNAVAILABLE`.
  */
 export interface StoreConnection {
   /**
@@ -329,6 +337,11 @@ export interface StoreConnection {
   transaction?<T>(fence: Fence, work: (manager: unknown) => Promise<T>): Promise<T>;
   /** The same for a transaction that `work` opens itself, from when `pass` resolves. A run always gives the same `fence`. */
   fenced?<T>(fence: Fence, work: (pass: PassFence) => Promise<T>): Promise<T>;
+  /**
+   * Adds or replaces the entry as part of the caller's open transaction, and locks no other row. `transaction` is what the
+   * user gave to `run.checkpoint`, unchecked. Present wherever `transaction` or `fenced` is.
+   */
+  addCheckpoint?(transaction: unknown, entry: Entry<'checkpoint'>): Promise<void>;
   /**
    * Ends the transactions that lock the `staleFences` of up to 200 keys, as a `change` that meets one has the store do
    * too. Gives the keys that had such a lock. Absent where a store cannot end a transaction.

@@ -17,6 +17,9 @@ export interface ActiveRun {
 
 /** What shutdown does to the runs on this instance. */
 export class ActiveRuns extends InFlight<ActiveRun> {
+  /** Set once shutdown has begun. A run that starts from then on is told so at once. */
+  stopping?: TaskLockError;
+
   constructor(private readonly runtime: Runtime) {
     super();
   }
@@ -27,6 +30,8 @@ export class ActiveRuns extends InFlight<ActiveRun> {
    */
   async drainRuns(): Promise<void> {
     const { clock, settings } = this.runtime;
+    this.stopping ??= new TaskLockError('SHUTTING_DOWN', 'The app is shutting down.');
+    for (const { run } of this.all) run?.beginStopping(this.stopping);
     this.giveUp(await this.drain(clock, settings.shutdownTimeoutMs, (late) => this.interrupt(late)));
   }
 

@@ -13,6 +13,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Answered } from '../store/batch.js';
 import type { Batcher } from '../store/batcher.js';
 import { requireFence } from './fence-calls.js';
+import { CheckpointWriter } from './run-checkpoints.js';
 import { Run, type RunGuard } from './run.js';
 
 /** The holder gives up this share of a lease early, for late timers and clocks that run at different speeds. */
@@ -26,6 +27,8 @@ export class Lease implements RunGuard {
   holder: Holder;
   /** JSON text. */
   readonly input?: string;
+  /** Made at the run's first checkpoint. */
+  checkpoints?: CheckpointWriter;
   /** Called once, when the key is no longer ours. There is no `loss` if we gave it up. */
   onOver?: (loss?: TaskLockError) => void;
   /** The key is no longer ours, and never becomes ours again. */
@@ -45,6 +48,8 @@ export class Lease implements RunGuard {
     readonly key: string,
     readonly terms: LockTerms,
     { answer: { holder, lastSuccessAt, input = holder.input }, now, sentAt }: Answered<Grant>,
+    /** JSON text. */
+    private readonly lastCheckpoint?: string,
   ) {
     this.holder = holder;
     this.input = input;
@@ -58,6 +63,7 @@ export class Lease implements RunGuard {
       causedBy: holder.causedBy,
       shard: holder.shard && { index: holder.shard.index, count: holder.shard.count },
       lastSuccessAt: toDate(lastSuccessAt),
+      lastCheckpoint: fromJson(lastCheckpoint),
       fencingToken: holder.token,
     };
     this.run = new Run(facts, this, runtime);
@@ -116,6 +122,25 @@ export class Lease implements RunGuard {
       throw invalidOption('The argument of run.fenced', work, 'a function that runs the transaction');
     }
     return this.behindFence((fence) => store.fenced!(fence, (pass) => requireFence(this.key, pass, work)));
+  }
+
+  async checkpoint(json: string, transaction?: unknown): Promise<boolean> {
+    this.assertHeld();
+    // A direct call has no later attempt. Its job may also be that of a schedule, so this is no error.
+    if (this.holder.origin === 'call') return false;
+    const writer = (this.checkpoints ??= new CheckpointWriter(
+      this.runtime,
+      this.batcher,
+      this,
+      this.lastCheckpoint,
+    ));
+    if (transaction !== undefined) await writer.writeIn(transaction, json);
+    else if (!(await writer.writeAlone(json))) {
+      this.check();
+      this.lose(this.lost('the store no longer names it as the holder'));
+      this.assertHeld();
+    }
+    return true;
   }
 
   /** The reason, if the lease turns out to have run down unnoticed. */

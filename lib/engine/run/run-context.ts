@@ -15,6 +15,13 @@ export interface RunScope {
    * timers. Once it has given a reason the run cannot count as a success, so ask only when there is more work to start.
    */
   stopReason(): TaskLockError | undefined;
+  /**
+   * As `stopReason`, from when `stopping` has aborted. Only a run that has a checkpoint gives one, since any other would
+   * lose what it has done.
+   */
+  earlyStopReason?(): TaskLockError | undefined;
+  /** As `onStop`, for `stopping`. */
+  onStopping?(listener: () => void): () => void;
   /** Never throws, and does nothing once the run has ended. */
   addLine(level: RunLogLevel, message: unknown): void;
   /** Calls back once if the run is told to stop. Returns a function that removes the listener. */

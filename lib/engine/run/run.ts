@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../../core/machine/records.js';
+import { MAX_CHECKPOINT_KIB, toJson } from '../../core/options/json.js';
 import { TaskLockError, type TaskLockErrorCode } from '../../core/task-lock.error.js';
 import type { RunProgress } from '../../core/row/entries.js';
 import type { ItemCounts, RunLogLevel } from '../../core/run.types.js';
 import { quote } from '../../core/text.js';
+import { findTransaction, type OpenTransaction } from './open-transactions.js';
 import { runContext, type RunScope } from './run-context.js';
 import { RunNotes } from './run-notes.js';
 import type { RunPools } from './run-pools.js';
@@ -12,7 +14,7 @@ import type { TaskRun } from './task-run.js';
 export type Job<T = unknown> = (run: TaskRun) => T | Promise<T>;
 export type RunFacts = Omit<
   TaskRun,
-  'shard' | 'signal' | 'transaction' | 'fenced' | 'progress' | 'log' | 'setResult'
+  'shard' | 'signal' | 'stopping' | 'checkpoint' | 'transaction' | 'fenced' | 'progress' | 'log' | 'setResult'
 > &
   Partial<Pick<TaskRun, 'shard'>>;
 
@@ -32,12 +34,24 @@ const SIGNAL: PropertyDescriptor = {
   },
 };
 
+const TAKE_STOPPING = Symbol('take stopping');
+
+/** It is not enumerable, so that code which only logs or copies its run is not taken to stop at a shutdown. */
+const STOPPING: PropertyDescriptor = {
+  configurable: true,
+  get(this: { [TAKE_STOPPING](): AbortSignal }) {
+    return this[TAKE_STOPPING]();
+  },
+};
+
 /** What a run needs from its lock. */
 export interface RunGuard {
   /** Stops the run if its time is up, even if no timer has had the chance to say so. */
   check(): void;
   transaction: TaskRun['transaction'];
   fenced: TaskRun['fenced'];
+  /** Says whether a later attempt could get it. `transaction` is one of the run's own, if given. */
+  checkpoint(json: string, transaction?: unknown): Promise<boolean>;
 }
 
 export interface RunResult {
@@ -76,6 +90,13 @@ export class Run implements RunScope {
    */
   private mayKnow = false;
   private controller?: AbortController;
+  /** Why `stopping` has aborted: the start of a shutdown, or else `reason`. */
+  private stoppingReason?: TaskLockError;
+  /** As `mayKnow`, for `stopping`. */
+  private mayKnowOfStopping = false;
+  private stoppingController?: AbortController;
+  private hasCheckpoint: boolean;
+  private transactions?: Set<OpenTransaction>;
   private stopListeners?: Set<() => void>;
   private unseenFailures?: Set<{ error: unknown }>;
   private openWork = 0;
@@ -88,15 +109,22 @@ export class Run implements RunScope {
     readonly owner?: object,
   ) {
     this.notes = new RunNotes(facts.key);
-    const methods: Omit<TaskRun, keyof RunFacts | 'signal'> = {
-      transaction: (work) => this.include(() => guard.transaction(work)),
-      fenced: (work) => this.include(() => guard.fenced(work)),
+    this.hasCheckpoint = facts.lastCheckpoint !== undefined;
+    const methods: Omit<TaskRun, keyof RunFacts | 'signal' | 'stopping'> = {
+      transaction: (work) =>
+        this.transact({ manager: null }, (open) =>
+          guard.transaction((manager) => work((open.manager = manager))),
+        ),
+      fenced: (work) => this.transact({}, () => guard.fenced(work)),
+      checkpoint: (value, transaction) => this.include(() => this.checkpoint(value, transaction)),
       progress: (done, total) => this.notes.setProgress(done, total),
       log: (message) => this.addLine('log', message),
       setResult: (result) => this.setResult(result),
     };
     const view = Object.assign({}, facts, { shard: facts.shard ?? ALL_THE_WORK }, methods);
     Object.defineProperty(view, TAKE_SIGNAL, { value: () => this.takeSignal() });
+    Object.defineProperty(view, TAKE_STOPPING, { value: () => this.takeStopping() });
+    Object.defineProperty(view, 'stopping', STOPPING);
     this.view = Object.defineProperty(view, 'signal', SIGNAL) as TaskRun;
   }
 
@@ -134,7 +162,11 @@ export class Run implements RunScope {
     this.enclosing = this.enclosing.filter((run) => !run.ended);
 
     failure ??= this.unseenFailures?.values().next().value;
-    const stoppedBy = this.mayKnow ? this.reason : undefined;
+    const stoppedBy = this.mayKnowOfStopping
+      ? (this.reason ?? this.stoppingReason)
+      : this.mayKnow
+        ? this.reason
+        : undefined;
     return {
       status: stoppedBy ? (STOPPED_STATUS[stoppedBy.code] ?? 'lost') : failure ? 'failed' : 'succeeded',
       items: this.progressSoFar.items,
@@ -158,6 +190,25 @@ export class Run implements RunScope {
     if (!this.ended) this.pools?.onStop();
     this.controller?.abort(this.reason);
     for (const listener of this.stopListeners ?? []) listener();
+    this.beginStopping(this.reason);
+  }
+
+  /** Aborts `stopping` alone. The first reason stands. */
+  beginStopping(reason: TaskLockError): void {
+    this.stoppingReason ??= reason;
+    this.stoppingController?.abort(this.stoppingReason);
+  }
+
+  earlyStopReason(): TaskLockError | undefined {
+    if (!this.hasCheckpoint || !this.stoppingReason) return undefined;
+    this.mayKnowOfStopping = true;
+    return this.stoppingReason;
+  }
+
+  onStopping(listener: () => void): () => void {
+    const signal = this.stoppingSignal();
+    signal.addEventListener('abort', listener);
+    return () => signal.removeEventListener('abort', listener);
   }
 
   stopReason(): TaskLockError | undefined {
@@ -198,6 +249,29 @@ export class Run implements RunScope {
     this.notes.setResult(result);
   }
 
+  private async checkpoint(value: unknown, given: unknown): Promise<void> {
+    const json = toJson('checkpoint', value, MAX_CHECKPOINT_KIB);
+    const open =
+      given === undefined ? undefined : findTransaction(this.view.key, this.transactions ?? [], given);
+    const isKept = await this.guard.checkpoint(json, given);
+    if (open) open.hasCheckpoint = isKept;
+    else this.hasCheckpoint ||= isKept;
+  }
+
+  private transact<T>(open: OpenTransaction, work: (open: OpenTransaction) => Promise<T>): Promise<T> {
+    const transactions = (this.transactions ??= new Set());
+    transactions.add(open);
+    return this.include(async () => {
+      try {
+        const result = await work(open);
+        if (open.hasCheckpoint) this.hasCheckpoint = true;
+        return result;
+      } finally {
+        transactions.delete(open);
+      }
+    });
+  }
+
   private async call<T>(job: Job<T>): Promise<T> {
     const value = await runContext.run(this, job, this.view);
     if (!isObservable(value)) return value;
@@ -221,14 +295,26 @@ export class Run implements RunScope {
   private takeSignal(): AbortSignal {
     this.mayKnow = true;
     this.guard.check();
-    if (!this.controller) {
-      this.controller = new AbortController();
-      // Every item in flight may listen.
-      setMaxListeners(0, this.controller.signal);
-      if (this.reason) this.controller.abort(this.reason);
-    }
-    return this.controller.signal;
+    return (this.controller ??= newController(this.reason)).signal;
   }
+
+  private takeStopping(): AbortSignal {
+    this.mayKnowOfStopping = true;
+    this.guard.check();
+    return this.stoppingSignal();
+  }
+
+  private stoppingSignal(): AbortSignal {
+    return (this.stoppingController ??= newController(this.stoppingReason)).signal;
+  }
+}
+
+function newController(reason: TaskLockError | undefined): AbortController {
+  const controller = new AbortController();
+  // Every item in flight may listen.
+  setMaxListeners(0, controller.signal);
+  if (reason) controller.abort(reason);
+  return controller;
 }
 
 /** What a direct caller gets. */

@@ -24,6 +24,7 @@ import { Lease } from './lease.js';
 import { LogWriter } from './log-writer.js';
 import type { OpenLog } from './open-log.js';
 import { perform } from './perform.js';
+import { readCheckpoint } from './run-checkpoints.js';
 import type { Job, RunResult } from './run.js';
 import { UnreportedRuns } from './unreported-runs.js';
 
@@ -83,11 +84,9 @@ export class Runner {
       if (typeof reply === 'string') return reply;
       const { answer, now, sentAt } = reply;
       if (typeof answer !== 'object') return answer;
-      const lease = new Lease(this.runtime, this.batcher, key, answer.terms ?? terms, {
-        answer,
-        now,
-        sentAt,
-      });
+      const checkpoint = answer.checkpointId && (await readCheckpoint(this.runtime, answer));
+      const granted = { answer, now, sentAt };
+      const lease = new Lease(this.runtime, this.batcher, key, answer.terms ?? terms, granted, checkpoint);
       if (lease.isHeld && !active.interruption && !this.runtime.closed)
         return await this.hold(lease, attempt, active);
       lease.end();
@@ -132,6 +131,7 @@ export class Runner {
     lease.onOver = onOver;
     run.notes.openLog = openLog;
     Object.assign(active, { run, onInterrupt, giveUp });
+    if (this.activeRuns.stopping) run.beginStopping(this.activeRuns.stopping);
     this.keeper.add(lease);
     this.unreported.add(holder.claimId, run);
     attempt.onStart?.();
@@ -149,6 +149,7 @@ export class Runner {
     const late = lease.findLoss();
     if (late) this.runtime.hooks.warn(late.message);
     outcome.input = lease.input;
+    outcome.mayHaveCheckpoint = lease.checkpoints?.wasInTransaction;
     outcome.cancelRequested = lease.holder.cancel && true;
     outcome.outlivedLease = Math.floor(this.runtime.storeClock.now()) > lease.holder.leaseUntil || undefined;
     // A write of its log may be slow, so the lease is renewed until that has ended.

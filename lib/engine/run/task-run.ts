@@ -21,6 +21,18 @@ interface RunMembers {
   readonly fencingToken: number;
   /** Aborts, with a `TaskLockError`, when the run has to stop. */
   readonly signal: AbortSignal;
+  /**
+   * Aborts as shutdown begins, or with `signal`: the time to stop at the next checkpoint. A job that has read it, and ends
+   * after it has aborted, has not succeeded.
+   */
+  readonly stopping: AbortSignal;
+  /** What an earlier attempt at this work, or at this shard, last gave to `checkpoint`. It does not change during the run. */
+  readonly lastCheckpoint?: unknown;
+  /**
+   * Keeps JSON of up to 16 KiB for later attempts, which then also follow a deploy or a crash. With the manager of
+   * `transaction`, or inside `fenced` a function that sends SQL, it is part of that commit.
+   */
+  checkpoint: (value: unknown, transaction?: EntityManager | ((sql: string) => unknown)) => Promise<void>;
   /** A transaction on the app's DataSource that commits only while this run holds the key. */
   transaction<T>(work: (manager: EntityManager) => Promise<T>): Promise<T>;
   /**

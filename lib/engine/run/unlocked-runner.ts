@@ -23,6 +23,7 @@ export function noLock(key: string): RunGuard {
     check: () => {},
     transaction: refuse('run.transaction', 'Use the DataSource.'),
     fenced: refuse('run.fenced', 'Run the transaction without it.'),
+    checkpoint: refuse('run.checkpoint', 'No later attempt could go on from it.'),
   };
 }
 
@@ -48,6 +49,7 @@ export class UnlockedRunner {
       noLock(key),
     );
     const active = this.activeRuns.add({ run });
+    if (this.activeRuns.stopping) run.beginStopping(this.activeRuns.stopping);
     const cancelTimeout = runtime.setTimer(timeoutMs, () => {
       run.stop(timedOut(key, timeoutMs));
       this.activeRuns.markStopped(active);

@@ -109,7 +109,8 @@ export class Batch {
     const { clock, actor } = this.runtime;
     const requests = this.requests.get(row.key);
     if (!requests) return undefined;
-    if (this.decidingMs > MAX_DECIDING_MS && !this.options.renewal) {
+    // A row with `committed` has been decided once, and to defer it now would undo the whole batch.
+    if (this.decidingMs > MAX_DECIDING_MS && !this.options.renewal && !row.committed) {
       this.outcomes.set(row.key, 'deferred');
       return undefined;
     }

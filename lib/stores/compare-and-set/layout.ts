@@ -104,6 +104,7 @@ export function rowWrites(key: string, write: RowWrite, before: Inputs): { write
     rowWrite(key, write.controls, data, write.index),
     ...inputWrites(key, before, inputs),
     ...entryWrites(write.entries, write.taken),
+    ...(write.dropped ?? []).map((id) => ({ id: entryId('checkpoint', id) })),
     ...(write.calls?.map(callWrite) ?? []),
   ];
   return { writes, inputs };

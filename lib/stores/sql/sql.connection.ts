@@ -3,6 +3,7 @@ import type { StoreConnection } from '../../core/store/task-store.js';
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { Changes } from './changes.js';
 import { checkWritable } from './check-writable.js';
+import { addCheckpoint } from './checkpoints.js';
 import { type Database, SCAN_DEADLINE_MS } from './database/database.js';
 import { deleteEntries, findEntry, moveFailure, pruneEntries, putEntries, readEntries } from './entries.js';
 import { addToInbox } from './inbox/add-to-inbox.js';
@@ -16,11 +17,14 @@ import { listQueue, pollRows } from './rows/poll-rows.js';
 import type { Script } from './script.js';
 import type { FencedTransactions } from './transactions/fenced-transactions.js';
 
+/** The tables that the app's own transactions write, each with its schema or database. */
+export type AppTablePaths = Record<'inbox' | 'checkpoint', string>;
+
 /** Runs the script of each call on the store's own connections. */
 export function sqlConnection(
   database: Database,
   layout: Layout,
-  inboxPath: string,
+  paths: AppTablePaths,
   transactions: FencedTransactions,
   hints?: PostgresHints,
 ): StoreConnection {
@@ -69,7 +73,7 @@ export function sqlConnection(
     pruneEntries: (limit) => inBackground(() => pruneEntries(layout, limit)),
     pruneGroups: (limit) => inBackground(() => pruneGroups(layout, limit), SCAN_DEADLINE_MS),
 
-    addToInbox: (transaction, entry) => addToInbox(layout, inboxPath, transaction, entry),
+    addToInbox: (transaction, entry) => addToInbox(layout, paths.inbox, transaction, entry),
     listInbox: (limit, afterId) => database.run(() => listInbox(layout, limit, afterId)),
 
     async heartbeat(instance, forMs) {
@@ -83,6 +87,7 @@ export function sqlConnection(
 
     transaction: (fence, work) => transactions.run(fence, work),
     fenced: (fence, work) => transactions.guard(fence, work),
+    addCheckpoint: (transaction, entry) => addCheckpoint(layout, paths.checkpoint, transaction, entry),
     freeFences: staleSessions && ((keys) => staleSessions.free(keys)),
     whyLocked: staleSessions && ((key) => staleSessions.whyLocked(key)),
     sendHint: hints && ((senderId) => hints.send(senderId)),

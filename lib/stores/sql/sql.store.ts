@@ -23,7 +23,7 @@ import { checkEntities } from './schema/check-entities.js';
 import { KEY_WIDTH } from './schema/definitions.js';
 import type { Column } from './schema/inspect-schema.js';
 import { prepareSchema } from './schema/prepare-schema.js';
-import { sqlConnection } from './sql.connection.js';
+import { type AppTablePaths, sqlConnection } from './sql.connection.js';
 import { findTablePath } from './table-path.js';
 import { checkTablePrefix, nameTables } from './tables.js';
 import { ServerTransactions } from './transactions/server.transactions.js';
@@ -80,9 +80,9 @@ export class SqlTaskStore implements TaskStore {
     if (this.type === 'better-sqlite3') {
       await checkSqlite(this.app);
       const database = await SqliteDatabase.open(this.app, deadlineMs);
-      const { layout, inboxPath } = await this.prepareOrClose(database, bootMs, settings);
+      const { layout, paths } = await this.prepareOrClose(database, bootMs, settings);
       const transactions = new SqliteTransactions(this.app, { layout, database });
-      return sqlConnection(database, layout, inboxPath, transactions);
+      return sqlConnection(database, layout, paths, transactions);
     }
     const driver = serverDriver(this.type);
     const pooler = new PoolerSigns(this.behindPooler);
@@ -92,7 +92,7 @@ export class SqlTaskStore implements TaskStore {
       connectMs: bootMs,
       pooler,
     });
-    const { layout, inboxPath } = await this.prepareOrClose(database, bootMs, settings);
+    const { layout, paths } = await this.prepareOrClose(database, bootMs, settings);
     driver.shieldAppPool?.(this.app);
     const transactions = new ServerTransactions(this.app, {
       layout,
@@ -103,14 +103,14 @@ export class SqlTaskStore implements TaskStore {
       warn,
     });
     const hints = this.type === 'postgres' ? new PostgresHints(database, layout, pooler) : undefined;
-    return sqlConnection(database, layout, inboxPath, transactions, hints);
+    return sqlConnection(database, layout, paths, transactions, hints);
   }
 
   private async prepareOrClose(
     database: Database,
     bootMs: number,
     settings: StoreSettings,
-  ): Promise<{ layout: Layout; inboxPath: string }> {
+  ): Promise<{ layout: Layout; paths: AppTablePaths }> {
     const { legacyTimeZone } = this;
     try {
       const dialect = await database.run(() => detectDialect(this.type), bootMs);
@@ -128,8 +128,10 @@ export class SqlTaskStore implements TaskStore {
       };
       await upgradeSql({ database, dialect, tables, mode: this.schema, layOut }, settings.upgrade);
       const layout = layOut(await prepareSchema(database, dialect, tables, this.schema));
-      // Asked now, because a caller of `inTransaction` may hold the last connection that a pooler has.
-      return { layout, inboxPath: await findTablePath(layout, database, tables.inbox, bootMs) };
+      // Asked now, because a caller of `inTransaction` or `run.checkpoint` may hold the last connection that a pooler has.
+      const inbox = await findTablePath(layout, database, tables.inbox, bootMs);
+      const checkpoint = await findTablePath(layout, database, tables.checkpoint, bootMs);
+      return { layout, paths: { inbox, checkpoint } };
     } catch (error) {
       await database.close();
       throw error;

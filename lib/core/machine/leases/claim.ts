@@ -7,6 +7,7 @@ import { runningRecord } from '../records.js';
 import { adoptRetention } from '../retention.js';
 import { findLease } from '../shards/sharded-run.js';
 import { admitTicks } from '../ticks/catch-up.js';
+import { checkpointId, checkpointOf } from '../work/checkpoints.js';
 import { pendingWork, takeWork } from '../work/pending-work.js';
 
 /** The Java scheduler tells nobody when it lets go of a key, so work that waits for it looks again this often. */
@@ -20,6 +21,8 @@ export interface Grant {
   terms?: LockTerms;
   /** JSON text. A stored task's and a shard's are not in their `holder`. */
   input?: string;
+  /** The entry in which the work, or the shard, has a checkpoint. */
+  checkpointId?: string;
 }
 
 /** Asks the claimant whether it can start the rerun of work that was lost `losses` times in a row. */
@@ -88,9 +91,16 @@ export function isHeldByForeigner({ row, now }: Draft, terms: LockTerms): boolea
 }
 
 /** What the claim has been granted, if it has a lease. A claim whose answer was lost is sent again, and finds it so. */
-export function grantOf({ state }: Draft, claimId: string): Grant | undefined {
+export function grantOf({ state, row }: Draft, claimId: string): Grant | undefined {
   const holder = findLease(state, claimId);
-  return holder && { holder, lastSuccessAt: state.lastSuccessAt, input: state.holder!.input };
+  if (!holder) return undefined;
+  const note = checkpointOf(state, holder);
+  return {
+    holder,
+    lastSuccessAt: state.lastSuccessAt,
+    input: state.holder!.input,
+    checkpointId: note && checkpointId(row.key, note),
+  };
 }
 
 /** Gives the free key to a run of `work`. */

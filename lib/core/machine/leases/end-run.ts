@@ -7,6 +7,7 @@ import { withdrawTrigger } from '../commands/commands.js';
 import { type Draft, orNone } from '../draft.js';
 import { summary } from '../records.js';
 import { passTicks } from '../ticks/catch-up.js';
+import { finishCheckpoints } from '../work/checkpoints.js';
 import { forgetFailed, keepFailed, noteFailure, withdrawRetries } from '../work/failures.js';
 import { isSuperseded } from '../work/pending-work.js';
 import { isAt, isMadeGood, noteMadeGood, workAfter, workIdOf } from '../work/work.js';
@@ -83,6 +84,7 @@ export function finishWork(draft: Draft, workId: string, mayHaveOtherAttempts: b
   const { state } = draft;
   if (state.stored?.workId === workId) state.stored = { ...state.stored, outcome: 'succeeded' };
   if (isAt(workId)(state.trigger)) withdrawTrigger(draft);
+  finishCheckpoints(state, workId);
   if (!mayHaveOtherAttempts) return;
   state.retries = orNone(state.retries?.filter((retry) => !isAt(workId)(retry)));
   forgetFailed(state, isAt(workId));

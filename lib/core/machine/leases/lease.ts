@@ -13,6 +13,7 @@ import { type Outcome, reapedRecord, releasedRecord, unstartedRecord } from '../
 import { dropWaitingShards, SHARD_LEASE } from '../shards/end-shard.js';
 import { reviewShardedRun } from '../shards/end-sharded-run.js';
 import { findLease, shardedOf, updateLeases } from '../shards/sharded-run.js';
+import { lossesBefore, takeOverCheckpoint } from '../work/checkpoints.js';
 import { isCutOff, nextAttempt } from '../work/next-attempt.js';
 import { lostAt } from './claim.js';
 import { correctRecord, RUN_LEASE } from './end-run.js';
@@ -62,6 +63,7 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
   const record = releasedRecord(row.key, granted, outcome, held);
   const { sharded } = state;
 
+  if (held && outcome.mayHaveCheckpoint) takeOverCheckpoint(draft, held);
   if (held) kind.free(draft, held, record, now);
   else correctRecord(draft, record);
 
@@ -146,6 +148,7 @@ function reap(draft: Draft, lease: Holder): void {
   if (lease.handler !== undefined && state.stored && state.stored.changedAt < lease.token && !lease.rebooked)
     record.input ??= state.stored.input;
 
+  takeOverCheckpoint(draft, lease);
   // All of this counts from the lease's end. Counted from now, a retry would never become overdue while the reaping
   // cannot be written.
   leaseKindOf(lease).free(draft, lease, record, lease.leaseUntil);
@@ -174,7 +177,7 @@ function retryOrGiveUp(
 function reconsider(draft: Draft, granted: Holder, record: StoredRecord, advice?: RetryAdvice): void {
   const retry = retryAfter(draft.state, granted);
   if (!retry || retry.asked || isCutOff(record.status)) return;
-  const isRerun = (retry.losses ?? 0) > (granted.losses ?? 0);
+  const isRerun = (retry.losses ?? 0) > (lossesBefore(draft.state, granted) ?? 0);
   if (!isRerun && advice !== 'never') return;
   leaseKindOf(granted).removeRetry(draft.state, retry);
   retryOrGiveUp(draft, granted, record, draft.now, advice);

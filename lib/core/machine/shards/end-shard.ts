@@ -3,6 +3,7 @@ import type { ShardedRun, ShardRetry } from '../../row/task-row.js';
 import type { Draft } from '../draft.js';
 import type { LeaseKind } from '../leases/lease-kind.js';
 import { finishedRecord, summary } from '../records.js';
+import { finishCheckpoints, workOf } from '../work/checkpoints.js';
 import { newShardLease } from './claim-shard.js';
 import { correctShardedRun, reviewShardedRun } from './end-sharded-run.js';
 import { shardedOf, sumProgress } from './sharded-run.js';
@@ -18,11 +19,12 @@ export const SHARD_LEASE: LeaseKind = {
     draft.record(record);
   },
 
-  succeed(draft, { shard }, record) {
+  succeed(draft, lease, record) {
     const { state } = draft;
     const { sharded } = state;
-    const { index, runId } = shard!;
+    const { index, runId } = lease.shard!;
     if (sharded?.runId !== runId || sharded.succeeded.includes(index)) return;
+    finishCheckpoints(state, workOf(state, lease), index);
     state.sharded = {
       ...withoutShard(sharded, index),
       succeeded: [...sharded.succeeded, index],

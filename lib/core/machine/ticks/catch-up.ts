@@ -1,10 +1,11 @@
 // The rule of `catchUp`. A tick comes from a schedule or, for a follower, from a success of its upstream. Each tick
 // that comes ends up in exactly one place: among those that wait for their run, or in the record of a gap.
 import type { Success } from '../../row/entries.js';
-import type { Work } from '../../row/task-row.js';
+import type { TaskState, Work } from '../../row/task-row.js';
 import type { SkipReason } from '../../run.types.js';
 import { nextTick, type TickSpan, ticksThrough } from '../../schedule/ticks.js';
 import { type Draft, isHeld, orNone, recordId } from '../draft.js';
+import { hasCheckpoint, waitsToGoOn } from '../work/checkpoints.js';
 import { dropRetries } from '../work/failures.js';
 import { lastTickBy, startOf } from './timing.js';
 
@@ -70,16 +71,16 @@ export function admitTicks<T extends Tick>(
   skipTicks(draft, waiting?.filter(isSkipped), reason);
   if (!runsAll) {
     const latest = Math.max(unlisted?.last ?? -Infinity, ...fresh.map(scheduledAtOf));
-    dropRetries(draft, (retry) => givesWayTo(latest, retry));
+    dropRetries(draft, (retry) => givesWayTo(draft.state, latest, retry));
   }
   if (unlisted) noteGap(draft, unlisted, reason);
   skipTicks(draft, fresh.filter(isSkipped), reason);
   return orNone([...kept]);
 }
 
-/** Unless every tick is to run, a newer tick takes the place of a retry that nobody has asked for. */
-export function givesWayTo(tick: number, retry: Work): boolean {
-  return isTick(retry) && !retry.asked && retry.scheduledAt! <= tick;
+/** Unless every tick is to run, a newer tick takes the place of a retry that nobody has asked for and that has no checkpoint. */
+export function givesWayTo(state: TaskState, tick: number, retry: Work): boolean {
+  return isTick(retry) && !retry.asked && retry.scheduledAt! <= tick && !hasCheckpoint(state, retry);
 }
 
 export function isTick({ origin }: Work): boolean {
@@ -94,10 +95,10 @@ export function keepPunctual<T extends Tick>(draft: Draft, waiting: T[] | undefi
   return orNone(waiting.filter((tick) => !isLate(tick)));
 }
 
-export function skipReason({ row }: Draft, wasHeld: boolean): SkipReason {
+export function skipReason({ row, state }: Draft, wasHeld: boolean): SkipReason {
   // Nobody knows when `yn` was edited in SQL, so both of its values count.
   if (row.applied.paused || row.controls.paused) return 'paused';
-  return wasHeld ? 'overlap' : 'missed';
+  return wasHeld || waitsToGoOn(state) ? 'overlap' : 'missed';
 }
 
 /** Records the ticks as skipped. The caller takes them out of the row. */

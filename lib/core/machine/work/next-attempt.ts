@@ -7,6 +7,7 @@ import type { WhenLost } from '../../task.types.js';
 import { type Draft, shareOf } from '../draft.js';
 import { isTick } from '../ticks/catch-up.js';
 import { comingTickStart } from '../ticks/timing.js';
+import { checkpointOf, lossesBefore } from './checkpoints.js';
 
 /** This many lost attempts in a row fail work for good, since it may be what kills the process. */
 export const MAX_LOSSES = 5;
@@ -33,7 +34,7 @@ export function nextAttempt(
   if (holder.cancel || status === 'succeeded' || advice === 'never') return undefined;
   // A shard's timeout is that of its sharded run, which its holder reaches a little before the store does.
   if (holder.shard && status === 'timed-out') return undefined;
-  if (isCutOff(status) && whenLost(state) === 'rerun') return rerun(draft, holder, status);
+  if (isCutOff(status) && whenLost(state, holder) === 'rerun') return rerun(draft, holder, status);
   const { retries = 0, retryDelayMs = 0, maxRetryDelayMs } = state.declaration ?? {};
   // A run that has booked its task's next time has said for itself how to go on.
   if (retries === 0 || holder.rebooked) return undefined;
@@ -62,13 +63,17 @@ export function isCutOff(status: RunStatus): boolean {
   return status === 'lost' || status === 'interrupted';
 }
 
-/** A one-time task has no next tick that would make up for a loss. */
-function whenLost({ declaration, stored }: TaskState): WhenLost {
-  return declaration?.whenLost ?? (stored?.at === undefined ? 'fail' : 'rerun');
+/** A one-time task has no next tick that would make up for a loss, and work with a checkpoint is made to go on. */
+function whenLost(state: TaskState, holder: Holder): WhenLost {
+  const { declaration, stored } = state;
+  return (
+    declaration?.whenLost ?? (stored?.at !== undefined || checkpointOf(state, holder) ? 'rerun' : 'fail')
+  );
 }
 
-function rerun({ actor }: Draft, holder: Holder, status: RunStatus): NextAttempt | undefined {
-  const { attempt, claimId, losses: before } = holder;
+function rerun({ state, actor }: Draft, holder: Holder, status: RunStatus): NextAttempt | undefined {
+  const { attempt, claimId } = holder;
+  const before = lossesBefore(state, holder);
   if (status === 'interrupted') return { attempt, delayMs: 0, losses: before };
   const losses = (before ?? 0) + 1;
   if (losses >= MAX_LOSSES) return undefined;

@@ -4,6 +4,7 @@ import { followingOf } from '../chains/following.js';
 import { type Draft, orNone } from '../draft.js';
 import { givesWayTo, isTick, keepPunctual } from '../ticks/catch-up.js';
 import { comingTickStart, startOf } from '../ticks/timing.js';
+import { waitsToGoOn } from './checkpoints.js';
 
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */
 export function pendingWork(draft: Draft): PendingRun[] {
@@ -11,7 +12,7 @@ export function pendingWork(draft: Draft): PendingRun[] {
   const { trigger, retries = [] } = state;
   const tick = oldestDueTick(draft);
   // Ticks run in order, so the next one waits until the retries of the last are over.
-  const ticks = tick && !retries.some(isTick) ? [tick] : [];
+  const ticks = tick && !retries.some(isTick) && !waitsToGoOn(state) ? [tick] : [];
   const others = trigger ? [trigger, ...retries] : retries;
   // Only under 'none' is a tick lost by waiting, so only then does it come first.
   const work = catchUp === 'none' ? [...ticks, ...others] : [...others, ...ticks];
@@ -56,7 +57,7 @@ export function isSuperseded(draft: Draft, retry: PendingRun): boolean {
   const { state, catchUp } = draft;
   if (catchUp === 'all') return false;
   const comingTick = (comingTickStart(draft) ?? Infinity) <= retry.notBefore ? state.nextTickAt : undefined;
-  return givesWayTo(oldestDueTick(draft)?.scheduledAt ?? comingTick ?? -Infinity, retry);
+  return givesWayTo(state, oldestDueTick(draft)?.scheduledAt ?? comingTick ?? -Infinity, retry);
 }
 
 /** From when some work could start, if the key is free and there is any. */

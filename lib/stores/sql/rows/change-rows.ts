@@ -8,8 +8,10 @@ import type {
   ChangeStatus,
   ChangeTarget,
   Decide,
+  DueRows,
   RowWrite,
 } from '../../../core/store/task-store.js';
+import { takeOverCheckpoints } from '../checkpoints.js';
 import { writeEntries } from '../entries.js';
 import { readInboxes, takeEntries } from '../inbox/read-inbox.js';
 import { writePlaces } from '../limits/limit-table.js';
@@ -113,6 +115,8 @@ function* changeStorable(
     if (!damageOf(row) && staleFences(row, now).length > 0) options.onStaleFence?.(row.key);
   }
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
+  const startOver = (): Script<void> => writeNothing(allowed, searches, statuses);
+  if (!(yield* takeOverCheckpoints(layout, allowed, decide, now))) return yield* startOver();
 
   // Rounds come last, because they count on the slots that the other writes free. They are played once.
   options.due = undefined;
@@ -131,12 +135,7 @@ function* changeStorable(
   const writes = allowed.flatMap(({ write }) => (write === 'delete' ? [] : [write]));
   if (rounds.decisions.length > 0) history.entries = writes.flatMap((write) => write.entries);
   const taken = writes.flatMap((write) => write.taken ?? []);
-  if (taken.length > 0 && !(yield* takeEntries(layout, taken))) {
-    for (const { row } of allowed) statuses.set(row.key, 'busy');
-    for (const { round } of searches) if (round) round.isLost = true;
-    yield [ROLLBACK];
-    return;
-  }
+  if (taken.length > 0 && !(yield* takeEntries(layout, taken))) return yield* startOver();
   const places = writePlaces(
     layout,
     writes.flatMap(({ calls }) => calls ?? []),
@@ -149,6 +148,17 @@ function* changeStorable(
   if (history.entries.length > 0) history.stage = 'writing';
   for (const trip of trips) yield trip;
   yield [...last, ...fences.statements, ...rounds.statements, ...places, COMMIT];
+}
+
+/** Rolls the change back, and has its callers try again. */
+function* writeNothing(
+  decisions: Decision[],
+  searches: DueRows[],
+  statuses: Map<string, ChangeStatus>,
+): Script<void> {
+  for (const { row } of decisions) statuses.set(row.key, 'busy');
+  for (const { round } of searches) if (round) round.isLost = true;
+  yield [ROLLBACK];
 }
 
 /** Such as a tick that the run makes us skip. Even one wait for the history could then outlast a short lease. */
