@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe } from '@jest/globals';
+import { checkpointRules } from './checkpoints.rules.js';
 import { dueRules } from './due.rules.js';
 import { engineRules } from './engines.rules.js';
 import { entryRules } from './entries.rules.js';
@@ -51,6 +52,7 @@ export function describeStore(
   if (hasInbox) describe(`${name} has an inbox`, () => inboxRules(createFixture));
   describe(`${name} under two engines`, () => engineRules(createFixture));
   describe(`${name} with stored tasks and followers`, () => storedTaskRules(createFixture));
+  describe(`${name} keeps checkpoints`, () => checkpointRules(createFixture));
   describe(`${name} gives an overview`, () => overviewRules(createFixture));
   describe(`${name} with versions`, () => versionRules(createFixture));
 }

@@ -25,6 +25,7 @@ export function count(ledger: Ledger) {
     shardRetries: countShardRetries,
     retention: countDeletions,
     alerts: countAlerts,
+    checkpoints: countCheckpoints,
     inbox: countInbox,
     bounds: countTiming,
     storedBounds: countTiming,
@@ -68,6 +69,27 @@ function countCommon(ledger: Ledger) {
     reportsOfLockedRows: reports(/^OVERDUE.*is locked/),
     reportsOfMissedTicks: reports(/^OVERDUE.*make up for it/),
     reportsOfNoRoom: reports(/^OVERDUE.*maxConcurrentRuns/),
+  };
+}
+
+function countCheckpoints(keys: KeyLedger[]) {
+  const jobs = keys.flatMap((seen) => seen.allJobs);
+  const saves = jobs.flatMap((job) => job.saves.map((save) => ({ ...save, job })));
+  const stored = saves.filter(({ storedAt }) => storedAt < Infinity);
+  const resumed = jobs.filter(({ lastCheckpoint }) => lastCheckpoint !== undefined);
+  const used = stored.filter(({ value }) => resumed.some(({ lastCheckpoint }) => lastCheckpoint === value));
+  return {
+    checkpointsStored: stored.length,
+    checkpointsOfStaleHolders: saves.filter(
+      ({ job, storedAt }) => storedAt === Infinity && job.tenure && isStale(job.tenure),
+    ).length,
+    runsFromACheckpoint: resumed.length,
+    shardsFromACheckpoint: resumed.filter(({ shard }) => shard).length,
+    storedTasksFromACheckpoint: resumed.filter(({ handler }) => handler).length,
+    commitsOfDeadHoldersUsed: used.filter(
+      ({ isInTransaction, job }) => isInTransaction && job.life.diedAt < job.tenure?.to,
+    ).length,
+    jobsStoppedByAShutdown: jobs.filter(({ stoppingAt, toldAt }) => stoppingAt < toldAt).length,
   };
 }
 

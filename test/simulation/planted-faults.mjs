@@ -3,6 +3,7 @@
 // Only the seeds of its `theme` are played, or those of 'mixed'.
 // `searchFrom` only saves time on a rare one: it is the first seed that caught it.
 import { ALERT_FAULTS } from './planted/alerts.mjs';
+import { CHECKPOINT_FAULTS } from './planted/checkpoints.mjs';
 import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INBOX_FAULTS } from './planted/inbox.mjs';
@@ -29,6 +30,7 @@ export const PLANTED_FAULTS = [
   ...SHARD_FAULTS,
   ...SECOND_CHANCE_FAULTS,
   ...TIMING_FAULTS,
+  ...CHECKPOINT_FAULTS,
   ...ALERT_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { alertChecks } from './checks/alerts.js';
+import { checkpointChecks } from './checks/checkpoints.js';
 import { historyOf } from './checks/evidence.js';
 import { retentionChecks } from './checks/retention.js';
 import { controlChecks } from './checks/control.js';
@@ -31,6 +32,7 @@ const CHECKS = {
   ...waitingChecks,
   ...shardChecks,
   ...secondChanceChecks,
+  ...checkpointChecks,
   ...alertChecks,
   ...retentionChecks,
 };

@@ -36,6 +36,7 @@ test.each([
   'inbox',
   'bounds',
   'storedBounds',
+  'checkpoints',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

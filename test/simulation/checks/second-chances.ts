@@ -10,6 +10,7 @@ import {
   lossesBefore,
   MAX_LOSSES,
   reruns,
+  savesBefore,
   wasRetriedByHand,
   worksOf,
 } from './work.js';
@@ -37,7 +38,9 @@ function isOwedRerun(seen: KeyLedger, tenure: Tenure) {
     isCutOff &&
     !isWhole(tenure) &&
     holder.origin !== 'call' &&
-    settingsDuring(seen, from, to).every(reruns) &&
+    settingsDuring(seen, from, to).every((write) =>
+      reruns(write, savesBefore(seen, tenure, to).length > 0),
+    ) &&
     !mayBeWithdrawn(seen, from) &&
     doneAt(seen, attemptsAtWork(seen, tenure)) === Infinity
   );
@@ -82,6 +85,7 @@ export const secondChanceChecks: Record<string, Check> = {
       // Unless every tick is to run, a newer one takes the place of a rerun.
       const keepsItsPlace =
         tenure.holder.origin === 'trigger' ||
+        savesBefore(seen, tenure, tenure.to).length > 0 ||
         settingsDuring(seen, tenure.from, Infinity).every(
           ({ declaration }) => (declaration?.catchUp ?? 'all') === 'all',
         );

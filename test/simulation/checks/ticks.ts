@@ -14,7 +14,7 @@ import {
   wasWiped,
 } from './evidence.js';
 import { arrivalsOf, isOutsideBounds, ticksOf } from './schedule.js';
-import { mayBeCutOff, reruns, wasRetriedByHand } from './work.js';
+import { mayBeCutOff, mayWaitToGoOn, reruns, savesBefore, wasRetriedByHand } from './work.js';
 
 function isAt({ schedulings }: KeyLedger, tick: number) {
   return schedulings.some(({ definition }) => definition?.at !== undefined && definition.at === tick);
@@ -70,7 +70,10 @@ export function objectionToRepeat(seen: KeyLedger, previous: JobEntry, job: JobE
     (write) => write.declaration?.retries ?? 0,
   );
   if (previous.tenure?.cancelledAt < Infinity) return 'although that was cancelled';
-  const mayRerun = settingsDuring(seen, previous.from, job.from).some(reruns);
+  const hasCheckpoint = previous.tenure && savesBefore(seen, previous.tenure, job.from).length > 0;
+  const mayRerun = settingsDuring(seen, previous.from, job.from).some((write) =>
+    reruns(write, hasCheckpoint),
+  );
   if (mayRerun && job.attempt === previous.attempt && mayBeCutOff(previous.tenure)) return undefined;
   const interrupted = previous.life.stoppingAt <= previous.to;
   // An interrupted attempt does not count, so it is repeated even if a deploy has lowered `retries` below it.
@@ -187,7 +190,7 @@ export const tickChecks: Record<string, Check> = {
         );
       const isTrue = {
         paused: settings.some((write) => write.paused),
-        overlap: held || seemedHeld,
+        overlap: held || seemedHeld || mayWaitToGoOn(seen, scheduledAt, finishedAt + ledger.plan.leaseMs),
         missed: true,
       }[reason];
       if (!isTrue) yield `gap ${id} gives the reason "${reason}", which is not so`;
@@ -209,6 +212,7 @@ export const tickChecks: Record<string, Check> = {
       if (heldDuring(seen, cameAt, dueAt) || !ledger.isQuiet(since, dueAt, key)) continue;
       const settings = steadySettings(seen, cameAt - 1, dueAt);
       if (!settings || settings.paused || ledger.wasReachedEarly(since, dueAt)) continue;
+      if (mayWaitToGoOn(seen, cameAt, dueAt)) continue;
       // Under 'all', ticks wait for the retry of an earlier one.
       if (settings.declaration.catchUp === 'all' && seen.writes.findLast(({ at }) => at <= dueAt).hasRetry)
         continue;

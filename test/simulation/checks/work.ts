@@ -1,6 +1,6 @@
 // Work is one tick, trigger, followed success or one-time task. This sorts a key's claims into the attempts at each.
 import type { KeyLedger, RowEntry, Tenure } from '../world/ledger.js';
-import { isWhole, shardsOf } from './evidence.js';
+import { isWhole, settingsDuring, shardsOf } from './evidence.js';
 
 export const MAX_LOSSES = 5;
 
@@ -45,9 +45,40 @@ export function mayBeCutOff({ holder, stored, to, life, job }: Tenure) {
 }
 
 /** Whether these settings start work again by itself when it is cut off. */
-export function reruns({ declaration, definition }: RowEntry) {
-  return (declaration?.whenLost ?? (definition?.at === undefined ? 'fail' : 'rerun')) === 'rerun';
+export function reruns({ declaration, definition }: RowEntry, hasCheckpoint: boolean) {
+  return (
+    (declaration?.whenLost ?? (definition?.at !== undefined || hasCheckpoint ? 'rerun' : 'fail')) === 'rerun'
+  );
 }
+
+/** The claims of the same work and, for a shard, of the same index. */
+export function attemptsAtPart(seen: KeyLedger, tenure: Tenure) {
+  const { shard } = tenure.holder;
+  if (!shard) return attemptsAtWork(seen, tenure);
+  const whole = seen.tenures.find(({ holder }) => holder.token === shard.token);
+  return attemptsAtWork(seen, whole)
+    .flatMap((each) => shardsOf(seen, each))
+    .filter(({ holder }) => holder.shard.index === shard.index);
+}
+
+/** The checkpoints that these had stored by then, in the order of their calls. */
+export function savesBefore(seen: KeyLedger, tenure: Tenure, at: number) {
+  if (!seen.allJobs.some(({ saves }) => saves.length > 0) || tenure.holder.origin === 'call') return [];
+  const saves = attemptsAtPart(seen, tenure).flatMap(
+    ({ job }) => job?.saves.map((save) => ({ ...save, job })) ?? [],
+  );
+  return saves.filter(({ storedAt }) => storedAt <= at);
+}
+
+/** Whether the row had a retry at some time from `from` to `to`, which may have been of work with a checkpoint. */
+export function mayWaitToGoOn(seen: KeyLedger, from: number, to: number) {
+  const hasAny = seen.allJobs.some(({ saves }) => saves.some(({ storedAt }) => storedAt <= to));
+  // A retry can be queued and claimed in one commit.
+  const isRetried = seen.tenures.some((each) => each.holder.retryOf && from <= each.from && each.from <= to);
+  return hasAny && (isRetried || settingsDuring(seen, from, to).some(({ hasRetry }) => hasRetry));
+}
+
+const hasSaved = ({ job }: Tenure) => job?.saves.some(({ storedAt }) => storedAt < Infinity);
 
 /** How the history said at that time that the claim had ended. */
 export function endingOf({ records }: KeyLedger, { holder }: Tenure, at = Infinity) {
@@ -63,11 +94,18 @@ export function endingOf({ records }: KeyLedger, { holder }: Tenure, at = Infini
 export function lossesBefore(seen: KeyLedger, tenure: Tenure, own = seen): number {
   const [before] = attemptsBefore(own, tenure);
   if (before?.holder.attempt !== tenure.holder.attempt || wasRetriedByHand(seen, tenure)) return 0;
-  return lossesBefore(seen, before, own) + (endingOf(seen, before, tenure.from) === 'lost' ? 1 : 0);
+  return (
+    (hasSaved(before) ? 0 : lossesBefore(seen, before, own)) +
+    (endingOf(seen, before, tenure.from) === 'lost' ? 1 : 0)
+  );
 }
 
 export function isLastLoss(seen: KeyLedger, tenure: Tenure, own = seen) {
-  return endingOf(seen, tenure, tenure.to) === 'lost' && lossesBefore(seen, tenure, own) === MAX_LOSSES - 1;
+  return (
+    !hasSaved(tenure) &&
+    endingOf(seen, tenure, tenure.to) === 'lost' &&
+    lossesBefore(seen, tenure, own) === MAX_LOSSES - 1
+  );
 }
 
 /** Whether the run booked its own one-time task's next `at`, with the same handler, while it held the key. */

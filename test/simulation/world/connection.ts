@@ -1,5 +1,6 @@
 import { HeldRows, type QuickRelease } from '../../../lib/core/store/quick-release.js';
 import { TaskLockError } from '../../../lib/core/task-lock.error.js';
+import type { Entry } from '../../../lib/core/row/entries.js';
 import { fenceTokens, requiredTokens } from '../../../lib/core/row/fences.js';
 import type {
   ChangeOptions,
@@ -20,6 +21,7 @@ import type { World } from './world.js';
 /** Stands in for TypeORM's manager: what a job hands to `onCommit` happens if and when the server commits. */
 export interface Manager {
   onCommit?: () => void;
+  checkpoint?: Entry;
   /** For a transaction of the job's own, once it has passed the fence. */
   commit?: () => Promise<void>;
 }
@@ -99,7 +101,11 @@ export class Connection implements StoreConnection {
     };
 
     const write = (call: Call<ChangeStatus[]>, snapshots: Snapshot[], round: number) => {
-      const writes = snapshots.map(({ row, now }) => decide(row, now));
+      const writes = snapshots.map((snapshot) => {
+        const first = decide(snapshot.row, snapshot.now);
+        const committed = database.memory.findCommitted(first);
+        return committed ? decide((snapshot.row = { ...snapshot.row, committed }), snapshot.now) : first;
+      });
       const commit = () => {
         snapshots.forEach((snapshot, index) => {
           const status = writes[index] ? database.write(snapshot, writes[index], call, host.life) : 'done';
@@ -147,6 +153,11 @@ export class Connection implements StoreConnection {
     });
   }
 
+  addCheckpoint(transaction: Manager | (() => Manager), entry: Entry) {
+    const manager = typeof transaction === 'function' ? transaction() : transaction;
+    return this.onServer(() => (manager.checkpoint = entry));
+  }
+
   private async passFence(fence: Fence, manager: Manager) {
     const { link, database } = this;
     const holds = await link.ask(() => {
@@ -171,6 +182,7 @@ export class Connection implements StoreConnection {
     await new Promise<void>((resolve) => host.mayStall(resolve));
     const committed = await link.ask(() => {
       const open = database.unlock(manager);
+      if (open && manager.checkpoint) database.memory.putNow(manager.checkpoint);
       if (open) manager.onCommit?.();
       return open;
     });

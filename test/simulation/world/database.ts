@@ -88,6 +88,9 @@ export class Database {
     );
     const moved = [...before.keys(), ...after.keys()].filter((name) => before.get(name) !== after.get(name));
     if (moved.some((fence) => this.isLocked(key, owner, fence))) return 'busy';
+    // A real store reads them only now, behind the fence.
+    if (JSON.stringify(this.memory.findCommitted(write)) !== JSON.stringify(snapshot.row.committed))
+      return 'changed';
     this.bump(key);
     this.memory.write(key, write);
     if (this.damaged.has(key)) {

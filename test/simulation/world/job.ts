@@ -2,6 +2,7 @@ import { NonRetryableError, RetryAfterError } from '../../../lib/core/retry-erro
 import type { LockTerms } from '../../../lib/core/options/task-options.js';
 import type { TaskRun } from '../../../lib/engine/run/task-run.js';
 import { runContext } from '../../../lib/engine/run/run-context.js';
+import { saveUntil } from './checkpoints.js';
 import type { Manager } from './connection.js';
 import type { Host } from './host.js';
 import type { JobEntry } from './ledger.js';
@@ -54,6 +55,8 @@ export class Job {
       to: Infinity,
       toldAt: Infinity,
       wentOnAt: world.now,
+      lastCheckpoint: run.lastCheckpoint,
+      saves: [],
       commits: [],
       refusedCommits: [],
       falseCommits: [],
@@ -122,6 +125,9 @@ export class Job {
         host.die();
         host.onKilled();
         return new Promise<void>(() => {});
+      case 'resumable':
+        await saveUntil(world, host, this.run, this.entry, until);
+        return this.behave(random.pick(['short', 'short', 'failing', 'fatal'] as const));
       case 'deaf':
         return host.sleep(until - world.now);
       case 'blocking':

@@ -9,6 +9,7 @@ import type {
   TaskState,
 } from '../../../lib/core/row/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
+import type { Save } from './checkpoints.js';
 import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';
 import type { Definition, Scheduling } from './scheduling.js';
@@ -144,6 +145,10 @@ export interface JobEntry extends Span {
   advice?: 'never' | number;
   /** For a follower that asked `getShards` about its cause: the shards that were shown as succeeded. */
   shardsSeen?: number[];
+  lastCheckpoint?: unknown;
+  saves: Save[];
+  /** For a job that has read `run.stopping`: when that aborted. */
+  stoppingAt?: number;
   commits: number[];
   refusedCommits: number[];
   /** When it was told of a commit that had not happened. */

@@ -1,6 +1,6 @@
 // Turns each write to a row into entries of the ledger.
 import { createHash } from 'node:crypto';
-import type { StoredRecord } from '../../../lib/core/row/entries.js';
+import type { Checkpoint, StoredRecord } from '../../../lib/core/row/entries.js';
 import type { Holder, StoredTask, TaskState } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
 import type { KeyLedger, Life, RowEntry, Tenure } from './ledger.js';
@@ -100,6 +100,7 @@ export function noteWrite(world: World, key: string, write: RowWrite | 'delete',
 
   if (write === 'delete') return;
   noteRecords(seen, write, at);
+  noteCheckpoints(seen, write, at);
   for (const entry of write.entries) {
     const name = `${entry.kind} ${entry.id}`;
     const stay = ledger.entries.get(name);
@@ -141,6 +142,15 @@ function noteInbox(
 /** A claim can share its commit with a change that comes before or after it. */
 function rowAtClaim({ token }: Holder, stored: StoredTask | undefined, before: RowEntry, after: RowEntry) {
   return stored?.changedAt < token ? after : before;
+}
+
+function noteCheckpoints(seen: KeyLedger, { entries }: RowWrite, at: number) {
+  for (const { kind, value } of entries) {
+    if (kind !== 'checkpoint') continue;
+    const saved = JSON.parse((value as Checkpoint).json);
+    const save = seen.allJobs.flatMap(({ saves }) => saves).find((each) => each.value === saved);
+    if (!save.isInTransaction) save.storedAt = Math.min(save.storedAt, at);
+  }
 }
 
 function noteRecords(seen: KeyLedger, { entries }: RowWrite, at: number) {

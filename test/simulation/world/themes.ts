@@ -35,7 +35,7 @@ export type Action =
   | 'trigger-again';
 export type Fault = [...typeof HOST_FAULTS, ...typeof STORE_FAULTS, ...typeof SLOW_FAULTS][number];
 export type JobKind =
-  (typeof JOBS)[number] | 'short' | 'sliced' | 'stuck' | 'refusing' | 'postponing' | 'fatal';
+  (typeof JOBS)[number] | 'short' | 'sliced' | 'stuck' | 'refusing' | 'postponing' | 'fatal' | 'resumable';
 
 export interface Theme {
   /** A seed takes some of the faults and jobs, and one of each other list. Repeat an entry to make it likelier. */
@@ -66,6 +66,8 @@ export interface Theme {
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
   shardCounts?: number[];
+  /** Seeds take these in turn, over the rest of the theme. */
+  variants?: Partial<Theme>[];
   /** Most seeds have an instance without tasks. */
   bystander?: true;
   /** See `Plan.histories`. By default, nothing is old enough to be deleted. */
@@ -199,6 +201,21 @@ const THEMES = {
     actions: [...ACTIONS, ...Array<Action>(8).fill('schedule'), 'unschedule'],
     actionCounts: [4, 12],
   },
+  // Long jobs save checkpoints, and are cut off or fail. A third of the seeds each have declared tasks, stored ones and shards.
+  checkpoints: {
+    ...secondChances,
+    faults: [...mixed.faults, 'crash', 'shutdown', 'deploy', 'freeze'],
+    jobs: [...Array<JobKind>(10).fill('resumable'), 'failing', 'fatal', 'fenced'],
+    actionCounts: [0, 4, 12],
+    options: (_leaseMs, random) => ({
+      whenLost: random.pick([undefined, undefined, undefined, 'fail'] as const),
+    }),
+    variants: [
+      {},
+      { stored: true, actions: [...secondChances.actions, 'schedule', 'schedule', 'unschedule'] },
+      { keyCounts: [1], shardCounts: [2, 3] },
+    ],
+  },
   // Two apps have the same tasks and a third has none, and each keeps another amount of history.
   retention: {
     ...mixed,
@@ -259,6 +276,8 @@ const BY_MILLION: ThemeName[] = [
   'inbox',
   'bounds',
   'storedBounds',
+  undefined,
+  'checkpoints',
 ];
 
 export function firstSeedOf(theme?: string) {
@@ -267,5 +286,6 @@ export function firstSeedOf(theme?: string) {
 
 export function themeOf(seed: number): Theme & { name: ThemeName } {
   const name = BY_MILLION[Math.floor(seed / 1_000_000)] ?? BY_DIGIT[seed % 10] ?? 'mixed';
-  return { name, ...THEMES[name] };
+  const theme: Theme = THEMES[name];
+  return { name, ...theme, ...theme.variants?.[seed % theme.variants.length] };
 }
