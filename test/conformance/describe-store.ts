@@ -4,6 +4,7 @@ import { engineRules } from './engines.rules.js';
 import { entryRules } from './entries.rules.js';
 import { Harness, type StoreFixture } from './harness.js';
 import { indexRules } from './index.rules.js';
+import { limitRules } from './limits.rules.js';
 import { livenessRules } from './liveness.rules.js';
 import { overviewRules } from './overview.rules.js';
 import { raceRules } from './races.rules.js';
@@ -30,6 +31,7 @@ export function describeStore(name: string, createFixture: () => StoreFixture | 
     describe('rows', () => rowRules(harness));
     describe('races', () => raceRules(harness));
     describe('due rows', () => dueRules(harness));
+    describe('limits and groups', () => limitRules(harness));
     describe('renewals', () => renewalRules(harness));
     describe('releases', () => releaseRules(harness));
     describe('entries', () => entryRules(harness));

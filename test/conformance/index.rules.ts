@@ -108,7 +108,7 @@ export function indexRules(harness: Harness) {
         const page = await harness.other.listQueue(queue, 10, withinMs);
         expect(page.rows).toEqual(keys.map((key) => ({ key, wakeAt: times[key] })));
         expect(page.now).toBeGreaterThanOrEqual(now);
-        expect(await harness.other.countQueue(queue, withinMs)).toBe(keys.length);
+        expect(await harness.other.readBacklogs([queue], withinMs)).toEqual([{ tasks: keys.length, since: 9 }]);
       }
       expect(keysOf((await harness.other.listQueue(queue, 2, 0)).rows)).toEqual(['c', 'b']);
       expect(keysOf((await harness.other.listQueue(queue, 10)).rows).sort()).toEqual(
@@ -116,7 +116,7 @@ export function indexRules(harness: Harness) {
       );
       expect([
         (await harness.other.listQueue(queue, 2)).rows.length,
-        await harness.other.countQueue(queue),
+        (await harness.other.readBacklogs([queue]))[0].tasks,
       ]).toEqual([2, 5]);
     },
   );
@@ -247,7 +247,7 @@ export function indexRules(harness: Harness) {
     const finds = async () => [
       (await other.poll({ withinMs: 0, queues: ['report'] })).queues.size,
       (await other.poll({ withinMs: 0, upstreams: ['key'] })).feeds.size,
-      await other.countQueue('report'),
+      (await other.readBacklogs(['report']))[0].tasks,
       (await list({})).length,
       (await list({ statuses: [1] })).length,
       (await other.nextOwners('stored', [''])).filter(Boolean).length,
@@ -273,7 +273,7 @@ export function indexRules(harness: Harness) {
         [],
         [],
       ]);
-      expect(await harness.other.countQueue(ANY_INSTANCE)).toBe(0);
+      expect((await harness.other.listQueue(ANY_INSTANCE, 1)).rows).toEqual([]);
     },
   );
 }

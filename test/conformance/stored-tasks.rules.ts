@@ -76,7 +76,7 @@ export function storedTaskRules(createFixture: () => StoreFixture | Promise<Stor
     );
     await Promise.all(range(2).map(() => open({ [ODD_HANDLER]: ({ key }) => ran.push(key) })));
     await waitFor(
-      async () => (await harness.other.countQueue(ODD_HANDLER, 0)) === 0 && ran.length >= 700,
+      async () => (await harness.other.listQueue(ODD_HANDLER, 1, 0)).rows.length === 0 && ran.length >= 700,
       'the backlog to end',
     );
     expect([ran.length, new Set(ran).size]).toEqual([700, 700]);

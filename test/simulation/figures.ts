@@ -1,5 +1,6 @@
 // Shows that the seeds reach the situations that the checks are about.
 import { isWhole, shardsOf } from './checks/evidence.js';
+import { groupOf, runsBeside, scopesOf } from './checks/limits.js';
 import {
   chosenFor,
   doneAt,
@@ -24,11 +25,29 @@ export function count(ledger: Ledger) {
     shardRetries: countShardRetries,
     retention: countDeletions,
     alerts: countAlerts,
+    limits: countLimits,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
 
 const isStale = ({ job, to, life }: Tenure) => to < Math.min(job?.to, life.diedAt);
+
+function countLimits(keys: KeyLedger[], ledger: Ledger) {
+  const tenures = keys.flatMap((seen) => seen.tenures);
+  const scopes = tenures.flatMap((tenure) => Array.from(scopesOf(ledger, tenure), (scope) => ({ tenure, ...scope })));
+  return {
+    claimsInGroups: tenures.filter((tenure) => groupOf(tenure)).length,
+    claimsOfTheLastSlot: scopes.filter(
+      ({ tenure, claims, limitsOf }) => runsBeside(tenure, claims).length + 1 === limitsOf(tenure).concurrency,
+    ).length,
+    claimsAfterARate: scopes.filter(({ tenure, claims, limitsOf }) =>
+      claims.some(({ startedAt }) => Math.abs(tenure.startedAt - startedAt - limitsOf(tenure).rate?.perMs - 10) <= 10),
+    ).length,
+    editsUnderARun: keys.flatMap(({ tenures: own, writes }) =>
+      own.filter(({ from, to, found }) => writes.some((it) => from < it.at && it.at < to && it.definition?.input !== found?.definition?.input)),
+    ).length,
+  };
+}
 
 function countCommon(ledger: Ledger) {
   const keys = [...ledger.keys.values()];

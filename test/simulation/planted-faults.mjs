@@ -7,6 +7,7 @@ import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INDEX_FAULTS } from './planted/index.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
+import { LIMIT_FAULTS } from './planted/limits.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
 import { RELEASE_FAULTS } from './planted/releases.mjs';
 import { RETENTION_FAULTS } from './planted/retention.mjs';
@@ -28,4 +29,5 @@ export const PLANTED_FAULTS = [
   ...ALERT_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,
+  ...LIMIT_FAULTS,
 ];

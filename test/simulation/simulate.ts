@@ -6,6 +6,7 @@ import { controlChecks } from './checks/control.js';
 import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
+import { limitChecks } from './checks/limits.js';
 import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
@@ -29,6 +30,7 @@ const CHECKS = {
   ...secondChanceChecks,
   ...alertChecks,
   ...retentionChecks,
+  ...limitChecks,
 };
 
 /** Plays one seed and judges it. One at a time: unhandled rejections are heard for the whole process. */

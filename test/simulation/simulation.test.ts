@@ -33,6 +33,7 @@ test.each([
   'shardRetries',
   'retention',
   'alerts',
+  'limits',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

@@ -14,6 +14,7 @@ import type {
 import type { Database, Snapshot } from './database.js';
 import type { Host } from './host.js';
 import { type Call, Link, unavailable, type Writes } from './link.js';
+import { playRound } from './rounds.js';
 import type { World } from './world.js';
 
 /** Stands in for TypeORM's manager: what a job hands to `onCommit` happens if and when the server commits. */
@@ -47,12 +48,22 @@ export class Connection implements StoreConnection {
   }
 
   /** With row locks, a release is first tried in one round trip, as on a SQL server. */
-  change(targets: ChangeTarget[], decide: Decide, options: ChangeOptions = {}) {
+  change(targets: ChangeTarget[], decide: Decide, options: ChangeOptions = {}): Promise<ChangeStatus[]> {
+    if (options.due?.some(({ round }) => round)) return this.changeWithRounds(targets, decide, options);
     if (!this.world.plan.rowLocks) return this.readAndWrite(targets, decide, options);
     const withRowLock = () => this.readAndWrite(targets, this.heldRows.remembering(decide), options);
     const release = options.release && this.heldRows.decideRelease(targets[0].key, decide);
     if (!release) return withRowLock();
     return this.release(release).then((landed) => (landed ? (['done'] as ChangeStatus[]) : withRowLock()));
+  }
+
+  private async changeWithRounds(targets: ChangeTarget[], decide: Decide, options: ChangeOptions) {
+    const due = options.due.filter(({ round }) => !round);
+    const statuses = targets.length + due.length > 0 ? await this.change(targets, decide, { ...options, due }) : [];
+    const keys = targets.map(({ key }) => key);
+    for (const each of options.due.filter(({ round }) => round))
+      statuses.push(...(await playRound(this.world, this.host, this.link, each, keys, decide)));
+    return statuses;
   }
 
   private release(release: QuickRelease) {
@@ -187,7 +198,9 @@ export class Connection implements StoreConnection {
   read = this.forward('read');
   poll = this.forward('poll');
   listQueue = this.forward('listQueue');
-  countQueue = this.forward('countQueue');
+  readBacklogs = this.forward('readBacklogs');
+  listGroups = this.forward('listGroups');
+  readLimits = this.forward('readLimits');
   listKeys = this.forward('listKeys');
   nextOwners = this.forward('nextOwners');
   countStored = this.forward('countStored');
@@ -201,6 +214,11 @@ export class Connection implements StoreConnection {
   pruneEntries = this.forward('pruneEntries', 'rows');
   leave = this.forward('leave', 'rows');
   liveInstances = this.forward('liveInstances');
+
+  /** A round trip draws random numbers, which would change the seeds of the themes that have no groups. */
+  async pruneGroups(limit: number) {
+    return this.world.plan.groups ? this.forward('pruneGroups', 'rows')(limit) : false;
+  }
 
   async close() {
     // Calls that are under way go on, until the process exits.

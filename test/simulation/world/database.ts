@@ -93,6 +93,10 @@ export class Database {
     return 'done';
   }
 
+  isAsRead({ row: { key }, version }: Snapshot) {
+    return version === (this.versions.get(key) ?? 0) && !this.isLocked(key, {});
+  }
+
   /** Says whether the conditional write landed. */
   release({ row, write, now, until }: QuickRelease, life: Life) {
     const { world } = this;

@@ -55,6 +55,7 @@ export class Instance {
         ...this.handlers.map((handler) => [handler.name, handler.maxPerInstance]),
         ...this.tasks.map((task) => [task.key, task.maxShards]),
       ]),
+      limits: Object.fromEntries(this.handlers.map((handler) => [handler.name, handler.limits])),
       maxConcurrentRuns: random.pick([1, Infinity, Infinity]),
       hasOnFailure: random.chance(0.7),
       ...(release === undefined ? plan.histories.at(-1) : random.pick(plan.histories.slice(0, 2))),

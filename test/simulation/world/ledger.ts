@@ -1,4 +1,5 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
+import type { HandlerLimits } from '../../../lib/core/options/limit-options.js';
 import type { LockTerms } from '../../../lib/core/options/task-options.js';
 import type { Entry, EntryKind, StoredRecord } from '../../../lib/core/row/entries.js';
 import type {
@@ -82,6 +83,8 @@ export interface Life {
   keys: string[];
   /** By the name of a handler, or the key of a task with shards. */
   maxPerInstance: Record<string, number>;
+  /** By the name of a handler. */
+  limits: Record<string, HandlerLimits | undefined>;
   maxConcurrentRuns: number;
   hasOnFailure: boolean;
   /** How much history it keeps. */

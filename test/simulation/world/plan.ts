@@ -29,6 +29,7 @@ export interface Plan {
   /** By the key of each follower, the key that it follows. */
   upstreams: Record<string, string>;
   oneTimeShare: number;
+  groups?: (string | undefined)[];
   /** Long results leave a follower's row with room for only one or two. */
   resultLength: number;
   /** What the apps keep. An instance with tasks has one of the first two, and one without has the last. */
@@ -47,7 +48,7 @@ export interface Plan {
 
 export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Plan {
   const leaseMs = random.pick(theme.leasesMs);
-  const keys = ['a', 'b', 'c'].slice(0, random.pick(theme.keyCounts));
+  const keys = ['a', 'b', 'c', 'd', 'e', 'f'].slice(0, random.pick(theme.keyCounts));
   const startAt = Date.UTC(2030, 0, 1) + random.between(0, 60_000);
   const healAt = startAt + theme.trouble * leaseMs;
   const calmAt = healAt + theme.recovery * leaseMs + 1000;
@@ -64,7 +65,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
   };
   const handler = () => {
     const { minHoldMs: _minHoldMs, ...options } = withoutSchedule(task());
-    return { ...options, maxPerInstance: random.pick([1, 1, 2]) };
+    return { ...options, maxPerInstance: random.pick([1, 1, 2]), ...theme.limits?.(leaseMs, random) };
   };
   const release = () => Object.fromEntries(theme.stored ? [] : keys.map((key) => [key, declared(key)]));
   const handlers = () => Object.fromEntries(HANDLERS.map((name) => [name, handler()]));
@@ -82,6 +83,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     handlers: theme.stored && [handlers(), handlers(), handlers()],
     upstreams,
     oneTimeShare: theme.oneTimeShare ?? 0.5,
+    groups: theme.groups,
     resultLength: theme.follows ? random.pick([0, 0, 9000]) : 0,
     histories: theme.histories?.(leaseMs, random) ?? [{ keepMs: 14 * 86_400_000, maxRuns: 1000 }],
     actions: theme.actions,

@@ -47,12 +47,15 @@ export function randomDefinition(world: World) {
   const { random, plan, now } = world;
   const at = new Date(Math.round(now + plan.leaseMs * random.pick([-50, 0, random.next(), random.next()])));
   const catchUp = random.pick([undefined, undefined, 'none', 'all'] as const);
+  const group = plan.groups && random.pick(plan.groups);
   return {
     // Mostly the same, so that tasks compete for its room.
     handler: HANDLERS[random.chance(0.8) ? 0 : 1],
     ...(random.chance(plan.oneTimeShare) ? { at } : { ...randomSchedule(random, plan.periodsMs), catchUp }),
     retries: random.pick([undefined, undefined, 0, 2]),
-    input: { version: world.newId() },
+    group,
+    // The checks tell the group by this.
+    input: { version: world.newId(), ...(group && { group }) },
   };
 }
 

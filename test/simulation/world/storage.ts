@@ -37,6 +37,10 @@ export class Storage extends MemoryConnection {
     };
   }
 
+  get backend() {
+    return this.memory;
+  }
+
   /** As a read would give it. */
   row(key: string) {
     return this.edited.get(key) ?? this.soundRow(key);

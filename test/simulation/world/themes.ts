@@ -1,5 +1,5 @@
 // A theme makes likely what would be rare among all faults at once. The checks are the same for every theme.
-import type { TaskOptions } from '../../../lib/core/task.types.js';
+import type { TaskHandlerOptions, TaskOptions } from '../../../lib/core/task.types.js';
 import type { Random } from './random.js';
 
 const HOST_FAULTS = ['crash', 'shutdown', 'deploy', 'freeze', 'stalls'] as const;
@@ -58,6 +58,9 @@ export interface Theme {
   stored?: true;
   /** How many of them have an `at`. Half, by default. */
   oneTimeShare?: number;
+  /** Each stored task is in one of these groups, and each release gives its handlers some limits. */
+  groups?: (string | undefined)[];
+  limits?(leaseMs: number, random: Random): TaskHandlerOptions;
   /** Each key but the first follows an earlier one. */
   follows?: true;
   /** Each release splits the first key into one of these numbers of shards. */
@@ -206,6 +209,26 @@ const THEMES = {
     bystander: true,
     options: () => ({ retries: 0 }),
   },
+  // More tasks than the limits allow at once, whose groups and handlers change while they run.
+  limits: {
+    ...mixed,
+    stored: true,
+    oneTimeShare: 0.3,
+    keyCounts: [4, 6],
+    periods: [1 / 3, 2 / 3, 1],
+    jobs: [...JOBS, 'long', 'failing'],
+    actions: ['trigger', 'trigger', 'cancel', 'pause', 'call', 'unschedule', ...Array<Action>(6).fill('schedule')],
+    actionCounts: [4, 12, 24],
+    recovery: 6,
+    groups: [undefined, 'big', 'big', 'big', 'small', '租户'],
+    limits(leaseMs, random) {
+      const draw = () => ({
+        concurrency: random.pick([undefined, 1, 2]),
+        rate: random.pick([undefined, { max: random.pick([2, 3]), perMs: leaseMs / random.pick([30, 60]) }]),
+      });
+      return { ...draw(), perGroup: random.chance(0.5) ? draw() : undefined };
+    },
+  },
 } satisfies Record<string, Theme>;
 
 export type ThemeName = keyof typeof THEMES;
@@ -226,6 +249,7 @@ const BY_MILLION: ThemeName[] = [
   'shardRetries',
   'retention',
   'alerts',
+  'limits',
 ];
 
 export function firstSeedOf(theme?: string) {
