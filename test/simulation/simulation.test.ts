@@ -34,6 +34,7 @@ test.each([
   'retention',
   'alerts',
   'inbox',
+  'limits',
   'bounds',
   'storedBounds',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
