@@ -1,20 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { range } from '../conformance/harness.js';
-import { runSql } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 import type { Cluster } from './harness/cluster.mjs';
 import type { Instance } from './harness/instance.mjs';
-import { describeOnStores, type StoreName, type TestStore, withCluster } from './harness/stores.js';
+import { describeOnStores, withCluster } from './harness/stores.js';
 
 const APP = { fixture: 'test/e2e/fixtures/signups.app.ts', options: { pollMs: 100, leaseMs: 3000 } };
 const WEB = { hasHandler: false };
-
-function withUsers(name: StoreName, body: (cluster: Cluster, store: TestStore) => Promise<void>) {
-  return withCluster(name, APP, async (cluster, store) => {
-    await runSql(store.url, 'CREATE TABLE users (id int PRIMARY KEY)');
-    await body(cluster, store);
-  });
-}
 
 async function signUp(web: Instance, id: number, how = 'commit', delayMs?: number) {
   await web.call('begin', id, delayMs);
@@ -30,7 +22,7 @@ const mailed = ({ ledger }: Cluster) =>
 
 describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite'], (name) => {
   test('a rollback or a kill before the commit sends nothing, and a kill right after it loses nothing', () =>
-    withUsers(name, async (cluster, store) => {
+    withCluster(name, APP, async (cluster) => {
       const [web, other] = await cluster.startAll([WEB, { ...WEB, clockOffsetMs: 400_000 }]);
       await signUp(web, 1, 'rollback');
       await web.call('begin', 2);
@@ -41,7 +33,7 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite'], (name) => {
       await cluster.ledger.waitFor({ event: 'mail', input: 3 });
       await signUp(worker, 4);
       await cluster.ledger.waitFor({ event: 'mail', input: 4 });
-      const users = await runSql(store.url, 'SELECT id FROM users ORDER BY id');
+      const users = await worker.call('users');
       expect([mailed(cluster), users.map(({ id }) => id)]).toEqual([
         [3, 4],
         [3, 4],
@@ -49,7 +41,7 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite'], (name) => {
     }));
 
   test('an unschedule right after a commit wins, and so does a commit that withdraws a task', () =>
-    withUsers(name, async (cluster) => {
+    withCluster(name, APP, async (cluster) => {
       const [web, other] = await cluster.startAll([WEB, WEB]);
       for (const id of range(20)) {
         await signUp(web, id);
@@ -67,7 +59,7 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite'], (name) => {
 // On SQLite an open transaction keeps every other writer out.
 describeOnStores(['mysql', 'mariadb', 'postgres'], (name) => {
   test('a transaction that stays open, in a frozen process, delays no run and is not passed over', () =>
-    withUsers(name, async (cluster) => {
+    withCluster(name, APP, async (cluster) => {
       const [slow, web, worker] = await cluster.startAll([{}, WEB, {}]);
       await slow.call('begin', 0);
       await slow.freezeWhenIdle();

@@ -231,7 +231,7 @@ describeOn(DATABASES, (server: SqlServerName) => {
 
 describeOn(SERVERS, (server) => {
   test('an open transaction delays no claim or command for its keys, and waits for no locked row', async () => {
-    const { scene, app, web, work, ran, waitForRuns, entries } = await setUp(server);
+    const { scene, app, web, commit, work, ran, waitForRuns, entries } = await setUp(server);
     await web.stored.enqueue('mail', 'due', { key: 'due' });
     await web.stored.schedule('locked', { handler: 'mail', at: FAR });
     const unlock = await scene.openTransaction(
@@ -243,6 +243,11 @@ describeOn(SERVERS, (server) => {
     await web.stored.enqueue('mail', 'new', { key: 'new' });
     await waitForRuns(2);
     expect(ran.toSorted()).toEqual(['due', 'new']);
+    // A batch that takes nearly the whole table must not scan it, and so wait for the open transaction's entries.
+    await commit(async (tasks) => {
+      for (const id of range(100)) await tasks.unschedule(`other-${id}`);
+    });
+    await waitFor(async () => (await entries()).length === 0, 'the committed entries to be applied');
     await runner.commitTransaction();
     await unlock();
     await waitFor(async () => (await entries()).length === 0, 'the entries to be applied');

@@ -50,7 +50,7 @@ export class Changes {
     if (stage) this.doubtHistoryUntil = performance.now() + DOUBT_MS;
     if (this.database.refusal(error) !== 'locked') return error;
     const { tables } = this.layout;
-    if (!stage) return tableLocked([tables.config, tables.fence], error);
+    if (!stage) return tableLocked([tables.config, tables.fence, tables.inbox], error);
     const written = [...new Set(entries.map(({ kind }) => tables[kind]))];
     return tableLocked(stage === 'trying' ? written : [...written, tables.config], error);
   }

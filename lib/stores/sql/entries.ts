@@ -57,7 +57,7 @@ export function writeEntries(layout: Layout, entries: Entry[]): string[] {
 }
 
 export function* putEntries(layout: Layout, entries: Entry[], taken: string[] = []): Script<void> {
-  yield [BEGIN, ...writeEntries(layout, entries), ...deleteByIds(layout, 'inbox', taken), COMMIT];
+  yield [BEGIN, ...writeEntries(layout, entries), ...deleteFromInbox(layout, taken), COMMIT];
 }
 
 export function* readEntries<Kind extends EntryKind>(
@@ -137,14 +137,24 @@ export function fromPage({ dialect, tables }: Layout, page: EntryPage<EntryKind>
 /** Entries are found without a lock and deleted by id, because a ranged DELETE would lock where claims insert. */
 function* deleteFound(layout: Layout, kind: EntryKind, rows: SqlRow[]): Script<number> {
   if (rows.length === 0) return 0;
-  const ids = rows.map(({ id }) => String(id));
-  const replies = yield [BEGIN, ...deleteByIds(layout, kind, ids), COMMIT];
+  const { dialect, tables } = layout;
+  // Sorted, so that two instances that delete together cannot deadlock.
+  const ids = rows.map(({ id }) => String(id)).toSorted();
+  const deletions =
+    kind === 'inbox'
+      ? deleteFromInbox(layout, ids)
+      : dialect.deleteByKey(tables[kind], 'id', ids.map(dialect.literal));
+  const replies = yield [BEGIN, ...deletions, COMMIT];
   return replies.slice(1, -1).reduce((sum, { affected }) => sum + affected, 0);
 }
 
-export function deleteByIds({ dialect, tables }: Layout, kind: EntryKind, ids: string[]): string[] {
-  // Sorted, so that two instances that delete together cannot deadlock.
-  return ids.length > 0 ? dialect.deleteByKey(tables[kind], 'id', ids.toSorted().map(dialect.literal)) : [];
+/**
+ * For a list of ids that covers most of a small table, MySQL scans it in spite of the hint, and then waits for each entry
+ * of a transaction that is still open. So there each id gets a statement of its own.
+ */
+export function deleteFromInbox({ dialect, tables }: Layout, ids: string[]): string[] {
+  if (ids.length === 0) return [];
+  return (dialect.deleteEach ?? dialect.deleteByKey)(tables.inbox, 'id', ids.toSorted().map(dialect.literal));
 }
 
 export function toEntry<Kind extends EntryKind>(kind: Kind, row: SqlRow): Entry<Kind> | undefined {

@@ -37,6 +37,8 @@ export interface Dialect {
   updateByKey(table: Table): string;
   /** Deletes the rows whose primary key `column` has one of the `values`, with the same care. */
   deleteByKey(table: Table, column: string, values: string[]): string[];
+  /** The same with a statement for each value, where a list can make the server look at other rows after all. */
+  deleteEach?: Dialect['deleteByKey'];
   /** Stands for `column = value` where a plain one would keep the planner from seeking by the index's next column. */
   equalsForRange?(column: string, value: string): string;
   /** The same for a query that is ordered by the column and the index's next one, and has no upper bound on that. */

@@ -1,11 +1,5 @@
 import type { Table } from '../tables.js';
-import {
-  type Dialect,
-  type DialectDdl,
-  type DialectFence,
-  hex,
-  equalsAsRange,
-} from './dialect.js';
+import { type Dialect, type DialectDdl, type DialectFence, hex, equalsAsRange } from './dialect.js';
 import { mysqlSessions } from './mysql-sessions.js';
 
 /** Hexadecimal, because what a backslash means between quotes depends on `sql_mode`. */
@@ -90,6 +84,7 @@ export const mysqlDialect: Dialect = {
   // Without the hint a small table is scanned, and the scan locks or waits for unrelated rows.
   updateByKey: (table) => `UPDATE ${table.sql} FORCE INDEX (PRIMARY)`,
   deleteByKey,
+  deleteEach: deleteOneByOne,
   onDuplicate(key, columns) {
     const assignments = columns.map((column) => `${column} = VALUES(${column})`).join(', ');
     // INSERT IGNORE would also ignore a key that does not fit, and store it cut short.
