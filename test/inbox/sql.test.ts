@@ -1,15 +1,15 @@
 import { expect, jest, test } from '@jest/globals';
 import type { DataSource, EntityManager } from 'typeorm';
-import { INBOX_ENTRIES_PER_CHANGE } from '../../lib/core/row/inbox.js';
+import { INBOX_ENTRIES_PER_CHANGE, toRefused, toWaiting } from '../../lib/core/row/inbox.js';
 import type { TransactionTasks } from '../../lib/core/task.types.js';
 import type { Job } from '../../lib/engine/run/run.js';
 import { Inbox } from '../../lib/engine/store/inbox.js';
 import { systemClock } from '../../lib/engine/runtime/system-clock.js';
 import { mysqlDriver } from '../../lib/stores/sql/database/mysql.driver.js';
 import { SqlTaskStore } from '../../lib/stores/sql/sql.store.js';
-import { range, write } from '../conformance/harness.js';
+import { creating, range, write } from '../conformance/harness.js';
 import { openEngine } from '../conformance/open-engine.js';
-import { DATABASES, failure, later, Scene, SERVERS, tripsOf } from '../sql/scene.js';
+import { DATABASES, failure, later, rowsReadBy, Scene, SERVERS, tripsOf } from '../sql/scene.js';
 import { describeOn, describeOnPrivate, type SqlServerName, startPrivateServer } from '../support/servers.js';
 import { waitFor } from '../support/wait.js';
 
@@ -274,6 +274,20 @@ describeOn(SERVERS, (server) => {
     await unlock();
     await waitFor(async () => (await entries()).length === 0, 'the entries to be applied');
     await waitFor(async () => (await web.control.health()).ok, 'the problem to go');
+  });
+
+  test('a poll, a page and a claim read little of a large inbox', async () => {
+    const scene = await Scene.on(server);
+    const store = await scene.connect();
+    await store.change(creating(['a', 'b']), () => write());
+    const value = { action: 'unschedule', instanceId: '' } as const;
+    const entries = range(3000).map((id) => toWaiting({ id: `${id}`, key: `k${id}`, value }, 0));
+    await store.putEntries([...entries, ...entries.map((entry) => toRefused(entry, 'No.'))]);
+    expect(await rowsReadBy(server, () => store.poll({ withinMs: 0, inbox: true }))).toBeLessThan(30);
+    expect(await rowsReadBy(server, () => store.listInbox(100, '2'))).toBeLessThan(300);
+    expect(await rowsReadBy(server, () => store.change(creating(['a', 'b']), () => undefined))).toBeLessThan(
+      30,
+    );
   });
 
   test('a poll is one statement, and a claim two round trips while its keys have no entries', async () => {

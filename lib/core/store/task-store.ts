@@ -274,7 +274,8 @@ export interface StoreConnection {
   /**
    * Adds an entry to the inbox as part of the caller's open transaction, and locks no task's row. `transaction` is what the
    * user gave to `inTransaction`, unchecked. A refusal of ours leaves it usable. Absent where the store shares no
-   * transaction with the app. A store that has it gives each row of a `change` its `inbox`, read after the row.
+   * transaction with the app. A store that has it gives each row of a `change` its `inbox`. Each entry that
+   * was committed before that call is either there or has been applied to the row.
    *
    * @param onCommit Called by a store that can tell when the entry has been committed.
    */

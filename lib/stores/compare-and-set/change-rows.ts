@@ -67,31 +67,32 @@ export class RowChanger {
     const keys = targets.map(({ key }) => key);
     const dueKeys = new Set(due.length > 0 ? await this.finder.find(due, keys) : []);
     let open = [...targets, ...Array.from(dueKeys, (key) => ({ key, create: false }))];
+    const hasInbox = this.backend.hasInbox && !options.renewal;
     for (let round = 0; round < MAX_ROUNDS && open.length > 0; round++) {
+      const looking = hasInbox
+        ? readInboxes(
+            this.backend,
+            open.map(({ key }) => key),
+          )
+        : undefined;
+      const inboxes = looking instanceof Promise ? await looking : looking;
       options.beforeClockRead?.();
       const reading = this.backend.read([...open.flatMap(({ key }) => idsOfRow(key)), LAST_DELETION], true);
       const { now, results } = 'then' in reading ? await reading : reading;
-      const looking =
-        this.backend.hasInbox && !options.renewal
-          ? readInboxes(
-              this.backend,
-              open.map(({ key }) => key),
-            )
-          : undefined;
-      const inboxes = looking instanceof Promise ? await looking : looking;
       const commits = new Map<ChangeTarget, Commit>();
       for (const [at, target] of open.entries()) {
         const { key, create } = target;
         const found = rowAt(key, results, at);
-        const inbox = inboxes?.get(key);
+        const inbox = inboxes?.byKey.get(key);
         const row = found.row ?? (create || inbox ? newRow(key) : undefined);
         if (inbox) row!.inbox = inbox;
         const write = row && decide(row, now);
         statuses.set(key, row ? 'done' : 'missing');
         if (!write && dueKeys.has(key)) this.finder.noteLostRace();
         if (!write) continue;
-        const expected = [{ id: rowId(key), version: found.version }];
+        const expected: Commit['expected'] = [{ id: rowId(key), version: found.version }];
         if (!found.row) expected.push({ id: LAST_DELETION, version: results.at(-1)?.version });
+        if (write !== 'delete' && write.taken) expected.push(...(inboxes?.expect(write.taken) ?? []));
         commits.set(target, this.toCommit(row, write, { expected, inputs: found.inputs }));
       }
       const landed = commits.size > 0 ? await this.backend.commit([...commits.values()]) : [];

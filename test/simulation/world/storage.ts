@@ -1,8 +1,8 @@
 import type { Clock } from '../../../lib/core/clock.js';
 import type { RowIndex } from '../../../lib/core/row/row-index.js';
-import type { KeyInbox, TaskRow } from '../../../lib/core/row/task-row.js';
+import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
-import { readInboxes } from '../../../lib/stores/compare-and-set/inbox.js';
+import { type Inboxes, readInboxes } from '../../../lib/stores/compare-and-set/inbox.js';
 import { partsOf } from '../../../lib/stores/compare-and-set/layout.js';
 import { MemoryConnection } from '../../../lib/stores/memory/memory.connection.js';
 
@@ -48,7 +48,7 @@ export class Storage extends MemoryConnection {
   }
 
   inboxOf(key: string) {
-    return (readInboxes(this.memory, [key]) as Map<string, KeyInbox>).get(key);
+    return (readInboxes(this.memory, [key]) as Inboxes | undefined)?.byKey.get(key);
   }
 
   indexOf(key: string) {
