@@ -16,6 +16,7 @@ import { history } from './measures/history.mjs';
 import { idle } from './measures/idle.mjs';
 import { inside } from './measures/inside.mjs';
 import { deletion, due, healthy } from './measures/large.mjs';
+import { limitCost, limitUse, manyGroups, quietGroup } from './measures/limits.mjs';
 import { list } from './measures/list.mjs';
 import { manyKeys, takeAndRelease } from './measures/locks.mjs';
 import { migration } from './measures/migration.mjs';
@@ -45,6 +46,10 @@ const MEASURES = {
   'backlog-200': () => printTable('20,000 empty tasks, 200 at a time', () => backlog(200)),
   instances: () => printTable('A backlog on three instances, against one', instances),
   bytes: () => printTable('What a finished one-time task takes in the store', bytes),
+  'limit-cost': () => printTable('Limits that are never reached, against none', limitCost),
+  'limit-use': () => printTable('A backlog under a limit, on 3 instances', limitUse),
+  'quiet-group': () => printTable("To the start of a quiet group's task, against no other group", quietGroup),
+  'many-groups': () => printTable('10,000 due tasks in groups', manyGroups),
   'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
   flood: () => printTable('200,000 calls of schedule at once', flood),
   list: () => printTable('list() of 1,000 tasks', list),

@@ -90,7 +90,8 @@ export function dueRules(harness: Harness) {
     const { queue, keys } = await queueOf(range(300));
     const taken: string[] = [];
     const drain = async (store: StoreConnection) => {
-      while ((await store.listQueue(queue, 1, 0)).rows.length > 0) taken.push(...(await take(store, queue, 7)).taken);
+      while ((await store.listQueue(queue, 1, 0)).rows.length > 0)
+        taken.push(...(await take(store, queue, 7)).taken);
     };
     await Promise.all([harness.store, harness.other, harness.store, harness.other].map(drain));
     expect(taken.sort()).toEqual(keys.sort());

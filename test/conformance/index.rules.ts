@@ -108,7 +108,9 @@ export function indexRules(harness: Harness) {
         const page = await harness.other.listQueue(queue, 10, withinMs);
         expect(page.rows).toEqual(keys.map((key) => ({ key, wakeAt: times[key] })));
         expect(page.now).toBeGreaterThanOrEqual(now);
-        expect(await harness.other.readBacklogs([queue], withinMs)).toEqual([{ tasks: keys.length, since: 9 }]);
+        expect(await harness.other.readBacklogs([queue], withinMs)).toEqual([
+          { tasks: keys.length, since: 9 },
+        ]);
       }
       expect(keysOf((await harness.other.listQueue(queue, 2, 0)).rows)).toEqual(['c', 'b']);
       expect(keysOf((await harness.other.listQueue(queue, 10)).rows).sort()).toEqual(

@@ -22,7 +22,8 @@ const applying =
   (row, now) =>
     transition(row, [step], now, ACTOR).write;
 
-const succeed: Step<unknown> = (draft) => release(draft, draft.state.holder, { status: 'succeeded', elapsedMs: 0 });
+const succeed: Step<unknown> = (draft) =>
+  release(draft, draft.state.holder, { status: 'succeeded', elapsedMs: 0 });
 
 export function limitRules(harness: Harness) {
   /** A new handler. Its tasks' keys start with their group's name, or with `none`. */
@@ -32,7 +33,9 @@ export function limitRules(harness: Harness) {
       changeUntilDone(
         store,
         keys,
-        applying((draft) => schedule(draft, { definition: { handler, at: draft.now + inMs, options: { group } } })),
+        applying((draft) =>
+          schedule(draft, { definition: { handler, at: draft.now + inMs, options: { group } } }),
+        ),
       );
 
     async function add(count: number, group?: string, how?: Parameters<typeof book>[2]) {
@@ -50,13 +53,17 @@ export function limitRules(harness: Harness) {
         const claim: Step<unknown> = (draft) => {
           const { key } = draft.row;
           if (left.includes(key)) succeed(draft);
-          else if (storedClaim(settings, () => round.permitFor(key))(draft, randomUUID(), TERMS)) granted.add(key);
+          else if (storedClaim(settings, () => round.permitFor(key))(draft, randomUUID(), TERMS))
+            granted.add(key);
         };
         const onFound = (keys: string[]) => void picked.push(...keys);
         const targets = left.map((key) => ({ key, create: false }));
-        const statuses = await store.change(targets, applying(claim), { due: [{ queue: name, limit, except: [], round, onFound }] });
+        const statuses = await store.change(targets, applying(claim), {
+          due: [{ queue: name, limit, except: [], round, onFound }],
+        });
         expect(statuses).toHaveLength(left.length + picked.length);
-        if (!round.isLost) return picked.filter((key, at) => granted.has(key) && statuses[left.length + at] === 'done');
+        if (!round.isLost)
+          return picked.filter((key, at) => granted.has(key) && statuses[left.length + at] === 'done');
       }
     }
 
@@ -90,13 +97,26 @@ export function limitRules(harness: Harness) {
   it('counts a run toward the handler and the group that it started under, and no direct call', async () => {
     const { name, add, book, take } = newHandler({ concurrency: 4, perGroup: { concurrency: 1 } });
     const other = newHandler({ concurrency: 1 });
-    const [[regrouped], [moved, dropped], [called]] = [await add(1, 'a'), await add(2), await add(1, undefined, { inMs: HOUR })];
+    const [[regrouped], [moved, dropped], [called]] = [
+      await add(1, 'a'),
+      await add(2),
+      await add(1, undefined, { inMs: HOUR }),
+    ];
     expect(await take(10)).toHaveLength(3);
     await book([regrouped], 'b', { inMs: HOUR });
     await book([moved], undefined, { handler: other.name, inMs: HOUR });
     await changeUntilDone(harness.store, [dropped], applying(unschedule));
-    await changeUntilDone(harness.store, [called], applying((draft) => claimCall(draft, 'call', TERMS)));
-    expect((await harness.other.readLimits(name, [])).runs).toEqual(new Map([[name, 2], [queueOf(name, 'a'), 1]]));
+    await changeUntilDone(
+      harness.store,
+      [called],
+      applying((draft) => claimCall(draft, 'call', TERMS)),
+    );
+    expect((await harness.other.readLimits(name, [])).runs).toEqual(
+      new Map([
+        [name, 2],
+        [queueOf(name, 'a'), 1],
+      ]),
+    );
 
     await add(1, 'a');
     await add(2, 'b');
@@ -112,7 +132,8 @@ export function limitRules(harness: Harness) {
     await add(5);
     const running = await take(10);
     expect(groupsIn(running).sort()).toEqual([...Array(2).fill('full'), ...Array(5).fill('none')]);
-    const polled = async () => (await harness.other.poll({ withinMs: 0, queues: [groupsOf(name)] })).queues.size;
+    const polled = async () =>
+      (await harness.other.poll({ withinMs: 0, queues: [groupsOf(name)] })).queues.size;
     expect([await line(), await polled()]).toEqual([[], 0]);
     await end(running.filter((key) => key.startsWith('full')).slice(1));
     expect([await line(), await polled()]).toEqual([[queueOf(name, 'full')], 1]);
@@ -120,7 +141,10 @@ export function limitRules(harness: Harness) {
   });
 
   it('keeps the claims of a handler and of each group, also after their runs', async () => {
-    const { add, take } = newHandler({ rate: { max: 5, perMs: HOUR }, perGroup: { rate: { max: 2, perMs: HOUR } } });
+    const { add, take } = newHandler({
+      rate: { max: 5, perMs: HOUR },
+      perGroup: { rate: { max: 2, perMs: HOUR } },
+    });
     await add(2, 'a');
     await end(await take(10));
     await harness.store.pruneGroups(1000);
@@ -157,7 +181,7 @@ export function limitRules(harness: Harness) {
       isAdding = false;
     };
     await Promise.all([work(), prune(), addAll()]);
-    for (let more; (more = await take(200)).length > 0; ) taken.push(...more);
+    for (let more; (more = await take(200)).length > 0;) taken.push(...more);
     expect(taken.sort()).toEqual(added.sort());
   });
 
@@ -167,7 +191,7 @@ export function limitRules(harness: Harness) {
     for (const group of ['a', 'b', 'c']) await add(20, group);
     const taken: string[] = [];
     const drain = async (store: StoreConnection) => {
-      for (let more; (more = await take(3, { store })).length > 0; ) taken.push(...more);
+      for (let more; (more = await take(3, { store })).length > 0;) taken.push(...more);
     };
     await Promise.all([harness.store, harness.other, harness.store, harness.other].map(drain));
     await drain(harness.store);
@@ -181,18 +205,27 @@ export function limitRules(harness: Harness) {
     await add(1, 'later', { inMs: HOUR });
     await add(1);
     const since = (await harness.row(dropped[1])).state.stored.at;
-    expect(await harness.other.readBacklogs(['no such', name], 0)).toEqual([{ tasks: 0 }, { tasks: 3, since }]);
+    expect(await harness.other.readBacklogs(['no such', name], 0)).toEqual([
+      { tasks: 0 },
+      { tasks: 3, since },
+    ]);
     await changeUntilDone(harness.store, dropped, applying(unschedule));
     await add(1, 'done');
     await take(5);
     await add(1, 'kept');
     while (await harness.store.pruneGroups(2));
-    expect(await harness.other.listGroups(name, 100)).toEqual(['kept', 'later'].map((group) => queueOf(name, group)));
-    expect((await harness.other.readLimits(name, [queueOf(name, 'far')])).usages.get(queueOf(name, 'far')) ?? {}).toEqual({});
+    expect(await harness.other.listGroups(name, 100)).toEqual(
+      ['kept', 'later'].map((group) => queueOf(name, group)),
+    );
+    expect(
+      (await harness.other.readLimits(name, [queueOf(name, 'far')])).usages.get(queueOf(name, 'far')) ?? {},
+    ).toEqual({});
   });
 
   it("keeps an instance's limits with its heartbeat", async () => {
-    const limited = instance(undefined, { limits: [{ handler: "报告 '", perGroup: { rate: { max: 1, perMs: 2 } } }] });
+    const limited = instance(undefined, {
+      limits: [{ handler: "报告 '", perGroup: { rate: { max: 1, perMs: 2 } } }],
+    });
     await harness.store.heartbeat(limited, HOUR);
     expect((await harness.other.liveInstances()).rows).toContainEqual(limited);
     await harness.store.leave(limited.id);

@@ -34,17 +34,24 @@ const isStale = ({ job, to, life }: Tenure) => to < Math.min(job?.to, life.diedA
 
 function countLimits(keys: KeyLedger[], ledger: Ledger) {
   const tenures = keys.flatMap((seen) => seen.tenures);
-  const scopes = tenures.flatMap((tenure) => Array.from(scopesOf(ledger, tenure), (scope) => ({ tenure, ...scope })));
+  const scopes = tenures.flatMap((tenure) =>
+    Array.from(scopesOf(ledger, tenure), (scope) => ({ tenure, ...scope })),
+  );
   return {
     claimsInGroups: tenures.filter((tenure) => groupOf(tenure)).length,
     claimsOfTheLastSlot: scopes.filter(
-      ({ tenure, claims, limitsOf }) => runsBeside(tenure, claims).length + 1 === limitsOf(tenure).concurrency,
+      ({ tenure, claims, limitsOf }) =>
+        runsBeside(tenure, claims).length + 1 === limitsOf(tenure).concurrency,
     ).length,
     claimsAfterARate: scopes.filter(({ tenure, claims, limitsOf }) =>
-      claims.some(({ startedAt }) => Math.abs(tenure.startedAt - startedAt - limitsOf(tenure).rate?.perMs - 10) <= 10),
+      claims.some(
+        ({ startedAt }) => Math.abs(tenure.startedAt - startedAt - limitsOf(tenure).rate?.perMs - 10) <= 10,
+      ),
     ).length,
     editsUnderARun: keys.flatMap(({ tenures: own, writes }) =>
-      own.filter(({ from, to, found }) => writes.some((it) => from < it.at && it.at < to && it.definition?.input !== found?.definition?.input)),
+      own.filter(({ from, to, found }) =>
+        writes.some((it) => from < it.at && it.at < to && it.definition?.input !== found?.definition?.input),
+      ),
     ).length,
   };
 }

@@ -15,7 +15,7 @@ import { Budget, type Usage } from './usage.js';
 /** A full group is looked at again after this long at most, in case a deploy has raised its limit. */
 const LONGEST_WAIT_MS = LATE_MS;
 /** For a group whose due tasks are all ones that the instance has to leave out. */
-const PASSED_OVER_WAIT_MS = 1000;
+export const PASSED_OVER_WAIT_MS = 1000;
 
 export interface GroupInLine extends Place {
   queue: string;

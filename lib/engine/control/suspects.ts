@@ -6,7 +6,7 @@ import { ANY_INSTANCE, statusesWith } from '../../core/row/row-index.js';
 import type { KeyFilter } from '../../core/store/task-store.js';
 import type { HealthProblem } from '../../core/task.types.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { findSlowQueues, someQueuesOf } from '../store/limit-reader.js';
+import { findSlowQueues, someQueuesOf, withoutHeldBack } from '../store/limit-reader.js';
 import type { Owners } from '../store/owners.js';
 import type { TaskReader } from './task-reader.js';
 
@@ -89,6 +89,6 @@ async function addBacklogs(
     if (liveness && !liveness.handlers?.has(handler))
       await add(handler, await someQueuesOf(runtime, handler), MAX_PER_HANDLER, undefined, 'NO_INSTANCE');
     else await add(handler, queues, HEAD_OF_BACKLOG, -waitedMs);
-    await add(handler, queues, MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
+    await add(handler, await withoutHeldBack(runtime, queues), MAX_PER_HANDLER, -LATE_MS, 'OVERDUE');
   }
 }

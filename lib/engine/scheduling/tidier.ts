@@ -5,7 +5,7 @@ import { KEYS_PER_READ } from '../../core/store/task-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Batcher } from '../store/batcher.js';
 import type { DamagedRows } from '../store/damaged-rows.js';
-import { findSlowQueues } from '../store/limit-reader.js';
+import { findSlowQueues, withoutHeldBack } from '../store/limit-reader.js';
 
 /** This is half of one batch of writes, so that claims and direct calls find room however much there is to tidy. */
 const MAX_IN_FLIGHT = 100;
@@ -53,7 +53,7 @@ export class Tidier {
     const { store } = this.runtime;
     for (const queues of (await findSlowQueues(this.runtime, handlers, LATE_MS)).values()) {
       const keys = [];
-      for (const queue of queues)
+      for (const queue of await withoutHeldBack(this.runtime, queues))
         for (const { key } of (await store.listQueue(queue, ROWS_TO_MARK, -LATE_MS)).rows) keys.push(key);
       for (const key of keys.slice(0, ROWS_TO_MARK)) void this.settle(key, false, markLate);
     }

@@ -1,4 +1,5 @@
 import { groupsOf, handlerOf } from '../../core/limits/queues.js';
+import { PASSED_OVER_WAIT_MS } from '../../core/limits/round.js';
 import { Budget } from '../../core/limits/usage.js';
 import type { Runtime } from '../runtime/runtime.js';
 
@@ -35,29 +36,30 @@ export async function findHeldBack({ store }: Runtime, queues: Iterable<string>)
   return heldBack;
 }
 
-/** By handler, the queues in which tasks may have been due for this long, and for no limit's sake. */
+/** By handler, the queues in which tasks may have been due for this long. */
 export async function findSlowQueues(
-  runtime: Runtime,
+  { store }: Runtime,
   handlers: string[],
   waitedMs: number,
 ): Promise<Map<string, string[]>> {
-  const { store } = runtime;
   const slow = new Map<string, string[]>();
   if (handlers.length === 0) return slow;
-  // A group that is being served has a recent place, however long its backlog has waited.
-  const poll = await store.poll({ withinMs: 0, queues: handlers.flatMap((it) => [it, groupsOf(it)]) });
+  // A group has a recent place while it is being served, however long its backlog has waited. One whose tasks cannot be
+  // claimed has a place that is just ahead.
+  const withinMs = PASSED_OVER_WAIT_MS;
+  const poll = await store.poll({ withinMs, queues: handlers.flatMap((it) => [it, groupsOf(it)]) });
   for (const handler of handlers) {
     const queues = (poll.queues.get(handler) ?? Infinity) <= poll.now - waitedMs ? [handler] : [];
     if (poll.queues.has(groupsOf(handler)))
-      queues.push(...(await store.listGroups(handler, GROUPS_TO_READ, 0)));
-    const heldBack = await findHeldBack(runtime, queues);
-    if (queues.length > heldBack.size)
-      slow.set(
-        handler,
-        queues.filter((queue) => !heldBack.has(queue)),
-      );
+      queues.push(...(await store.listGroups(handler, GROUPS_TO_READ, withinMs)));
+    slow.set(handler, queues);
   }
   return slow;
+}
+
+export async function withoutHeldBack(runtime: Runtime, queues: string[]): Promise<string[]> {
+  const heldBack = await findHeldBack(runtime, queues);
+  return queues.filter((queue) => !heldBack.has(queue));
 }
 
 /** Some of the queues in which the handler has tasks. */

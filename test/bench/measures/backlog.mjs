@@ -19,7 +19,7 @@ const SHARED = [
 ];
 
 /** The rate is from the first job's start to the last one's. */
-async function workOff(workers, count) {
+export async function workOff(workers, count) {
   const sum = (parts, field) => parts.reduce((total, part) => total + part[field], 0);
   const allStarted = async () => {
     const parts = await Promise.all(workers.map((worker) => worker.call('jobs')));

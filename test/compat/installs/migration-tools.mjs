@@ -13,6 +13,7 @@ const OURS = [
   'task_lock_change',
   'task_lock_failure',
   'task_lock_instance',
+  'task_lock_limit',
   'task_lock_log',
   'task_lock_shard',
   'task_lock_success',

@@ -14,6 +14,7 @@ import {
   steadySettings,
   wasWiped,
 } from './evidence.js';
+import { mayWaitForLimit } from './limits.js';
 import { nextTickAfter, ticksOf } from './schedule.js';
 
 /** Work is overdue after this long, and a clock counts as having jumped beyond it. */
@@ -89,6 +90,8 @@ function certainCause(evidence: Evidence, probe: Probe) {
   if (hasNoHost(evidence, probe)) return 'NO_INSTANCE';
   if (ledger.wasReachedEarly(probe.from, probe.to)) return undefined;
   if (isLockedOut(evidence, probe)) return 'its row is locked';
+  const { definition } = steadySettings(seen, probe.from, probe.to) ?? {};
+  if (mayWaitForLimit(ledger, definition, probe.from - LATE_MS, probe.to)) return undefined;
   const tick = neglectedTick(evidence, probe, LATE_MS);
   // A job that outlived its lease was still a run, and the wait counts from its end.
   const hasJustEnded = seen.jobs.some(({ to }) => probe.from - LATE_MS < to && to <= probe.to);

@@ -16,7 +16,9 @@ export function groupOf({ found, holder }: Tenure) {
 }
 
 export function claimsOf(ledger: Ledger, handler: string) {
-  return [...ledger.keys.values()].flatMap(({ tenures }) => tenures).filter(({ holder }) => holder.handler === handler);
+  return [...ledger.keys.values()]
+    .flatMap(({ tenures }) => tenures)
+    .filter(({ holder }) => holder.handler === handler);
 }
 
 /** Each set of limits that the claim was under, with the claims that share it and the limits of each of those. */
@@ -28,11 +30,33 @@ export function* scopesOf(ledger: Ledger, tenure: Tenure) {
   const ofGroup = ({ life }: Tenure): Limits => life.limits[handler]?.perGroup ?? {};
   yield { name: handler, claims, limitsOf: ofHandler };
   if (group !== undefined)
-    yield { name: `${handler}'s ${group}`, claims: claims.filter((each) => groupOf(each) === group), limitsOf: ofGroup };
+    yield {
+      name: `${handler}'s ${group}`,
+      claims: claims.filter((each) => groupOf(each) === group),
+      limitsOf: ofGroup,
+    };
 }
 
 export function runsBeside(tenure: Tenure, claims: Tenure[]) {
   return claims.filter((each) => each !== tenure && each.from <= tenure.from && tenure.from < each.to);
+}
+
+/** Whether the runs or the claims of that time were enough to fill a limit that some instance has for the task. */
+export function mayWaitForLimit(
+  ledger: Ledger,
+  definition: Definition | undefined,
+  from: number,
+  to: number,
+) {
+  if (!definition) return false;
+  const [all, group] = [claimsOf(ledger, definition.handler), groupIn(definition)];
+  const fills = (claims: Tenure[], { concurrency, rate }: Limits = {}) =>
+    claims.filter((each) => overlaps(each, from, to)).length >= concurrency ||
+    claims.filter((each) => from - rate?.perMs <= each.from && each.from <= to).length >= rate?.max;
+  const ofGroup = group === undefined ? [] : all.filter((each) => groupOf(each) === group);
+  return ledger.lives.some(
+    ({ limits: { [definition.handler]: limits } }) => fills(all, limits) || fills(ofGroup, limits?.perGroup),
+  );
 }
 
 export const limitChecks: Record<string, Check> = {
@@ -57,9 +81,13 @@ export const limitChecks: Record<string, Check> = {
       for (const { name, claims, limitsOf } of scopesOf(ledger, tenure)) {
         const { max, perMs } = limitsOf(tenure).rate ?? {};
         const recent = claims.filter(
-          (each) => limitsOf(each).rate?.perMs >= perMs && each.from <= tenure.from && each.startedAt > tenure.startedAt - perMs,
+          (each) =>
+            limitsOf(each).rate?.perMs >= perMs &&
+            each.from <= tenure.from &&
+            each.startedAt > tenure.startedAt - perMs,
         );
-        if (recent.length > max) yield `${tenure.holder.runId} was claim ${recent.length} of ${name} within ${perMs} ms`;
+        if (recent.length > max)
+          yield `${tenure.holder.runId} was claim ${recent.length} of ${name} within ${perMs} ms`;
       }
     }
   },
@@ -73,12 +101,14 @@ export const limitChecks: Record<string, Check> = {
       const from = Math.max(at, dueTicks[0]) + ledger.plan.pollMs + SLACK_MS;
       const to = seen.writes[index + 1]?.at ?? ledger.plan.endAt;
       const mayBeFull = group !== undefined && ledger.lives.some((life) => life.limits[handler]?.perGroup);
-      if (mayBeFull || seen.tenures.some((each) => each.from <= to && each.to > at && overlaps(each, at, at))) continue;
+      if (mayBeFull || seen.tenures.some((each) => each.from <= to && each.to > at && overlaps(each, at, at)))
+        continue;
       const ahead = new Map<string | undefined, number>();
       for (const claim of claimsOf(ledger, handler).sort((a, b) => a.from - b.from)) {
         if (claim.from <= from || claim.from >= to) continue;
         const other = groupOf(claim);
-        if (other === group || !ledger.isQuiet(claim.from - ledger.plan.pollMs - SLACK_MS, claim.from, key)) ahead.clear();
+        if (other === group || !ledger.isQuiet(claim.from - ledger.plan.pollMs - SLACK_MS, claim.from, key))
+          ahead.clear();
         else ahead.set(other, (ahead.get(other) ?? 0) + 1);
         if (ahead.get(other) > MAX_CLAIMS_AHEAD)
           yield `it waited in the group ${group} while ${other} got claim after claim, up to ${claim.holder.runId}`;

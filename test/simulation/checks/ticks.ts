@@ -13,6 +13,7 @@ import {
   steadySettings,
   wasWiped,
 } from './evidence.js';
+import { mayWaitForLimit } from './limits.js';
 import { ticksOf } from './schedule.js';
 import { mayBeCutOff, reruns, wasRetriedByHand } from './work.js';
 
@@ -208,6 +209,7 @@ export const tickChecks: Record<string, Check> = {
       // Under 'all', ticks wait for the retry of an earlier one.
       if (settings.declaration.catchUp === 'all' && seen.writes.findLast(({ at }) => at <= dueAt).hasRetry)
         continue;
+      if (mayWaitForLimit(ledger, settings.definition, tick, dueAt)) continue;
       const host = ledger.lives.find(
         (life) =>
           life.keys.includes(key) &&

@@ -59,7 +59,8 @@ export class Connection implements StoreConnection {
 
   private async changeWithRounds(targets: ChangeTarget[], decide: Decide, options: ChangeOptions) {
     const due = options.due.filter(({ round }) => !round);
-    const statuses = targets.length + due.length > 0 ? await this.change(targets, decide, { ...options, due }) : [];
+    const statuses =
+      targets.length + due.length > 0 ? await this.change(targets, decide, { ...options, due }) : [];
     const keys = targets.map(({ key }) => key);
     for (const each of options.due.filter(({ round }) => round))
       statuses.push(...(await playRound(this.world, this.host, this.link, each, keys, decide)));

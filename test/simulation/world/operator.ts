@@ -81,7 +81,12 @@ export class Operator {
     const { world } = this;
     const fresh = randomDefinition(world);
     const last = this.lastScheduled.get(key) ?? fresh;
-    const options = world.random.pick([fresh, fresh, last, { ...last, input: fresh.input }]);
+    const options = world.random.pick([
+      fresh,
+      fresh,
+      last,
+      { ...last, input: fresh.input, group: fresh.group },
+    ]);
     this.lastScheduled.set(key, options);
     this.through(undefined, (instance) => schedule(world, instance, key, options));
   }

@@ -11,7 +11,14 @@ import type { World } from './world.js';
 /** Tasks' rows go through `Database`, which keeps the ledger. An id that starts with this stands for one. */
 const ROW = 'row of ';
 
-export function playRound(world: World, host: Host, link: Link, due: DueRows, targets: string[], decide: Decide) {
+export function playRound(
+  world: World,
+  host: Host,
+  link: Link,
+  due: DueRows,
+  targets: string[],
+  decide: Decide,
+) {
   const { database } = world;
   const { backend: items } = database.memory;
   const snapshots = new Map<string, Snapshot>();
