@@ -9,15 +9,6 @@ export const ENTRY_CHANGES = ['seq', 'status', 'recorded_at', 'expires_at', 'rec
 
 export type EntryColumns = Record<'id' | 'name' | (typeof ENTRY_CHANGES)[number], string>;
 
-export interface ConditionalWrite {
-  name: string;
-  /** On the columns of the task's row. */
-  conditions: string[];
-  row: Assignments;
-  /** For `task_run`. */
-  record?: EntryColumns;
-}
-
 /** Statements to be sent one at a time. */
 export interface SessionChange {
   set: string[];
@@ -57,11 +48,6 @@ export interface Dialect {
   /** The same up to its assignments, in which `inserted` stands for the value that a column was to get. */
   onDuplicateSet(key: string): string;
   inserted: (column: string) => string;
-  /**
-   * One statement that writes a task's row together with its record, or else affects no row. It never writes, or waits
-   * for, a row that is locked or fails a condition. It may also decline for a record that is not there yet.
-   */
-  updateIfFree?: (tables: Tables, write: ConditionalWrite) => string;
   /** False where a transaction locks the whole database instead. */
   hasRowLocks: boolean;
   /** A statement that only takes this long. */
