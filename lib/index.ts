@@ -22,7 +22,6 @@ export type {
   HandlerInfo,
   HealthProblem,
   InstanceInfo,
-  Limits,
   LockOptions,
   OneTimeOutcome,
   PendingRunInfo,
@@ -36,6 +35,7 @@ export type {
   TaskHealth,
   TaskInfo,
   TaskKind,
+  TaskLimits,
   TaskOptions,
   WhenLost,
 } from './core/task.types.js';

@@ -62,7 +62,7 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
   };
 
 /** They hold across all instances. A task that waits for one uses no attempt. */
-export interface Limits {
+export interface TaskLimits {
   /** The most runs at once. Default: no limit. */
   concurrency?: number;
   /** At most `max` runs start in any span of `perMs`, retries and triggers included. Default: no limit. */
@@ -72,10 +72,10 @@ export interface Limits {
 /** All but `enabled`, `maxPerInstance` and the limits hold for the stored tasks that do not set their own. */
 export interface TaskHandlerOptions
   extends
-    Limits,
+    TaskLimits,
     Pick<TaskOptions, 'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'> {
   /** Further limits, for each `group` by itself. They do not apply to tasks with no group. Default: none. */
-  perGroup?: Limits;
+  perGroup?: TaskLimits;
   /** What becomes of ticks that could not start on time. Default: `'latest'`. */
   catchUp?: CatchUp;
   /** `false`: this instance does not run the handler's tasks. Default: true. */

@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.js';
+import { handlerOf, isGroupQueue } from '../core/limits/queues.js';
 import { ANY_INSTANCE } from '../core/row/row-index.js';
 import type {
   Poll,
@@ -10,6 +11,7 @@ import type {
 import { invalidOption, readFields } from '../core/options/values.js';
 import type { TaskRun } from '../engine/run/task-run.js';
 import { aheadUnder, BY, toQueued } from '../stores/compare-and-set/layout.js';
+import { toPlace } from '../stores/compare-and-set/limit-items.js';
 import { FencedMemoryConnection } from './fenced-memory.connection.js';
 import { ManualClock } from './manual-clock.js';
 import { type OpenTransaction, readTransaction } from './test-transactions.js';
@@ -72,7 +74,10 @@ class ManualConnection extends FencedMemoryConnection {
     const poll = await super.poll(request);
     const queues = [ANY_INSTANCE, ...(request.queues ?? [])];
     const next = this.memory.scan(queues.map((queue) => ({ ...aheadUnder(BY.queue, queue), limit: 1 })));
+    const lines = queues.filter(isGroupQueue).map((queue) => aheadUnder(BY.line, handlerOf(queue)));
+    const places = this.memory.scan(lines.map((line) => ({ ...line, limit: 1 })));
     const times = [
+      ...places.results.flat().map((entry) => toPlace(entry).at),
       ...next.results.flat().map((entry) => toQueued(entry).wakeAt),
       ...poll.rows.map(({ tidyAt = Infinity }) => tidyAt),
       Math.floor((poll.firstFailure ?? Infinity) / 1000),

@@ -11,7 +11,7 @@ import { type Step, transition } from '../../lib/core/machine/transition.js';
 import { resolveHandler } from '../../lib/core/options/stored-options.js';
 import type { Decide, StoreConnection } from '../../lib/core/store/task-store.js';
 import type { TaskHandlerOptions } from '../../lib/core/task.types.js';
-import { changeUntilDone, type Harness, instance, newKey, range } from './harness.js';
+import { changeUntilDone, type Harness, instance, newKey, range, write } from './harness.js';
 
 const HOUR = 3_600_000;
 const ACTOR = { bootId: 'boot', instanceId: 'conformance', leaseMs: HOUR, keepMs: HOUR, newId: randomUUID };
@@ -72,6 +72,9 @@ export function limitRules(harness: Harness) {
   }
 
   const end = (keys: string[], store = harness.store) => changeUntilDone(store, keys, applying(succeed));
+  async function pruneAll() {
+    for (let after: string; (after = await harness.store.pruneGroups(7, after)) !== undefined;);
+  }
   const groupsIn = (keys: string[]) => keys.map((key) => key.slice(0, key.lastIndexOf('-')));
 
   it('gives each group a turn before any gets a second, also the tasks with no group', async () => {
@@ -147,7 +150,7 @@ export function limitRules(harness: Harness) {
     });
     await add(2, 'a');
     await end(await take(10));
-    await harness.store.pruneGroups(1000);
+    await pruneAll();
     await add(3, 'a');
     await add(3, 'b');
     expect(groupsIn(await take(10))).toEqual(['b', 'b']);
@@ -213,13 +216,23 @@ export function limitRules(harness: Harness) {
     await add(1, 'done');
     await take(5);
     await add(1, 'kept');
-    while (await harness.store.pruneGroups(2));
+    await pruneAll();
     expect(await harness.other.listGroups(name, 100)).toEqual(
       ['kept', 'later'].map((group) => queueOf(name, group)),
     );
     expect(
       (await harness.other.readLimits(name, [queueOf(name, 'far')])).usages.get(queueOf(name, 'far')) ?? {},
     ).toEqual({});
+  });
+
+  it("brings back a group that got its place while the store's clock was ahead", async () => {
+    const { name, line } = newHandler();
+    const queue = queueOf(name, 'a');
+    const calls = [{ queue, at: (await harness.now()) + HOUR, turn: 0 }];
+    await changeUntilDone(harness.store, [newKey()], () => ({ ...write({ queue, wakeAt: 1 }), calls }));
+    expect(await line()).toEqual([]);
+    await pruneAll();
+    expect(await line()).toEqual([queue]);
   });
 
   it("keeps an instance's limits with its heartbeat", async () => {

@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import type { TaskManager } from 'nestjs-task-lock';
-import { MemoryBackend } from '../../lib/stores/memory/memory.backend.js';
-import { boot, clock, logs, MINUTE } from '../nest/app.js';
+import type { MemoryBackend } from '../../lib/stores/memory/memory.backend.js';
+import { boot, clock, logs, MINUTE, store } from '../nest/app.js';
 import { at, fail, runs, worker } from '../stored/workers.js';
 
 /** The keys are the group's name, or `none`, and a number. */
@@ -18,7 +18,7 @@ const startsOf = (group: string) =>
   runs.filter(({ key }) => key.startsWith(`${group}:`)).map(({ after }) => after);
 const second = () => clock.sleep(1000);
 
-afterEach(() => void jest.restoreAllMocks());
+const backend = (): MemoryBackend => store['inner'].memory;
 
 test('concurrency holds over all instances, and a slot is used again as soon as it is free', async () => {
   const [{ manager }] = [
@@ -98,7 +98,7 @@ test.each([
     const other = (await boot()).manager;
     await add(manager, 3, group);
     await clock.advance(0);
-    const commits = jest.spyOn(MemoryBackend.prototype, 'commit');
+    const commits = jest.spyOn(backend(), 'commit');
     await clock.advance(5 * MINUTE);
     expect(await add(other, 3, group)).toEqual(Array(3).fill('unchanged'));
 
@@ -121,9 +121,20 @@ test.each([
   const { manager } = await worker(options, () => clock.sleep(10 * MINUTE));
   await add(manager, 3, 'a');
   await clock.advance(500);
-  const reads = jest.spyOn(MemoryBackend.prototype, 'read');
+  const reads = jest.spyOn(backend(), 'read');
   await clock.advance(MINUTE);
   expect(reads.mock.calls.filter(([[id]]) => id === 'usage\0report')).toHaveLength(rounds);
+});
+
+test('a manual clock stops for a group that waits long, also on an instance that has not served it', async () => {
+  const options = { perGroup: { rate: { max: 1, perMs: 50_000 } } };
+  const first = await worker(options);
+  await add(first.manager, 2, 'a');
+  await clock.advance(0);
+  await first.app.close();
+  await worker(options);
+  await clock.advance(24 * 60 * MINUTE);
+  expect(startsOf('a')).toEqual([0, 50_000]);
 });
 
 test("a group's backlog that waits for room on the instances, and for no limit, is overdue", async () => {

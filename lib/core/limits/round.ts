@@ -239,11 +239,26 @@ export class Round {
     const times = heads
       .filter(({ key }) => !written.has(key))
       .map(({ key, wakeAt }) =>
-        Math.max(wakeAt, now + (this.except.includes(key) ? PASSED_OVER_WAIT_MS : 0)),
+        wakeAt > now ? wakeAt : now + (this.except.includes(key) ? PASSED_OVER_WAIT_MS : 0),
       );
     if (times.length === 0) return undefined;
     return Math.max(Math.min(...times), Math.min(budget.freeAt(now), now + LONGEST_WAIT_MS));
   }
+}
+
+/**
+ * For the groups that no round meets. One whose tasks were all unscheduled may have a place that is years ahead, or a
+ * handler that no instance has. One that got its place while the store's clock was ahead would wait for that time.
+ *
+ * @param firstWakeAt That of the group's earliest task, read after its place.
+ */
+export function reviewPlace(
+  at: number | undefined,
+  firstWakeAt: number | undefined,
+  now: number,
+): 'forget' | 'call' | undefined {
+  if (firstWakeAt === undefined) return 'forget';
+  return (at ?? Infinity) > Math.max(firstWakeAt, now + LONGEST_WAIT_MS) ? 'call' : undefined;
 }
 
 function byPlace(a: Place, b: Place): number {

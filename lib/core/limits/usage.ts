@@ -1,7 +1,7 @@
 // What a handler or a group has used of its limits. Runs are counted from the tasks' rows, so only past claims are kept.
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { parseObject } from '../row/damage.js';
-import type { Limits } from '../task.types.js';
+import type { TaskLimits } from '../task.types.js';
 import type { Place } from './queues.js';
 
 /**
@@ -44,7 +44,7 @@ export function expiryOf({ claims = [], fullAt = -LATE_MS }: Usage): number {
 /** One set of limits, with what has been used of it. */
 export class Budget {
   constructor(
-    private readonly limits: Limits | undefined,
+    private readonly limits: TaskLimits | undefined,
     public usage: Usage,
     private runs: number,
   ) {}

@@ -1,5 +1,5 @@
 // Checks a handler's limits, and a stored task's group.
-import type { Limits, TaskHandlerOptions } from '../task.types.js';
+import type { TaskLimits, TaskHandlerOptions } from '../task.types.js';
 import {
   fitsInKey,
   invalidOption,
@@ -28,8 +28,8 @@ export function readHandlerLimits({
 function readLimits(
   path: string,
   { concurrency, rate }: { concurrency?: unknown; rate?: unknown },
-): Limits | undefined {
-  const limits: Limits = {};
+): TaskLimits | undefined {
+  const limits: TaskLimits = {};
   if (concurrency !== undefined) limits.concurrency = readInteger(`${path}concurrency`, concurrency, 1);
   if (rate !== undefined) {
     if (typeof rate !== 'object')

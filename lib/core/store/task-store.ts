@@ -291,8 +291,8 @@ export interface StoreConnection {
   deleteEntries(range: EntryRange, limit: number): Promise<number>;
   /** Deletes up to `limit` entries of each kind whose `expiresAt` has come. Says whether there may be more. */
   pruneEntries(limit: number): Promise<boolean>;
-  /** Forgets some of the groups in which no task waits and whose usage has expired. Says whether there may be more. */
-  pruneGroups(limit: number): Promise<boolean>;
+  /** Applies `reviewPlace` to about `limit` groups, and forgets expired usages. Gives the `after` of the next call, if any. */
+  pruneGroups(limit: number, after?: string): Promise<string | undefined>;
 
   /** Marks the instance live for `forMs`. False if it was not live until now. Rejects if the store has another format. */
   heartbeat(instance: Instance, forMs: number): Promise<boolean>;

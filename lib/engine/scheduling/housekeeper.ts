@@ -8,6 +8,7 @@ import type { RowAudit } from './row-audit.js';
 import type { Tidier } from './tidier.js';
 
 const DELETE_BATCH = 1000;
+const GROUPS_PER_BATCH = 200;
 /** Edits in SQL are promised to take effect within ten seconds. */
 const FIND_EDITS_EVERY_MS = 8000;
 const AUDIT_EVERY_MS = 15_000;
@@ -42,7 +43,7 @@ export class Housekeeper {
       new Loop(runtime, SWEEP_EVERY_MS, () => store.leave()),
       new Loop(runtime, Math.min(HOUR_MS, Math.max(1000, settings.keepMs / 10)), async () => {
         await this.inBatches(() => store.pruneEntries(DELETE_BATCH));
-        if (!this.stopped) await this.inBatches(() => store.pruneGroups(DELETE_BATCH));
+        if (!this.stopped) await this.pruneGroups();
       }),
     ];
   }
@@ -86,6 +87,13 @@ export class Housekeeper {
     const changes = { kind: 'change', key: changesKey(key), isRoutine: true } as const;
     const firstChange = await firstKept(changes);
     if (firstChange !== undefined) await this.deleteAll({ ...changes, before: firstChange });
+  }
+
+  private pruneGroups(): Promise<void> {
+    let after: string | undefined;
+    return this.inBatches(
+      async () => (after = await this.runtime.store.pruneGroups(GROUPS_PER_BATCH, after)) !== undefined,
+    );
   }
 
   private deleteAll(range: EntryRange): Promise<void> {

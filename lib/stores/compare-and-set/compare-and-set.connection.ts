@@ -46,7 +46,7 @@ import {
   toQueued,
   under,
 } from './layout.js';
-import { listGroups, pruneIdlePlaces, pruneUsages, readBacklogs, readLimits } from './limit-items.js';
+import { listGroups, pruneGroups, readBacklogs, readLimits } from './limit-items.js';
 
 const LISTED_KINDS: RowKind[] = ['declared', 'stored', 'lock'];
 /** A search has to look at each key, so it takes at least this many in a round trip. */
@@ -239,10 +239,8 @@ export class CompareAndSetConnection implements StoreConnection {
     return results.some((found) => found.length === limit);
   }
 
-  async pruneGroups(limit: number): Promise<boolean> {
-    if (await pruneUsages(this.backend, limit)) return true;
-    await pruneIdlePlaces(this.backend);
-    return false;
+  pruneGroups(limit: number, after?: string): Promise<string | undefined> {
+    return pruneGroups(this.backend, limit, after);
   }
 
   async heartbeat(instance: Instance, forMs: number): Promise<boolean> {

@@ -1,13 +1,22 @@
 // How limits are kept as items. A group in line has a place, and a handler or a group that has claimed has a usage.
 import { type GroupCall, groupsOf, handlerOf, isGroupQueue } from '../../core/limits/queues.js';
+import { reviewPlace } from '../../core/limits/round.js';
 import { decodeUsage, expiryOf, type Usage } from '../../core/limits/usage.js';
 import { statusesWith } from '../../core/row/row-index.js';
 import type { Backlog, LimitsUsed } from '../../core/store/task-store.js';
-import type { Backend, Range, Scan, Write } from './backend.js';
-import { sortable } from './backend.js';
-import { BY, dueUnder, join, lastPart, newCommit, partsOf, placeId, toQueued, under } from './layout.js';
-
-const GROUPS_PER_PRUNE = 200;
+import { type Backend, type Range, type Scan, sortable, type Write } from './backend.js';
+import {
+  BY,
+  callWrite,
+  dueUnder,
+  join,
+  lastPart,
+  newCommit,
+  partsOf,
+  placeId,
+  toQueued,
+  under,
+} from './layout.js';
 
 export const usageId = (queue: string): string => join('usage', queue);
 
@@ -92,28 +101,32 @@ export async function readBacklogs(
   });
 }
 
-/** A round deletes the place of a group that it finds empty. This is for those that no round meets, or not for years. */
-export async function pruneIdlePlaces(backend: Backend): Promise<void> {
-  for (let range = under(BY.line); ;) {
-    const entries = (await backend.scan([{ ...range, limit: GROUPS_PER_PRUNE }])).results[0]!;
-    if (entries.length === 0) return;
-    const queues = entries.map(lastPart);
-    // A task that joins a group after this changes the version of its place.
-    const places = (await backend.read(queues.map(placeId))).results;
-    const heads = (await backend.scan(queues.map((queue) => ({ ...waitingIn(queue), limit: 1 })))).results;
-    const commits = queues
-      .map((queue, at) =>
-        newCommit([{ id: placeId(queue) }], [{ id: placeId(queue), version: places[at]?.version }]),
-      )
-      .filter((_, at) => heads[at]!.length === 0);
-    if (commits.length > 0) await backend.commit(commits);
-    if (entries.length < GROUPS_PER_PRUNE) return;
-    range = { ...range, from: `${entries.at(-1)!}\0` };
-  }
+/** See `StoreConnection.pruneGroups`. */
+export async function pruneGroups(backend: Backend, limit: number, after = ''): Promise<string | undefined> {
+  if (after === '' && (await pruneUsages(backend, limit))) return '';
+  const range = { ...under(BY.line), ...(after && { from: `${after}\0` }), limit };
+  const entries = (await backend.scan([range])).results[0]!;
+  if (entries.length === 0) return undefined;
+  const queues = entries.map(lastPart);
+  // A task that joins a group after this changes the version of its place.
+  const places = (await backend.read(queues.map(placeId))).results;
+  const { now, results } = await backend.scan(queues.map((queue) => ({ ...waitingIn(queue), limit: 1 })));
+  const commits = queues.flatMap((queue, at) => {
+    const [id, place, [first]] = [placeId(queue), places[at], results[at]!];
+    const verdict = reviewPlace(
+      place && Number(place.value),
+      first === undefined ? undefined : toQueued(first).wakeAt,
+      now,
+    );
+    if (verdict === 'call') return [newCommit([callWrite({ queue, at: now, turn: 0 })])];
+    return verdict ? [newCommit([{ id }], [{ id, version: place?.version }])] : [];
+  });
+  if (commits.length > 0) await backend.commit(commits);
+  return entries.length === limit ? entries.at(-1) : undefined;
 }
 
 /** Says whether there may be more. */
-export async function pruneUsages(backend: Backend, limit: number): Promise<boolean> {
+async function pruneUsages(backend: Backend, limit: number): Promise<boolean> {
   const { now, results } = await backend.scan([{ ...dueUnder([BY.usage], 0), limit }]);
   const ids = results[0]!.map((entry) => usageId(lastPart(entry)));
   if (ids.length === 0) return false;

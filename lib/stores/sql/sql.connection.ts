@@ -64,7 +64,7 @@ export function sqlConnection(
     moveFailure: (failure, sequence) => database.run(() => moveFailure(layout, failure, sequence)),
     deleteEntries: (range, limit) => inBackground(() => deleteEntries(layout, range, limit)),
     pruneEntries: (limit) => inBackground(() => pruneEntries(layout, limit)),
-    pruneGroups: (limit) => inBackground(() => pruneGroups(layout, limit), SCAN_DEADLINE_MS),
+    pruneGroups: (limit, after) => inBackground(() => pruneGroups(layout, limit, after)),
 
     async heartbeat(instance, forMs) {
       const beat = await database.run(() => heartbeat(layout, instance, forMs));

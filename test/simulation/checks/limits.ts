@@ -1,5 +1,5 @@
 // Whether each claim kept the limits of the instance that made it, and whether groups took turns.
-import type { Limits } from '../../../lib/core/task.types.js';
+import type { TaskLimits } from '../../../lib/core/task.types.js';
 import { type Ledger, overlaps, type Tenure } from '../world/ledger.js';
 import { SLACK_MS } from '../world/plan.js';
 import type { Definition } from '../world/scheduling.js';
@@ -26,8 +26,8 @@ export function* scopesOf(ledger: Ledger, tenure: Tenure) {
   const { handler } = tenure.holder;
   if (handler === undefined) return;
   const [claims, group] = [claimsOf(ledger, handler), groupOf(tenure)];
-  const ofHandler = ({ life }: Tenure): Limits => life.limits[handler] ?? {};
-  const ofGroup = ({ life }: Tenure): Limits => life.limits[handler]?.perGroup ?? {};
+  const ofHandler = ({ life }: Tenure): TaskLimits => life.limits[handler] ?? {};
+  const ofGroup = ({ life }: Tenure): TaskLimits => life.limits[handler]?.perGroup ?? {};
   yield { name: handler, claims, limitsOf: ofHandler };
   if (group !== undefined)
     yield {
@@ -50,7 +50,7 @@ export function mayWaitForLimit(
 ) {
   if (!definition) return false;
   const [all, group] = [claimsOf(ledger, definition.handler), groupIn(definition)];
-  const fills = (claims: Tenure[], { concurrency, rate }: Limits = {}) =>
+  const fills = (claims: Tenure[], { concurrency, rate }: TaskLimits = {}) =>
     claims.filter((each) => overlaps(each, from, to)).length >= concurrency ||
     claims.filter((each) => from - rate?.perMs <= each.from && each.from <= to).length >= rate?.max;
   const ofGroup = group === undefined ? [] : all.filter((each) => groupOf(each) === group);

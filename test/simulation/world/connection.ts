@@ -217,8 +217,8 @@ export class Connection implements StoreConnection {
   liveInstances = this.forward('liveInstances');
 
   /** A round trip draws random numbers, which would change the seeds of the themes that have no groups. */
-  async pruneGroups(limit: number) {
-    return this.world.plan.groups ? this.forward('pruneGroups', 'rows')(limit) : false;
+  async pruneGroups(limit: number, after?: string) {
+    return this.world.plan.groups ? this.forward('pruneGroups', 'rows')(limit, after) : undefined;
   }
 
   async close() {

@@ -3,7 +3,7 @@
 // the same round trip, so that `schedule` waits for no claim and for no frozen instance.
 import { randomInt } from 'node:crypto';
 import { earliestCalls, type GroupCall, groupsOf, handlerOf } from '../../../core/limits/queues.js';
-import type { Move } from '../../../core/limits/round.js';
+import { type Move, reviewPlace } from '../../../core/limits/round.js';
 import { decodeUsage, expiryOf, type Usage } from '../../../core/limits/usage.js';
 import { statusesWith } from '../../../core/row/row-index.js';
 import type { Backlog, LimitsUsed } from '../../../core/store/task-store.js';
@@ -138,24 +138,30 @@ export function* readBacklogs(layout: Layout, handlers: string[], withinMs?: num
   return backlogs;
 }
 
-/** A task that joins a group after the search changes its stamp. One by one and in order, so as not to deadlock. */
-export function* pruneGroups(layout: Layout, limit: number): Script<boolean> {
+/** A task that joins a group after the search changes its stamp. Deleted one by one and in order, so as not to deadlock. */
+export function* pruneGroups(layout: Layout, limit: number, after = ''): Script<string | undefined> {
   const { dialect, tables } = layout;
-  const firstTask = `SELECT 1 FROM ${layout.by('queue')} WHERE lock_queue = g.queue AND lock_wake_at IS NOT NULL LIMIT 1`;
+  const firstTask =
+    `SELECT lock_wake_at FROM ${layout.by('queue')} WHERE lock_queue = g.queue AND lock_wake_at IS NOT NULL ` +
+    'ORDER BY lock_wake_at LIMIT 1';
   const { rows } = yield* ask(
-    `SELECT queue, stamp FROM ${tables.limit.sql} g WHERE queue <> handler AND expires_at <= ${dialect.now} ` +
-      `AND (${firstTask}) IS NULL LIMIT ${integer(limit)}`,
+    `SELECT queue, turn_at, stamp, expires_at, (${firstTask}) AS wake_at, ${dialect.now} AS now FROM ${tables.limit.sql} g ` +
+      `WHERE queue > ${dialect.literal(after)} AND queue <> handler ORDER BY queue LIMIT ${integer(limit)}`,
   );
-  if (rows.length === 0) return false;
-  const deletions = rows
-    .map(({ queue, stamp }) => ({ queue: String(queue), stamp: integer(Number(stamp)) }))
-    .sort((a, b) => (a.queue < b.queue ? -1 : 1))
-    .map(
-      ({ queue, stamp }) =>
-        `DELETE FROM ${tables.limit.sql} WHERE queue = ${dialect.literal(queue)} AND stamp = ${stamp}`,
-    );
-  const replies = yield [BEGIN, ...deletions, COMMIT];
-  return rows.length === limit && replies.slice(1, -1).some(({ affected }) => affected > 0);
+  const deletions: string[] = [];
+  const calls: GroupCall[] = [];
+  for (const row of rows.toSorted((a, b) => (String(a.queue) < String(b.queue) ? -1 : 1))) {
+    const [queue, now] = [String(row.queue), Number(row.now)];
+    const verdict = reviewPlace(optionalNumber(row.turn_at), optionalNumber(row.wake_at), now);
+    if (verdict === 'call') calls.push({ queue, at: now, turn: 0 });
+    if (verdict === 'forget' && Number(row.expires_at) <= now) {
+      const isAsRead = `queue = ${dialect.literal(queue)} AND stamp = ${integer(Number(row.stamp))}`;
+      deletions.push(`DELETE FROM ${tables.limit.sql} WHERE ${isAsRead}`);
+    }
+  }
+  if (deletions.length > 0) yield [BEGIN, ...deletions, COMMIT];
+  if (calls.length > 0) yield writePlaces(layout, calls, [], calls[0]!.at);
+  return rows.length === limit ? String(rows.at(-1)!.queue) : undefined;
 }
 
 /** The rest of a group's queue is printable ASCII, all of which sorts before the tilde. */
