@@ -68,7 +68,8 @@ export class Connection implements StoreConnection {
 
   private async changeWithRounds(targets: ChangeTarget[], decide: Decide, options: ChangeOptions) {
     const due = options.due.filter(({ round }) => !round);
-    const statuses = targets.length + due.length > 0 ? await this.change(targets, decide, { ...options, due }) : [];
+    const statuses =
+      targets.length + due.length > 0 ? await this.change(targets, decide, { ...options, due }) : [];
     const keys = targets.map(({ key }) => key);
     for (const each of options.due.filter(({ round }) => round))
       statuses.push(...(await playRound(this.world, this.host, this.link, each, keys, decide)));
@@ -231,8 +232,8 @@ export class Connection implements StoreConnection {
   liveInstances = this.forward('liveInstances');
 
   /** A round trip draws random numbers, which would change the seeds of the themes that have no groups. */
-  async pruneGroups(limit: number) {
-    return this.world.plan.groups ? this.forward('pruneGroups', 'rows')(limit) : false;
+  async pruneGroups(limit: number, after?: string) {
+    return this.world.plan.groups ? this.forward('pruneGroups', 'rows')(limit, after) : undefined;
   }
 
   async close() {
