@@ -9,6 +9,7 @@ import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INBOX_FAULTS } from './planted/inbox.mjs';
 import { INDEX_FAULTS } from './planted/index.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
+import { LIMIT_FAULTS } from './planted/limits.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
 import { RELEASE_FAULTS } from './planted/releases.mjs';
 import { RETENTION_FAULTS } from './planted/retention.mjs';
@@ -34,4 +35,5 @@ export const PLANTED_FAULTS = [
   ...ALERT_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,
+  ...LIMIT_FAULTS,
 ];

@@ -8,6 +8,7 @@ import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
 import { inboxChecks } from './checks/inbox.js';
+import { limitChecks } from './checks/limits.js';
 import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
@@ -35,6 +36,7 @@ const CHECKS = {
   ...checkpointChecks,
   ...alertChecks,
   ...retentionChecks,
+  ...limitChecks,
 };
 
 /** Plays one seed and judges it. One at a time: unhandled rejections are heard for the whole process. */

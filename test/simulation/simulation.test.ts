@@ -34,6 +34,7 @@ test.each([
   'retention',
   'alerts',
   'inbox',
+  'limits',
   'bounds',
   'storedBounds',
   'checkpoints',

@@ -308,13 +308,14 @@ export interface StoreConnection {
   deleteEntries(range: EntryRange, limit: number): Promise<number>;
   /** Deletes up to `limit` entries of each kind whose `expiresAt` has come. Says whether there may be more. */
   pruneEntries(limit: number): Promise<boolean>;
-  /** Forgets some of the groups in which no task waits and whose usage has expired. Says whether there may be more. */
-  pruneGroups(limit: number): Promise<boolean>;
+  /** Applies `reviewPlace` to about `limit` groups, and forgets expired usages. Gives the `after` of the next call, if any. */
+  pruneGroups(limit: number, after?: string): Promise<string | undefined>;
 
   /**
    * Adds an entry to the inbox as part of the caller's open transaction, and locks no task's row. `transaction` is what the
    * user gave to `inTransaction`, unchecked. A refusal of ours leaves it usable. Absent where the store shares no
-   * transaction with the app. A store that has it gives each row of a `change` its `inbox`, read after the row.
+   * transaction with the app. A store that has it gives each row of a `change` its `inbox`. Each entry that
+   * was committed before that call is either there or has been applied to the row.
    *
    * @param onCommit Called by a store that can tell when the entry has been committed.
    */

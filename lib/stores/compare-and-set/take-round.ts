@@ -60,19 +60,19 @@ function* play(
   const round = due.round!;
   const { line, nextAt, versions } = yield* readLine(backend, due);
   const { keys, hasMore } = round.pick(line, targets);
+  const looking = backend.hasInbox && keys.length > 0 ? readInboxes(backend, keys) : undefined;
+  const inboxes = looking && (yield* wait(looking));
   const { now, results } =
     keys.length > 0 ? yield* wait(backend.read(rowItems.idsOf(keys), true)) : { now: line.now, results: [] };
   const rows = rowItems.toRows(keys, results);
-  if (backend.hasInbox && keys.length > 0) {
-    const inboxes = yield* wait(readInboxes(backend, keys));
-    for (const row of rows) if (inboxes.has(row.key)) row.inbox = inboxes.get(row.key);
-  }
+  if (inboxes) for (const row of rows) row.inbox = inboxes.byKey.get(row.key);
   due.onFound(keys, hasMore, nextAt);
   const writes = round.decide(rows, now, decide);
 
   const expecting = (id: string): Commit['expected'] => [{ id, version: versions.get(id) }];
-  const claims =
-    writes.usage && claimsCommit(rowItems, due.queue, writes, expecting(usageId(due.queue)), now);
+  const taken = writes.decisions.flatMap(({ write }) => (write === 'delete' ? [] : (write.taken ?? [])));
+  const expected = [...expecting(usageId(due.queue)), ...(inboxes?.expect(taken) ?? [])];
+  const claims = writes.usage && claimsCommit(rowItems, due.queue, writes, expected, now);
   const afterClaims = claims ? [{ id: usageId(due.queue), version: claims.version }] : [];
   const moves = writes.moves.map((move) =>
     newCommit([placeWrite(move)], [...expecting(placeId(move.queue)), ...afterClaims]),
