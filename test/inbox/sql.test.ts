@@ -298,7 +298,7 @@ describeOn(SERVERS, (server) => {
     const store = await scene.connect();
     const due = [{ queue: 'mail', limit: 5, except: [], onFound() {} }];
     const poll = () => store.poll({ withinMs: 0, queues: ['mail'], failures: true, inbox: true });
-    expect((await tripsOf(server, poll)).flat().filter((sql) => /^SELECT/.test(sql))).toHaveLength(1);
+    expect((await tripsOf(server, poll)).flat().filter((sql) => sql.startsWith('SELECT'))).toHaveLength(1);
     expect(await tripsOf(server, () => store.change([], () => write(), { due }))).toHaveLength(2);
   });
 });

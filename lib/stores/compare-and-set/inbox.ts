@@ -34,7 +34,7 @@ export function readInboxes(backend: Backend, keys: string[]): Answer<Inboxes | 
 /** Without a pause, if the backend has answered at once. */
 function then<T extends object, Result>(
   answer: Answer<T>,
-  next: (value: T) => Answer<Result>,
+  goOn: (value: T) => Answer<Result>,
 ): Answer<Result> {
-  return answer instanceof Promise ? answer.then(next) : next(answer);
+  return answer instanceof Promise ? answer.then(goOn) : goOn(answer);
 }

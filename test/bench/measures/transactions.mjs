@@ -62,7 +62,7 @@ export async function* transactions() {
       const sides = [await contender(name, 'ours', hasWorker), await contender(name, way, hasWorker)];
       const rates = await interleave(
         PLAN,
-        sides.map(({ round }) => round),
+        sides.map((side) => () => side.round()),
       );
       for (const { stop } of sides) await stop();
       yield ratioRow(name, `transactions a second, ${title}`, rates, { atLeast });

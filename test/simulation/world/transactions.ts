@@ -8,7 +8,7 @@ import type { World } from './world.js';
 /** What the simulated store takes for a transaction. */
 export interface Transaction {
   /** For each entry that has reached the server, see `InboxNote`. `commit` makes it visible. */
-  entries: { id: string; order: number; commit(): void }[];
+  entries: { id: string; order: number; commit: () => void }[];
 }
 
 /**

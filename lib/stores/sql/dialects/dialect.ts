@@ -1,5 +1,5 @@
 import type { Script, SqlRow } from '../script.js';
-import type { Table, Tables } from '../tables.js';
+import type { Table } from '../tables.js';
 
 /** SQL values by column. A column that is left out keeps its value. */
 export type Assignments = Record<string, string>;
