@@ -4,6 +4,7 @@ import type { DataSource } from 'typeorm';
 import { BlacklistEntry } from '../src/blacklist/blacklist-entry.entity.js';
 import { BillingWatch } from './billing-watch.js';
 import type { Customers } from './customers.js';
+import { ExportWatch } from './export-watch.js';
 import type { Instances } from './instances.js';
 import { describeEnd, sumUp, tell, tellOf } from './narration.js';
 import type { Observer } from './observer.js';
@@ -15,6 +16,7 @@ const MAILS_BEFORE_THE_KILL = 2;
 export class Demo {
   private readonly tally: Tally;
   private readonly billing: BillingWatch;
+  private readonly export: ExportWatch;
   private mailsSent = 0;
   private killed?: RunRecord;
 
@@ -26,11 +28,15 @@ export class Demo {
   ) {
     this.tally = new Tally(dataSource);
     this.billing = new BillingWatch(dataSource, observer);
+    this.export = new ExportWatch(dataSource, observer, instances, (lost) =>
+      this.replace(lost, 'E', () => customers.visit()),
+    );
   }
 
   async step(): Promise<void> {
     const running = await this.report();
     if (running && !this.killed && this.mailsSent >= MAILS_BEFORE_THE_KILL) await this.kill(running);
+    await this.export.step();
     await this.blockAnAddress();
   }
 
@@ -69,14 +75,16 @@ export class Demo {
       describeEnd(record, 'sent the mail'),
       counts && { ticks: counts.ticks, mails: counts.mails },
     );
-    // Its replacement, as an orchestrator would start one.
-    if (record.id === this.killed?.id) {
-      tell(record, `D starts in place of ${record.instanceId}`);
-      void this.instances
-        .start('D')
-        .then(() => this.customers.visit())
-        .catch((error: Error) => tellOf('requests', error.message));
-    }
+    if (record.id === this.killed?.id) this.replace(record, 'D', () => this.export.begin());
+  }
+
+  /** Starts an instance in place of the one that was killed in this run, as an orchestrator would. */
+  private replace(lost: RunRecord, name: string, then: () => unknown): void {
+    tell(lost, `${name} starts in place of ${lost.instanceId}`);
+    void this.instances
+      .start(name)
+      .then(then)
+      .catch((error: Error) => tellOf('requests', error.message));
   }
 
   /** Only an instance that also runs a shard, so that one kill shows both takeovers. */

@@ -19,8 +19,8 @@ a "daily mail" on one instance, and a billing whose six shards spread over all o
   Health     http://127.0.0.1:${about.port}/health
   Tenants    http://127.0.0.1:${about.port}/tenants/1/messages (sample-app/README.md has the routes)
 
-One of them will be killed in the middle of a mail and a shard. Then users sign up, and tenants get webhooks.
-Ctrl-C stops them all.
+One of them will be killed in the middle of a mail and a shard, and one in the middle of an export.
+Then users sign up, and tenants get webhooks. Ctrl-C stops them all.
 
 ${columns('TICK', 'TASK', 'WHAT HAPPENED')}`);
 }

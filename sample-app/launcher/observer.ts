@@ -55,6 +55,10 @@ export class Observer {
     return page.filter((record) => !before?.has(versionOf(record)));
   }
 
+  async trigger(key: string): Promise<void> {
+    await this.tasks.trigger(key);
+  }
+
   shards(whole: RunRecord): Promise<RunRecord[]> {
     return this.tasks.getShards(whole.id);
   }

@@ -7,6 +7,7 @@ import { stopServers, STORES, versionOf } from './harness/stores.mjs';
 import { printTable } from './harness/table.mjs';
 import { adding, backlog, bytes, instances } from './measures/backlog.mjs';
 import { blocks } from './measures/blocks.mjs';
+import { checkpointCost, checkpointHandOver } from './measures/checkpoints.mjs';
 import { logScrolling, overview } from './measures/dashboard.mjs';
 import { delay } from './measures/delay.mjs';
 import { flood } from './measures/flood.mjs';
@@ -54,6 +55,8 @@ const MEASURES = {
   'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
   transactions: () => printTable('Transactions that insert a row and enqueue', transactions),
   commit: () => printTable('From a commit on one instance to the start on another', commitToStart),
+  checkpoints: () => printTable('The cost of checkpoints', checkpointCost),
+  resume: () => printTable('From SIGTERM until checkpointed work goes on elsewhere', checkpointHandOver),
   flood: () => printTable('200,000 calls of schedule at once', flood),
   list: () => printTable('list() of 1,000 tasks', list),
   'log-scroll': () => printTable('Scrolling a log in the dashboard', logScrolling),

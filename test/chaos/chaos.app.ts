@@ -64,6 +64,27 @@ function provider(decorator: MethodDecorator, body: (run: TaskRun, dataSource?: 
 
 const tick = (run: TaskRun, dataSource?: DataSource) => (dataSource ? workAndWrite(run, dataSource) : work());
 
+/** Each page is a write of its own, under a name that has its tick and its number. */
+async function exportPages(run: TaskRun, dataSource?: DataSource) {
+  const first = (run.lastCheckpoint as number) ?? 0;
+  note('resume', run, { page: first });
+  for (let page = first; page < config.pages; page++) {
+    run.stopping.throwIfAborted();
+    await work();
+    if (!dataSource) await run.checkpoint(page + 1);
+    else {
+      await run.transaction(async (manager) => {
+        const name = `${run.key}/${+run.scheduledAt}/${page}`;
+        await manager.query(
+          `INSERT INTO fenced_writes (task, token) VALUES ('${name}', ${run.fencingToken})`,
+        );
+        await run.checkpoint(page + 1, manager);
+      });
+    }
+    note('saved', run, { page: page + 1 });
+  }
+}
+
 function failAtFirst({ attempt }: TaskRun) {
   if (attempt === 1) throw new Error('The first attempt always fails.');
 }
@@ -73,6 +94,7 @@ const declare = (tasks: Record<string, TaskOptions>, body: (run: TaskRun) => unk
 
 const providers = [
   ...declare(config.tasks, tick),
+  ...declare(config.exports, exportPages),
   ...declare(config.followers, () => {}),
   ...declare(config.triggered, failAtFirst),
   ...Object.entries<object>(config.handlers).map(([name, options]) =>

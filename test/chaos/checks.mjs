@@ -96,6 +96,33 @@ export function findWaitingViolations(evidence) {
   };
 }
 
+/** The same for an export of `pages` pages, with no retries. `writesOf` gives the writes of a page, on a store that has any. */
+export function findExportViolations({ entries, history, pages, writesOf }) {
+  const saves = ofKind(entries, 'saved');
+  const lastOfEach = [...new Map(history.map((record) => [+record.scheduledAt, record])).values()];
+  const pagesOf = ({ scheduledAt, status }) =>
+    Array.from({ length: pages }, (_, page) => ({
+      tick: +scheduledAt,
+      status,
+      page,
+      writes: writesOf(+scheduledAt, page).length,
+    }));
+  const written = writesOf ? lastOfEach.flatMap(pagesOf) : [];
+  return {
+    checkpointsLost: ofKind(entries, 'resume').filter(({ tick, token, page }) =>
+      saves.some((save) => save.tick === tick && save.token < token && save.page > page),
+    ),
+    pagesNotWrittenOnce: written.filter(
+      ({ status, writes }) => writes > 1 || (status === 'succeeded' && writes === 0),
+    ),
+    // The pause that ends the run holds the rerun of the last tick back.
+    exportsLeftHalfDone: lastOfEach
+      .filter(({ status }) => status !== 'skipped')
+      .slice(0, -1)
+      .filter(({ status, id }) => status === 'lost' && saves.some(({ runId }) => runId === id)),
+  };
+}
+
 /**
  * How much there was to get wrong.
  * @param {Evidence} evidence

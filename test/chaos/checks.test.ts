@@ -1,6 +1,11 @@
 // A chaos run that finds nothing is only worth as much as its checks.
 import { expect, test } from '@jest/globals';
-import { findFollowerViolations, findViolations, findWaitingViolations } from './checks.mjs';
+import {
+  findExportViolations,
+  findFollowerViolations,
+  findViolations,
+  findWaitingViolations,
+} from './checks.mjs';
 
 /** Ticks 100 to 500: a run, a run that is frozen past its lease, a gap of two, and the run that takes over. */
 function cleanEvidence(): any {
@@ -120,4 +125,26 @@ test.each<[string, string, object]>([
   const answer = { ...starts[1], event: 'answer', status: 'succeeded' };
   const judge = (last) => failedChecks({ entries: [...starts, last], history: [] }, findWaitingViolations);
   expect([judge(answer), judge({ ...answer, ...fault })]).toEqual([[], [check]]);
+});
+
+test('an export that starts afresh, repeats a page or is left half done is found', () => {
+  const judge = ({ page = 1, writes = [1], status = 'succeeded' }) => {
+    const entries = [
+      { event: 'saved', runId: 'first', tick: 100, token: 1, page: 1 },
+      { event: 'resume', runId: 'second', tick: 100, token: 2, page },
+    ];
+    const history = [
+      { id: 'first', scheduledAt: 100, status },
+      { id: 'next', scheduledAt: 200, status: 'succeeded' },
+    ];
+    const found = findExportViolations({ entries, history, pages: 2, writesOf: () => writes });
+    return Object.keys(found).filter((name) => found[name].length > 0);
+  };
+  expect([{}, { page: 0 }, { writes: [1, 2] }, { writes: [] }, { status: 'lost' }].map(judge)).toEqual([
+    [],
+    ['checkpointsLost'],
+    ['pagesNotWrittenOnce'],
+    ['pagesNotWrittenOnce'],
+    ['exportsLeftHalfDone'],
+  ]);
 });

@@ -31,7 +31,7 @@ function redisTarget(server) {
 async function sqlTarget(server, { options, drop }) {
   await query(
     options,
-    'CREATE TABLE fenced_writes (task varchar(20), token bigint, PRIMARY KEY (task, token))',
+    'CREATE TABLE fenced_writes (task varchar(40), token bigint, PRIMARY KEY (task, token))',
   );
   return {
     server,

@@ -4,6 +4,7 @@ import { readHistory, settledHistory, whenAvailable } from '../e2e/harness/audit
 import { waitFor } from '../support/wait-for.mjs';
 import {
   countActivity,
+  findExportViolations,
   findFollowerViolations,
   findShardViolations,
   findViolations,
@@ -15,6 +16,8 @@ const TERMS = { leaseMs: LEASE_MS, timeoutMs: 10 * LEASE_MS };
 const TRIGGERED = 'triggered';
 const LOCK = 'lock';
 const SHARDED = 'sharded';
+const EXPORT = 'export';
+const PAGES = 12;
 const CATCH_UPS = ['all', 'none', 'all', 'latest'];
 
 export class Workload {
@@ -41,6 +44,8 @@ export class Workload {
         ...Object.fromEntries(declared.map(([key, ticks]) => [key, { ...TERMS, ...ticks }])),
         [SHARDED]: this.#inShards,
       },
+      exports: { [EXPORT]: { ...TERMS, everyMs } },
+      pages: PAGES,
       handlers: { chaos: TERMS },
       followers: Object.fromEntries(this.#followers),
       triggered: { [TRIGGERED]: { ...TERMS, retries: 1, retryDelayMs: 20 } },
@@ -51,7 +56,7 @@ export class Workload {
 
   /** For the instance that outlives the others. It has only the followers, which may have to catch up. */
   get judgeConfig() {
-    return { tasks: {}, handlers: {}, triggered: {}, locks: {}, options: { leaseMs: 30_000 } };
+    return { tasks: {}, exports: {}, handlers: {}, triggered: {}, locks: {}, options: { leaseMs: 30_000 } };
   }
 
   async scheduleStoredTasks(manager) {
@@ -68,14 +73,16 @@ export class Workload {
     const starts = (key) => ledger.all({ event: 'start', key }, from);
     return (
       this.#keys.every((key) => starts(key).some(({ tick }) => tick >= fromTick)) &&
-      [LOCK, SHARDED, ...this.#followers.map(([key]) => key)].every((key) => starts(key).length > 0) &&
+      [LOCK, SHARDED, EXPORT, ...this.#followers.map(([key]) => key)].every(
+        (key) => starts(key).length > 0,
+      ) &&
       ledger.all({ event: 'answer' }, from).length > 0
     );
   }
 
   /** Pauses the keys that tick, and gives their histories. */
   async endTicks(manager) {
-    await settledHistory(manager, SHARDED);
+    await Promise.all([SHARDED, EXPORT].map((key) => settledHistory(manager, key)));
     return Promise.all(this.#keys.map((key) => settledHistory(manager, key)));
   }
 
@@ -124,6 +131,10 @@ export class Workload {
       'shardsRetried',
       wholes.flatMap(({ attempts }) => attempts).filter(({ retryOf }) => retryOf).length,
     );
+    const writesOfPage = writes.length > 0 && ((tick, page) => writesOf(`${EXPORT}/${tick}/${page}`));
+    const exported = evidenceOf(EXPORT, await readHistory(manager, EXPORT));
+    note(EXPORT, findExportViolations({ ...exported, pages: PAGES, writesOf: writesOfPage }));
+    count('exportsResumed', ledger.all({ event: 'resume' }).filter(({ page }) => page > 0).length);
     count('triggersAwaited', ledger.all({ event: 'answer' }).length);
     count('locksTaken', ledger.all({ event: 'start', key: LOCK }).length);
     return { figures, violations };

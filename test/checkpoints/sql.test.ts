@@ -72,9 +72,9 @@ describeOn(DATABASES, (server: SqlServerName) => {
     const last = await resumedFrom((run) =>
       run.transaction(async (manager) => {
         await run.checkpoint('good', manager);
-        const refused = (value: unknown, given: any, message: RegExp) =>
-          expect(run.checkpoint(value, given)).rejects.toMatchObject(failure('INVALID_OPTION', message));
-        await refused('x'.repeat(20_000), manager, /16 KiB/);
+        const refused = (value: unknown, given: any, message: RegExp, code = 'INVALID_OPTION') =>
+          expect(run.checkpoint(value, given)).rejects.toMatchObject(failure(code, message));
+        await refused('x'.repeat(20_000), manager, /16 KiB/, 'INPUT_TOO_LARGE');
         await refused(1, app.manager, /not a fenced transaction/);
         await refused(1, () => {}, /run.checkpoint returned no promise/);
         await manager.query('INSERT INTO charges VALUES (1)');

@@ -235,7 +235,7 @@ describe('bad input', () => {
     await exporter(job, { retries: 1 });
     await clock.advance(HOUR + MINUTE);
     expect(errors).toMatchObject(
-      Array(6).fill({ code: 'INVALID_OPTION', message: expect.stringMatching(message) }),
+      Array(6).fill({ name: 'TaskLockError', message: expect.stringMatching(message) }),
     );
     expect(started[1]).toEqual([1, 'good']);
   });

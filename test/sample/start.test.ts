@@ -36,6 +36,10 @@ async function expectTakeover(launcher: Launcher) {
   const [, period] = await launcher.says(new RegExp(`^(\\S+) +billing +${killed} was running shard`, 'm'));
   await launcher.says(new RegExp(`^${period} +billing +shards billed by .* customers 30, invoices 30$`, 'm'));
   await launcher.says(/shards billed by (\w)( \1)* (?!\1)\w/);
+
+  const [, exporter] = await launcher.says(/export +(\w) has written \d+ pages: SIGKILL/);
+  await launcher.says(new RegExp(`export +(?!${exporter})\\w goes on from the checkpoint`));
+  await launcher.says(/export +\w finished it +pages 20, rows 20$/m);
 }
 
 async function expectOneMailPerTick(launcher: Launcher): Promise<number> {
@@ -137,7 +141,7 @@ async function expectOneAlert(launcher: Launcher) {
   await launcher.says(/alert +"Run \S+ of export ended as failed: Page 2 is unreadable/);
   expect(await (await fetch(`${origin}/exports/${id}`)).json()).toMatchObject({
     run: { status: 'failed', progress: { done: 1, total: 20 } },
-    lines: [{ message: 'Attempt 1 starts' }, { message: 'Wrote page 1' }],
+    lines: [{ message: 'Attempt 1 starts at page 1' }, { message: 'Wrote page 1' }],
   });
   // The first attempt was retried.
   expect(launcher.output).not.toContain(`"Run ${id}`);

@@ -72,6 +72,7 @@ export class Runner {
     const { key, terms, direct } = attempt;
     const claimId = this.runtime.random.newId();
     let offered: Holder | undefined;
+    let pauseMs = 0;
     let givingBack: Promise<void> | undefined;
     const step = (draft: Draft): Grant | Refusal => {
       const answer = attempt.claim(draft, claimId, terms);
@@ -84,7 +85,10 @@ export class Runner {
       if (typeof reply === 'string') return reply;
       const { answer, now, sentAt } = reply;
       if (typeof answer !== 'object') return answer;
+      // If the checkpoint cannot be read, the work must not be claimed and given back without a pause.
+      if (answer.checkpointId) pauseMs = this.runtime.settings.deadlineMs;
       const checkpoint = answer.checkpointId && (await readCheckpoint(this.runtime, answer));
+      pauseMs = 0;
       const granted = { answer, now, sentAt };
       const lease = new Lease(this.runtime, this.batcher, key, answer.terms ?? terms, granted, checkpoint);
       if (lease.isHeld && !active.interruption && !this.runtime.closed)
@@ -94,7 +98,8 @@ export class Runner {
     } catch (error) {
       // The claim may have landed. Giving it back frees the key and keeps the tick.
       const granted = offered;
-      if (granted) givingBack = this.submitWithRetry({ key, step: (draft) => abandon(draft, granted) });
+      if (granted)
+        givingBack = this.submitWithRetry({ key, step: (draft) => abandon(draft, granted, pauseMs) });
       throw error;
     } finally {
       // Shutdown waits until the claim has been given back, but the caller need not.

@@ -59,8 +59,8 @@ class Subject {
     });
   }
 
-  async kill() {
-    this.#child.kill('SIGKILL');
+  async kill(signal = 'SIGKILL') {
+    this.#child.kill(signal);
     await once(this.#child, 'exit');
   }
 

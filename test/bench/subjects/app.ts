@@ -22,6 +22,7 @@ import {
 import { range } from '../harness/stats.mjs';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
+import { longJobCommands } from './long-jobs.js';
 import { signUpCommands } from './signups.js';
 import { emptyHandler, storedCommands } from './stored-tasks.js';
 
@@ -93,6 +94,7 @@ const app = await NestFactory.createApplicationContext(AppModule, {
   logger: isQuiet ? ['error'] : ['warn', 'error'],
 });
 const bootMs = performance.now() - bootStartedAt;
+if (config.hasShutdownHooks) app.enableShutdownHooks();
 const longestBlock = watchBlocks ? watchEventLoop() : undefined;
 const [locks, manager] = [app.get(TaskLockService), app.get(TaskManager)];
 
@@ -111,6 +113,7 @@ serve({
   ...signUpCommands(manager, () => app.get(DataSource)),
   ...declaringCommands(manager),
   ...heldRunCommands(locks),
+  ...longJobCommands(manager),
   manage: (method, ...args) => manager[method](...args),
   boot: () => ({ ms: bootMs, heapMiB: heapMiB() - heapBefore }),
   ticks: () => ticks,

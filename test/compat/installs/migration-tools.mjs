@@ -11,6 +11,7 @@ const OURS = [
   'task_fence',
   'task_format',
   'task_lock_change',
+  'task_lock_checkpoint',
   'task_lock_failure',
   'task_lock_inbox',
   'task_lock_instance',

@@ -308,7 +308,6 @@ const BY_MILLION: ThemeName[] = [
   'limits',
   'bounds',
   'storedBounds',
-  undefined,
   'checkpoints',
 ];
 

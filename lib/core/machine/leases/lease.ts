@@ -79,15 +79,17 @@ export function release(draft: Draft, granted: Holder, outcome: Outcome): Ending
 /**
  * Gives back a claim whose job never started, and queues its work again without counting the attempt. An answer that
  * came too late to start the job has usually outlasted the lease, so the claim may have been reaped already.
+ *
+ * @param delayMs How long the work then waits.
  */
-export function abandon(draft: Draft, granted: Holder): void {
+export function abandon(draft: Draft, granted: Holder, delayMs = 0): void {
   const { state, row, now } = draft;
   const kind = leaseKindOf(granted);
   const held = findLease(state, granted.claimId);
   if (!held && !kind.canReplace(state, granted)) return;
 
   const record = unstartedRecord(row.key, held ?? granted);
-  const again = { attempt: granted.attempt, losses: granted.losses, asked: granted.asked, delayMs: 0 };
+  const again = { attempt: granted.attempt, losses: granted.losses, asked: granted.asked, delayMs };
   if (held) {
     kind.free(draft, { ...held, minHoldUntil: undefined }, record, now);
     if (held.cancel || !kind.queueRetry(draft, held, again, now)) kind.giveUp(draft, held, record);

@@ -3,7 +3,9 @@ import { defineConfig, env } from 'prisma/config';
 
 const tables = [
   ...['config', 'run', 'fence', 'format'].map((name) => `task_${name}`),
-  ...['shard', 'log', 'change', 'success', 'failure', 'inbox', 'instance'].map((name) => `task_lock_${name}`),
+  ...['shard', 'log', 'change', 'success', 'failure', 'inbox', 'checkpoint', 'instance', 'limit'].map(
+    (name) => `task_lock_${name}`,
+  ),
 ];
 
 export default defineConfig({
