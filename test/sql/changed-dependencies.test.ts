@@ -94,7 +94,7 @@ describeOn(DATABASES, (server) => {
       'a builder rewrites its placeholders',
       'for a lock on two rows',
       () =>
-        replace(SelectQueryBuilder.prototype, 'getQuery', (_, getQuery) => getQuery().replace(':keys', '?')),
+        replace(SelectQueryBuilder.prototype, 'getQuery', (_, getQuery) => getQuery().replace(':condition', '?')),
     ],
   ]);
 
@@ -198,9 +198,7 @@ describeOn(SERVERS, (server) => {
         if (jest.isMockFunction(raw.query)) return raw;
         replace(raw, 'query', (__, query, sql, ...rest) => {
           if (!String(sql).includes(';')) return query(sql, ...rest);
-          return isPostgres
-            ? query(sql).then(change)
-            : query(sql, (error, results) => rest[0](error, change(results)));
+          return query(sql, (error, results) => rest[0](error, change(results)));
         });
         return raw;
       });

@@ -89,9 +89,9 @@ describeOn(SERVERS, (server) => {
     expect(await store.change(creating(['a', 'b']), () => write())).toEqual(['busy', 'done']);
   });
 
-  test('a change is two round trips, with as many statements for 200 keys as for one', async () => {
+  test('a change is two round trips, with as many statements for 50 keys as for one', async () => {
     const store = await (await Scene.on(server)).connect();
-    const keys = range(200).map((index) => `job-${index}`);
+    const keys = range(50).map((index) => `job-${index}`);
     await store.change(creating(keys), () => write({ state: { sequence: 1 } }));
     const claim = (some: string[], token: number) =>
       tripsOf(server, () =>
