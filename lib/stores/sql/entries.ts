@@ -57,7 +57,7 @@ export function writeEntries(layout: Layout, entries: Entry[]): string[] {
 }
 
 export function* putEntries(layout: Layout, entries: Entry[], taken: string[] = []): Script<void> {
-  yield [BEGIN, ...writeEntries(layout, entries), ...deleteFromInbox(layout, taken), COMMIT];
+  yield [BEGIN, ...writeEntries(layout, entries), ...deleteEach(layout, 'inbox', taken), COMMIT];
 }
 
 export function* readEntries<Kind extends EntryKind>(
@@ -141,20 +141,26 @@ function* deleteFound(layout: Layout, kind: EntryKind, rows: SqlRow[]): Script<n
   // Sorted, so that two instances that delete together cannot deadlock.
   const ids = rows.map(({ id }) => String(id)).toSorted();
   const deletions =
-    kind === 'inbox'
-      ? deleteFromInbox(layout, ids)
+    kind === 'inbox' || kind === 'checkpoint'
+      ? deleteEach(layout, kind, ids)
       : dialect.deleteByKey(tables[kind], 'id', ids.map(dialect.literal));
   const replies = yield [BEGIN, ...deletions, COMMIT];
   return replies.slice(1, -1).reduce((sum, { affected }) => sum + affected, 0);
 }
 
 /**
+ * For the tables that the app's own transactions write.
+ *
  * For a list of ids that covers most of a small table, MySQL scans it in spite of the hint, and then waits for each entry
  * of a transaction that is still open. So there each id gets a statement of its own.
  */
-export function deleteFromInbox({ dialect, tables }: Layout, ids: string[]): string[] {
+export function deleteEach(
+  { dialect, tables }: Layout,
+  kind: 'inbox' | 'checkpoint',
+  ids: string[],
+): string[] {
   if (ids.length === 0) return [];
-  return (dialect.deleteEach ?? dialect.deleteByKey)(tables.inbox, 'id', ids.toSorted().map(dialect.literal));
+  return (dialect.deleteEach ?? dialect.deleteByKey)(tables[kind], 'id', ids.toSorted().map(dialect.literal));
 }
 
 export function toEntry<Kind extends EntryKind>(kind: Kind, row: SqlRow): Entry<Kind> | undefined {

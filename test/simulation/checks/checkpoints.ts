@@ -66,12 +66,12 @@ export const checkpointChecks: Record<string, Check> = {
 
   *'half-done-is-no-success'({ seen }) {
     for (const job of seen.allJobs.filter(({ stoppingAt }) => stoppingAt !== undefined)) {
-      const { id, life, stoppingAt, toldAt, from, to } = job;
+      const { id, life, stoppingAt, toldAt, readStoppingAt: from, to } = job;
       if (stoppingAt < to && seen.records.some((each) => each.id === id && each.status === 'succeeded'))
         yield `${id} ended after stopping had aborted, and is called a success`;
       // A timer of no delay starts the shutdown.
       const dueAt = awakeAt(life, Math.max(from, awakeAt(life, life.stoppingAt)) + 2);
-      if (stoppingAt > toldAt || (isRunning(job, dueAt) && stoppingAt > dueAt))
+      if (stoppingAt > Math.max(from, toldAt) || (isRunning(job, dueAt) && stoppingAt > dueAt))
         yield `stopping of ${id} did not abort in time`;
     }
   },

@@ -18,13 +18,13 @@ export async function saveUntil(world: World, host: Host, run: TaskRun, entry: J
   const { random, plan } = world;
   const { stopping } = run;
   const noteStopping = () => (entry.stoppingAt = world.now);
-  entry.stoppingAt = Infinity;
+  Object.assign(entry, { readStoppingAt: world.now, stoppingAt: Infinity });
   if (stopping.aborted) noteStopping();
   else stopping.addEventListener('abort', noteStopping);
   // A careless job saves once more after it was told to stop.
   do {
     await saveOne(world, host, run, entry);
-    await host.sleep(Math.min(random.between(0, plan.leaseMs / 2), until - world.now) + 1);
+    await host.sleep(Math.min(random.between(0, plan.leaseMs / 2), Math.max(0, until - world.now)) + 1);
     if (random.chance(0.3)) await saveOne(world, host, run, entry);
   } while (world.now < until && !stopping.aborted);
 }

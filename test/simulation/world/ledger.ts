@@ -150,7 +150,8 @@ export interface JobEntry extends Span {
   shardsSeen?: number[];
   lastCheckpoint?: unknown;
   saves: Save[];
-  /** For a job that has read `run.stopping`: when that aborted. */
+  /** For a job that has read `run.stopping`: when it did, and when it saw that abort. */
+  readStoppingAt?: number;
   stoppingAt?: number;
   commits: number[];
   refusedCommits: number[];

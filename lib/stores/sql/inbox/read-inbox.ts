@@ -3,7 +3,7 @@
 import type { Entry, InboxEntry } from '../../../core/row/entries.js';
 import { INBOX_ENTRIES_PER_CHANGE, inboxesOf, REFUSED_ID_PREFIX } from '../../../core/row/inbox.js';
 import type { KeyInbox } from '../../../core/row/task-row.js';
-import { deleteFromInbox, ENTRY_COLUMNS, toEntry } from '../entries.js';
+import { deleteEach, ENTRY_COLUMNS, toEntry } from '../entries.js';
 import type { Layout } from '../rows/layout.js';
 import { ask, integer, type Script, type SqlRow } from '../script.js';
 
@@ -47,7 +47,7 @@ export function* readInboxes(
  * on us, a read can show an entry that another instance has applied since, and it must not be applied twice.
  */
 export function* takeEntries(layout: Layout, ids: string[]): Script<boolean> {
-  const replies = yield deleteFromInbox(layout, ids);
+  const replies = yield deleteEach(layout, 'inbox', ids);
   return replies.reduce((sum, { affected }) => sum + affected, 0) === ids.length;
 }
 

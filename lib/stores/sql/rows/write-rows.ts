@@ -1,7 +1,7 @@
 import type { TaskRow } from '../../../core/row/task-row.js';
 import type { RowWrite } from '../../../core/store/task-store.js';
 import { type Assignments, settings } from '../dialects/dialect.js';
-import { deleteByIds, type EntryRow, toEntryRow, upsertEntries } from '../entries.js';
+import { deleteEach, type EntryRow, toEntryRow, upsertEntries } from '../entries.js';
 import { splitBySize } from '../script.js';
 import type { Layout } from './layout.js';
 import { disown, rowAssignments } from './row-columns.js';
@@ -39,7 +39,7 @@ export function writeRows(layout: Layout, decisions: Decision[], now: number): s
   const trips = writeUpdates(layout, updates);
   if (deleted.length > 0) trips.push(dialect.deleteByKey(tables.config, 'name', deleted));
   const dropped = decisions.flatMap(({ write }) => (write === 'delete' ? [] : (write.dropped ?? [])));
-  if (dropped.length > 0) trips.at(-1)!.push(...deleteByIds(layout, 'checkpoint', dropped));
+  if (dropped.length > 0) trips.at(-1)!.push(...deleteEach(layout, 'checkpoint', dropped));
   return trips;
 }
 
