@@ -1,6 +1,6 @@
 // An export of 200,000 rows with no retries, through a deploy, kills and a freeze.
 import { expect, test } from '@jest/globals';
-import { runSql } from '../support/servers.js';
+import { DataSource } from 'typeorm';
 import { waitFor } from '../support/wait.js';
 import type { Cluster } from './harness/cluster.mjs';
 import { describeOnStores, type StoreName, withCluster } from './harness/stores.js';
@@ -8,11 +8,16 @@ import { describeOnStores, type StoreName, withCluster } from './harness/stores.
 const ROWS = 200_000;
 const PAGE = 2000;
 
+async function runSql(options, sql: string) {
+  const source = await new DataSource(options).initialize();
+  return source.query(sql).finally(() => source.destroy());
+}
+
 function withExport(name: StoreName, form: string, task: object, body: (cluster: Cluster) => Promise<void>) {
   const options = { pollMs: 100, leaseMs: 3000, shutdownTimeoutMs: 600_000 };
   const app = { fixture: 'test/e2e/fixtures/export.app.ts', options, rows: ROWS, pageSize: PAGE, form, task };
-  return withCluster(name, app, async (cluster, { url }) => {
-    if (form !== 'alone') await runSql(url, 'CREATE TABLE exported (id int)');
+  return withCluster(name, app, async (cluster, { database }) => {
+    if (form !== 'alone') await runSql(database, 'CREATE TABLE exported (id int)');
     await body(cluster);
     for (const instance of cluster.running) await instance.call('allow', Infinity);
     const { manager } = cluster.running[0];
@@ -24,7 +29,10 @@ function withExport(name: StoreName, form: string, task: object, body: (cluster:
     );
     expect(await manager.health()).toEqual({ ok: true, problems: [] });
     if (form === 'alone') return;
-    const [counts] = await runSql(url, 'SELECT count(*) AS total, count(DISTINCT id) AS ids FROM exported');
+    const [counts] = await runSql(
+      database,
+      'SELECT count(*) AS total, count(DISTINCT id) AS ids FROM exported',
+    );
     expect([Number(counts.total), Number(counts.ids)]).toEqual([ROWS, ROWS]);
   });
 }

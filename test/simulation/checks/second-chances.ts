@@ -34,8 +34,11 @@ function isOwedRerun(seen: KeyLedger, tenure: Tenure) {
   const { holder, from, to } = tenure;
   const versions = seen.records.filter(({ id, status }) => id === holder.runId && status !== 'running');
   const isCutOff = versions.length > 0 && versions.every(({ status }) => /lost|interrupted/.test(status));
+  // A late release can replace the record of a timeout within the commit that reaps it.
+  const hasTimedOut = holder.timeoutAt <= to && holder.leaseUntil >= holder.timeoutAt && !holder.lostAt;
   return (
     isCutOff &&
+    !hasTimedOut &&
     !isWhole(tenure) &&
     holder.origin !== 'call' &&
     settingsDuring(seen, from, to).every((write) =>
