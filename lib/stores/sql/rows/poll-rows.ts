@@ -12,7 +12,7 @@ import {
 import { fromPage } from '../entries.js';
 import { fromWaiting } from '../inbox/read-inbox.js';
 import { fromLine } from '../limits/limit-table.js';
-import { ask, integer, optionalNumber, type Script, type SqlRow, unions } from '../script.js';
+import { integer, optionalNumber, type Script, type SqlRow, unions } from '../script.js';
 import type { Layout } from './layout.js';
 
 /** Usually one statement, so that an idle instance sends little more than one a second. */
