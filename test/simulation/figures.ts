@@ -1,5 +1,7 @@
 // Shows that the seeds reach the situations that the checks are about.
 import { isWhole, shardsOf } from './checks/evidence.js';
+import { groupOf, runsBeside, scopesOf } from './checks/limits.js';
+import { nextTickAfter } from './checks/schedule.js';
 import {
   chosenFor,
   doneAt,
@@ -25,11 +27,38 @@ export function count(ledger: Ledger) {
     retention: countDeletions,
     alerts: countAlerts,
     inbox: countInbox,
+    limits: countLimits,
+    bounds: countTiming,
+    storedBounds: countTiming,
   }[ledger.plan.theme];
   return { ...countCommon(ledger), ...own?.(keys, ledger) };
 }
 
 const isStale = ({ job, to, life }: Tenure) => to < Math.min(job?.to, life.diedAt);
+
+function countLimits(keys: KeyLedger[], ledger: Ledger) {
+  const tenures = keys.flatMap((seen) => seen.tenures);
+  const scopes = tenures.flatMap((tenure) =>
+    Array.from(scopesOf(ledger, tenure), (scope) => ({ tenure, ...scope })),
+  );
+  return {
+    claimsInGroups: tenures.filter((tenure) => groupOf(tenure)).length,
+    claimsOfTheLastSlot: scopes.filter(
+      ({ tenure, claims, limitsOf }) =>
+        runsBeside(tenure, claims).length + 1 === limitsOf(tenure).concurrency,
+    ).length,
+    claimsAfterARate: scopes.filter(({ tenure, claims, limitsOf }) =>
+      claims.some(
+        ({ startedAt }) => Math.abs(tenure.startedAt - startedAt - limitsOf(tenure).rate?.perMs - 10) <= 10,
+      ),
+    ).length,
+    editsUnderARun: keys.flatMap(({ tenures: own, writes }) =>
+      own.filter(({ from, to, found }) =>
+        writes.some((it) => from < it.at && it.at < to && it.definition?.input !== found?.definition?.input),
+      ),
+    ).length,
+  };
+}
 
 function countCommon(ledger: Ledger) {
   const keys = [...ledger.keys.values()];
@@ -182,6 +211,29 @@ function countShardRetries(keys: KeyLedger[], ledger: Ledger) {
     ),
     rerunsOfShards: seen.shards.flatMap((own) => own.tenures.filter((each) => lossesBefore(seen, each, own)))
       .length,
+  };
+}
+
+function countTiming(keys: KeyLedger[], { plan }: Ledger) {
+  const ticks = keys.flatMap((seen) =>
+    seen.tenures
+      .filter(({ holder }) => holder.origin === 'tick' && !holder.retryOf)
+      .map(({ holder, from }) => ({ holder, ...seen.writes.findLast(({ at }) => at <= from) })),
+  );
+  const edits = keys.flatMap(({ writes }) => writes.slice(1).map((write, index) => [writes[index], write]));
+  return {
+    delayedTicks: ticks.filter(({ delayMs }) => delayMs > 0).length,
+    ticksDelayedPastTheNext: ticks.filter(
+      (each) =>
+        each.declaration &&
+        nextTickAfter(each, each.holder.scheduledAt) < each.holder.scheduledAt + each.delayMs,
+    ).length,
+    ticksAtABound: ticks.filter(({ holder, declaration }) =>
+      [declaration?.startAt, declaration?.endAt].includes(holder.scheduledAt),
+    ).length,
+    jittersLowered: edits.filter(([before, after]) => after.declaration && after.delayMs < before.delayMs)
+      .length,
+    tasksThatEnded: keys.filter(({ writes }) => writes.at(-1)?.declaration?.endAt < plan.endAt).length,
   };
 }
 

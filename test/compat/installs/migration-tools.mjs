@@ -14,6 +14,7 @@ const OURS = [
   'task_lock_failure',
   'task_lock_inbox',
   'task_lock_instance',
+  'task_lock_limit',
   'task_lock_log',
   'task_lock_shard',
   'task_lock_success',
