@@ -337,7 +337,7 @@ export interface TaskRow {
   /** Read only, and only in a `change` that is no renewal. */
   inbox?: KeyInbox;
   /** Read only: what the store has found of the `checkpointsToRead`, when it has the row decided again. */
-  committed?: Entry<'checkpoint'>[];
+  committed?: Pick<Entry<'checkpoint'>, 'id' | 'value'>[];
   state: TaskState;
 }
 

@@ -29,7 +29,7 @@ export function insertion({ dialect }: Layout, table: string, entry: AppEntry): 
 
 /** @param transaction What the user gave, unchecked. */
 export async function sendThrough(caller: Caller, transaction: unknown, sql: string): Promise<void> {
-  if (isManagerInTransaction(caller, transaction)) return void (await transaction.query(sql));
+  if (isManagerInTransaction(caller, transaction)) return transaction.query<void>(sql);
   if (typeof transaction !== 'function') throw notATransaction(caller);
   // Nobody else can see an entry before its commit, so the function's result is the only sign that it was sent.
   const result = (transaction as (sql: string) => { then?: unknown; changes?: unknown } | undefined)(sql);

@@ -1,8 +1,8 @@
 // The entries that a run's own transactions write as checkpoints, and how a change takes them over.
-import type { Entry } from '../../core/row/entries.js';
+import { parseObject } from '../../core/row/damage.js';
+import type { Checkpoint, Entry } from '../../core/row/entries.js';
 import type { Decide } from '../../core/store/task-store.js';
 import { insertion, sendThrough } from './app-statement.js';
-import { ENTRY_COLUMNS, toEntry } from './entries.js';
 import type { Layout } from './rows/layout.js';
 import type { Decision } from './rows/write-rows.js';
 import type { Script } from './script.js';
@@ -35,19 +35,19 @@ export function* takeOverCheckpoints(
   // A transaction that never reached its fence may keep an entry locked, so only a plain read is sure to find it. Where
   // REPEATABLE READ is forced on us, only a locking read is sure to see the latest commit.
   const replies = yield [
-    `SELECT ${ENTRY_COLUMNS} FROM ${layout.tables.checkpoint.sql} WHERE id IN (${layout.list(ids)})`,
+    `SELECT id, record FROM ${layout.tables.checkpoint.sql} WHERE id IN (${layout.list(ids)})`,
     layout.lockCheckpoints(ids),
   ];
-  const [seen, locked] = replies.map(({ rows }) => new Map(rows.map((row) => [String(row.id), row])));
+  const [seen, locked] = replies.map(
+    ({ rows }) => new Map(rows.map((row) => [String(row.id), row.record as string])),
+  );
   for (const decision of decisions) {
-    const rows = idsOf(decision)
-      .map((id) => locked!.get(id) ?? seen!.get(id))
-      .filter((row) => row !== undefined);
-    if (rows.length === 0) continue;
-    const write = decide(
-      { ...decision.row, committed: rows.flatMap((row) => toEntry('checkpoint', row) ?? []) },
-      now,
-    );
+    const committed = idsOf(decision).flatMap((id) => {
+      const value = parseObject<Checkpoint>(locked!.get(id) ?? seen!.get(id) ?? '');
+      return value ? { id, value } : [];
+    });
+    if (committed.length === 0) continue;
+    const write = decide({ ...decision.row, committed }, now);
     if (!write) return false;
     // A DELETE would wait for such an entry, which is therefore left to expire.
     if (write !== 'delete') write.dropped &&= write.dropped.filter((id) => locked!.has(id) || !seen!.has(id));

@@ -108,7 +108,11 @@ export const LOCK_FAULTS = [
     name: 'an overlap is put down to a pause',
     check: 'true-history',
     edits: [
-      ['core/machine/ticks/catch-up.ts', "wasHeld ? 'overlap' : 'missed'", "wasHeld ? 'paused' : 'missed'"],
+      [
+        'core/machine/ticks/catch-up.ts',
+        "waitsToGoOn(state) ? 'overlap' : 'missed'",
+        "waitsToGoOn(state) ? 'paused' : 'missed'",
+      ],
     ],
   },
   {

@@ -7,7 +7,7 @@ export const SECOND_CHANCE_FAULTS = [
     searchFrom: 6_000_009,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
-    edits: [[`${WORK}/next-attempt.ts`, "stored?.at === undefined ? 'fail' : 'rerun'", "'fail'"]],
+    edits: [[`${WORK}/next-attempt.ts`, 'stored?.at !== undefined', 'false']],
   },
   {
     name: 'an interrupted run is not rerun',

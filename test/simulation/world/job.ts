@@ -55,7 +55,7 @@ export class Job {
       to: Infinity,
       toldAt: Infinity,
       wentOnAt: world.now,
-      lastCheckpoint: run.lastCheckpoint,
+      lastCheckpoint: run.lastCheckpoint as string,
       saves: [],
       commits: [],
       refusedCommits: [],

@@ -148,7 +148,7 @@ export interface JobEntry extends Span {
   advice?: 'never' | number;
   /** For a follower that asked `getShards` about its cause: the shards that were shown as succeeded. */
   shardsSeen?: number[];
-  lastCheckpoint?: unknown;
+  lastCheckpoint?: string;
   saves: Save[];
   /** For a job that has read `run.stopping`: when it did, and when it saw that abort. */
   readStoppingAt?: number;

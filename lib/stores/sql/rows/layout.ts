@@ -7,7 +7,6 @@ import { integer } from '../script.js';
 import type { Table, Tables } from '../tables.js';
 import { KeyRules } from './key-rules.js';
 import { type LegacyTime, legacyTime } from './legacy-time.js';
-import { ENTRY_COLUMNS } from '../entries.js';
 
 export const IS_PAUSED = `CASE WHEN yn = '0' THEN 1 ELSE 0 END`;
 
@@ -61,7 +60,7 @@ export class Layout {
       `AND lock_data IS NOT NULL${except.length > 0 ? ` AND name NOT IN (${this.list(except)})` : ''} ` +
       `ORDER BY lock_wake_at LIMIT ${integer(limit)}${lock}`;
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
-    this.lockCheckpoints = this.lockingSelect(source.dataSource, tables.checkpoint, ENTRY_COLUMNS, 'id');
+    this.lockCheckpoints = this.lockingSelect(source.dataSource, tables.checkpoint, 'id, record', 'id');
     this.lockHandlers = this.lockingSelect(source.dataSource, tables.limit, 'queue, used', 'queue');
   }
 
