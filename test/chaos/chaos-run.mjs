@@ -52,6 +52,7 @@ export class ChaosRun {
       for (let round = 0; round === 0 || run.#workload.countTicks(run.#cluster.ledger) < ticks; round++) {
         await Promise.all([run.#harmInstances(PROCESS_STRAINS, NETWORK_STRAINS), run.#fillServer()]);
         await run.#harmInstances(PROCESS_FAULTS, NETWORK_FAULTS);
+        await run.#harmExport(round);
         await run.#harmServer(round);
       }
       // Whatever the faults have left to catch up on is judged too.
@@ -92,6 +93,15 @@ export class ChaosRun {
       await this.#inflict(name, fault, victim);
     };
     await Promise.all(faults.map(strike));
+    await this.#waitForEveryKey();
+  }
+
+  /** The other faults seldom meet the one long job, so this one is aimed at it, just after its first checkpoint. */
+  async #harmExport(round) {
+    const { instance } = await this.#cluster.ledger.waitForMore({ event: 'saved', page: 1 });
+    const faults = Object.entries(PROCESS_FAULTS);
+    const victim = this.#slots.find((slot) => slot.instance.name === instance);
+    await this.#inflict(...faults[round % faults.length], victim);
     await this.#waitForEveryKey();
   }
 
