@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { Controller, Inject, Injectable, Module, Scope } from '@nestjs/common';
+import { Controller, Inject, Module, Scope } from '@nestjs/common';
 import { ModuleRef, REQUEST } from '@nestjs/core';
 import { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import { Cron, Interval, ScheduleModule } from '@nestjs/schedule';
@@ -130,40 +130,6 @@ describe('boot fails, leaves nothing open, and gives the place, the value and th
   ])('for %s without ScheduleModule', async (name, timer) => {
     const setUp = { imports: [TaskLockModule.forRoot()], providers: [jobs([timer, ours('job')])] };
     await expectRefusal(setUp, 'INVALID_SCHEDULE', 'Jobs.run', name, 'ScheduleModule.forRoot()');
-  });
-
-  test.each([
-    [Scope.REQUEST, 'request-scoped'],
-    [Scope.TRANSIENT, 'transient'],
-  ])('for a provider of scope %s', async (scope, word) => {
-    const Jobs = jobs([ours('job')]);
-    await expectRefusal(
-      { providers: [{ provide: 'jobs', useClass: Jobs, scope }] },
-      'UNSUPPORTED',
-      'Jobs.run',
-      word,
-      'Move',
-    );
-    const made = { provide: Jobs, useFactory: () => new Jobs(), scope };
-    await expectRefusal({ providers: [made] }, 'UNSUPPORTED', 'Jobs.run', word);
-  });
-
-  test('for a request-scoped dependency two levels down', async () => {
-    @Injectable({ scope: Scope.REQUEST })
-    class Tenant {}
-    class Mailer {
-      constructor(@Inject(Tenant) readonly tenant) {}
-    }
-    class Jobs {
-      constructor(@Inject(Mailer) readonly mailer) {}
-      @ExclusiveCron('job') async run() {}
-    }
-    await expectRefusal(
-      { providers: [Jobs, Mailer, Tenant] },
-      'UNSUPPORTED',
-      'Jobs.run',
-      'request-scoped through Mailer',
-    );
   });
 
   test.each([

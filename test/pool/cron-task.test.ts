@@ -1,5 +1,4 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
-import { Scope } from '@nestjs/common';
 import { Cron, Interval, SchedulerRegistry } from '@nestjs/schedule';
 import { CronTask, currentRun, ExclusiveCron, type TaskRun } from 'nestjs-task-lock';
 import { withoutLock } from 'nestjs-task-lock/testing';
@@ -166,7 +165,6 @@ test.each<[any, string, string[]]>([
   [provide({ everyMs: MINUTE }, CallsRun), 'INVALID_SCHEDULE', ['@Interval on tick and the options']],
   [provide({ exclusive: false, retries: 2 }), 'INVALID_OPTION', ['retries has no effect']],
   [provide({ exclusive: false, enabled: false }, CallsRun), 'INVALID_OPTION', ["Nest's timer"]],
-  [{ ...provide(), scope: Scope.REQUEST }, 'UNSUPPORTED', ['Sweep.run', 'not a singleton']],
 ])('a mistake fails the boot: %#', async (provider, code, parts) => {
   await expect(boot({ providers: [provider] })).rejects.toMatchObject(refusal(code, ...parts));
 });

@@ -93,6 +93,7 @@ describe('providers', () => {
       ['Consumer.images', 'no thread pool named "images"', 'threadPools'],
     ],
     [{}, [Mailer], ['Mailer.send', 'no worker pool named "mail"']],
+    [{}, [PerRequest], ['PerRequest.send', 'no worker pool named "mail"']],
     [{ pool: { concurrency: 0 } }, [], ['TaskLockModule: pool: concurrency is 0']],
     [{ pools: { mail: { concurrency: 4, maxConcurrency: 2 } } }, [], ['pools["mail"]: maxConcurrency is 2']],
     [{ pools: [{ concurrency: 4 }] }, [], ['pools is', 'options by name']],
@@ -106,13 +107,6 @@ describe('providers', () => {
   ])('a mistake fails the boot and leaves no connection: %#', async (options, providers, parts) => {
     await expect(boot({ options, providers })).rejects.toMatchObject(refusal('INVALID_OPTION', ...parts));
     expect(store.connections).toBe(0);
-  });
-
-  test('@Pooled on a provider that is not a singleton fails the boot', async () => {
-    const providers = [{ provide: 'scoped', useClass: jobs([Pooled()]), scope: Scope.REQUEST }, PerRequest];
-    await expect(boot({ providers, options: { pools: { mail: {} } } })).rejects.toMatchObject(
-      refusal('UNSUPPORTED', 'Jobs.run', 'not a singleton'),
-    );
   });
 });
 

@@ -1,4 +1,3 @@
-import { Injectable, Scope } from '@nestjs/common';
 import { ExclusiveCron, TaskHandler } from 'nestjs-task-lock';
 import { boot, HOUR, jobs, refusal } from '../nest/app.js';
 import { at, worker } from './workers.js';
@@ -60,12 +59,6 @@ test.each<[string, () => any[], string]>([
   ['a second lock', () => [jobs([TaskHandler('x'), ExclusiveCron('y')])], 'remove @ExclusiveCron'],
 ])('the boot fails over %s', async (_, providers, cause) => {
   await expect(boot({ providers: providers() })).rejects.toMatchObject(refusal('INVALID_OPTION', cause));
-});
-
-test('the boot fails over a handler that is not a singleton', async () => {
-  const Jobs = jobs([TaskHandler('x')]);
-  Injectable({ scope: Scope.REQUEST })(Jobs);
-  await expect(boot({ providers: [Jobs] })).rejects.toMatchObject(refusal('UNSUPPORTED', 'request-scoped'));
 });
 
 test("a handler's class may be provided twice, and calling its method is an ordinary call", async () => {

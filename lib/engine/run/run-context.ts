@@ -54,6 +54,12 @@ export const runContext = {
   ): T => frames.run({ scope, permit: frames.getStore()?.permit }, callback, ...args),
 };
 
+/** For code that has waited inside a run, and is about to start the job. */
+export function throwIfStopped(): void {
+  const reason = runContext.getStore()?.stopReason();
+  if (reason) throw reason;
+}
+
 /** The run that the calling code belongs to, or `undefined` outside one. */
 export function tryCurrentRun<Input = unknown>(): TaskRun<Input> | undefined {
   return runContext.getStore()?.view as TaskRun<Input> | undefined;

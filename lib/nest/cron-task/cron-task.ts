@@ -1,6 +1,8 @@
 import { TASK_FIELDS, type TaskFields } from '../../core/options/task-options.js';
 import type { TaskOptions } from '../../core/task.types.js';
 import { inContext, invalidOption, readBoolean, readFields, readKey } from '../../core/options/values.js';
+import { isTaskLockError, TaskLockError } from '../../core/task-lock.error.js';
+import { toRunError } from '../../core/text.js';
 import { runContext } from '../../engine/run/run-context.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
 import { own } from '../../pool/owned-promise.js';
@@ -27,6 +29,8 @@ export interface CronTaskArguments extends TaskArguments {
 
 /** A symbol, so that a subclass is free to have a `key`, a `pool` or `options` of its own. */
 const ARGUMENTS = Symbol.for('nestjs-task-lock:cron-task');
+/** On a class's prototype while the boot only wants to hear what its constructor gives to `super()`. */
+const LISTENER = Symbol.for('nestjs-task-lock:cron-task-listener');
 
 /** A job over many items: it takes the lock, finds the items, processes each, waits for all, and releases. */
 export abstract class CronTask<T> {
@@ -34,6 +38,7 @@ export abstract class CronTask<T> {
   constructor(key: string, options: CronTaskOptions = {}) {
     const label = labelOf(this, 'run');
     const given = inContext(this.constructor.name, () => readArguments(label, key, options));
+    (this as { [LISTENER]?: (given: CronTaskArguments) => never })[LISTENER]?.(given);
     Object.defineProperty(this, ARGUMENTS, { value: given });
   }
 
@@ -73,6 +78,33 @@ export function isCronTask(prototype: object): boolean {
 
 export function argumentsOf(task: object): CronTaskArguments {
   return Reflect.get(task, ARGUMENTS) as CronTaskArguments;
+}
+
+/** Gives the placeholder of a scoped provider the arguments that `construct` passes to `super()`, and stops it there. */
+export function lendArguments(placeholder: object, construct: () => unknown): void {
+  const prototype = Object.getPrototypeOf(placeholder) as object;
+  const listener = (given: CronTaskArguments): never => {
+    Object.defineProperty(placeholder, ARGUMENTS, { value: given, configurable: true });
+    throw new Error('The boot builds a scoped CronTask only as far as its super().');
+  };
+  let cause: unknown = new Error('Its factory awaits something first, or makes another class.');
+  Object.defineProperty(prototype, LISTENER, { value: listener, configurable: true });
+  try {
+    // An async factory rejects with the listener's error.
+    Promise.resolve(construct()).catch(() => {});
+  } catch (error) {
+    cause = error;
+  } finally {
+    Reflect.deleteProperty(prototype, LISTENER);
+  }
+  if (argumentsOf(placeholder)) return;
+  if (isTaskLockError(cause)) throw cause;
+  throw new TaskLockError(
+    'UNSUPPORTED',
+    `${labelOf(placeholder, 'run')}: The key and the options of a request-scoped or transient CronTask are read at ` +
+      `boot, so it must reach super() at once, and with singletons alone. ${toRunError(cause).message}`,
+    { cause },
+  );
 }
 
 function readArguments(label: string, key: unknown, options: unknown): CronTaskArguments {

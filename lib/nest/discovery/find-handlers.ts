@@ -3,16 +3,17 @@ import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import { inContext } from '../../core/options/values.js';
 import type { DeclaredHandler } from '../../engine/run/declared-task.js';
-import type { Job } from '../../engine/run/run.js';
 import { exclusiveMethodsOf } from '../decorators/exclusive-methods.js';
 import { handlerMethodsOf } from '../decorators/task-handler.decorator.js';
-import { labelOf, type Method } from '../decorators/wrap-method.js';
-import type { Singletons } from '../internals/twins.js';
+import { labelOf } from '../decorators/wrap-method.js';
+import type { ProvidedObjects } from '../internals/twins.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
+import { withAround } from '../tasks/with-around.js';
+import { callMethod } from './call-method.js';
 import { providedTwice } from './one-per-key.js';
 
 /** The `@TaskHandler` methods of these objects. A class that is provided twice in the same way counts once. */
-export function findHandlers(objects: Singletons, settings: ModuleSettings): DeclaredHandler[] {
+export function findHandlers(objects: ProvidedObjects, settings: ModuleSettings): DeclaredHandler[] {
   const handlers = new Map<string, DeclaredHandler>();
   const firstOfClass = new Map<object, object>();
   for (const instance of objects) {
@@ -30,7 +31,8 @@ export function findHandlers(objects: Singletons, settings: ModuleSettings): Dec
         throw alsoExclusive(label);
       const rival = handlers.get(name);
       if (rival) throw sameName(name, rival.label, label);
-      const job: Job = (run) => (Reflect.get(instance, property) as Method).call(instance, run);
+      const target = { instance, scoped: objects.scoped.get(instance) };
+      const job = withAround((run) => callMethod(target, property, run, run), settings.around);
       handlers.set(name, { ...handler, label, job });
     }
   }

@@ -2,7 +2,7 @@ import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import type { DeclaredTask } from '../../engine/run/declared-task.js';
 import type { Job } from '../../engine/run/run.js';
-import type { Singletons } from '../internals/twins.js';
+import type { ProvidedObjects } from '../internals/twins.js';
 import type { TaskMethod } from '../tasks/task-method.js';
 
 /** Methods may share a key, so as to exclude each other, if at most one has a schedule. */
@@ -16,7 +16,7 @@ export function onePerKey(groups: TaskMethod[][]): TaskMethod[] {
 }
 
 /** A class that is provided twice in the same way counts once. */
-export function groupByKey(methods: TaskMethod[], objects: Singletons): TaskMethod[][] {
+export function groupByKey(methods: TaskMethod[], objects: ProvidedObjects): TaskMethod[][] {
   const byKey = new Map<string, TaskMethod[]>();
   for (const method of methods) {
     const { key, label } = method.task;

@@ -26,9 +26,9 @@ export function checkContainer(provided: Provided[]): void {
   ].map((type) => provided.find(({ prototype }) => prototype === type.prototype));
   const holds =
     (singleton?.instance as SingletonProbe | undefined)?.isConstructed &&
-    transient?.scopeProblem &&
-    request?.scopeProblem &&
-    dependent?.scopeProblem &&
+    transient?.isScoped &&
+    request?.isScoped &&
+    dependent?.isScoped &&
     dependenciesOf(dependent.wrapper).includes(request.wrapper);
   if (!holds) throw containerChanged();
 }

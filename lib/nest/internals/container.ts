@@ -12,8 +12,8 @@ export interface Provided {
   prototype: object;
   /** Absent unless it is a singleton. */
   instance?: object;
-  /** Why it is not a singleton. */
-  scopeProblem?: string;
+  /** It is transient or request-scoped, if only through a dependency. */
+  isScoped: boolean;
   wrapper: Wrapper;
 }
 
@@ -23,8 +23,8 @@ export interface Provided {
  */
 export function listProvided(modules: Iterable<NestModule>): Provided[] {
   return readWrappers(modules, (wrapper, prototype) => {
-    const scopeProblem = findScopeProblem(wrapper);
-    return { prototype, scopeProblem, instance: scopeProblem ? undefined : objectOf(wrapper), wrapper };
+    const scoped = isScoped(wrapper);
+    return { prototype, isScoped: scoped, instance: scoped ? undefined : objectOf(wrapper), wrapper };
   });
 }
 
@@ -35,10 +35,29 @@ export function listPrototypes(modules: Iterable<NestModule>): object[] {
 
 /** Safe for any app at any time, since it asks about the scope only of a provider that has been made. */
 export function holdsSingleton(modules: Iterable<NestModule>, object: object): boolean {
-  return readWrappers(
-    modules,
-    (wrapper) => wrapper.instance === object && !findScopeProblem(wrapper),
-  ).includes(true);
+  return readWrappers(modules, (wrapper) => wrapper.instance === object && !isScoped(wrapper)).includes(true);
+}
+
+/** The scoped providers of the object's class. Safe for any app at any time, since Nest is not asked about their scope. */
+export function scopedProvidersOf(modules: Iterable<NestModule>, object: object): Wrapper[] {
+  const needsRequest = (wrapper: Wrapper | undefined, seen: Set<Wrapper>): boolean => {
+    if (!wrapper || seen.has(wrapper)) return false;
+    seen.add(wrapper);
+    return (
+      wrapper.scope === Scope.REQUEST || dependenciesOf(wrapper).some((each) => needsRequest(each, seen))
+    );
+  };
+  return readWrappers(modules, (wrapper, prototype) =>
+    prototype === Object.getPrototypeOf(object) &&
+    (wrapper.scope === Scope.TRANSIENT || needsRequest(wrapper, new Set()))
+      ? [wrapper]
+      : [],
+  ).flat();
+}
+
+/** A `useExisting` of a scoped provider, whose tasks are found on that provider itself. */
+export function isAliasOfScoped({ wrapper }: Provided): boolean {
+  return wrapper.isAlias && dependenciesOf(wrapper).some((target) => target && isScoped(target));
 }
 
 /** What Nest has injected, through the constructor and then through properties. An optional one may be missing. */
@@ -72,7 +91,7 @@ function readWrappers<T>(
   }
 }
 
-function objectOf({ instance }: Wrapper): object | undefined {
+export function objectOf({ instance }: { instance?: unknown }): object | undefined {
   return typeof instance === 'object' && instance !== null ? instance : undefined;
 }
 
@@ -84,12 +103,8 @@ function prototypeOf(wrapper: Wrapper): object | null | undefined {
   return (type as Type | null)?.prototype as object | undefined;
 }
 
-function findScopeProblem(wrapper: Wrapper): string | undefined {
-  if (wrapper.scope === Scope.TRANSIENT) return 'it is transient';
-  if (wrapper.scope === Scope.REQUEST) return 'it is request-scoped';
-  if (wrapper.isDependencyTreeStatic()) return undefined;
-  const culprit = dependenciesOf(wrapper).find(
-    (dependency) => dependency?.isDependencyTreeStatic() === false,
+export function isScoped(wrapper: Wrapper): boolean {
+  return (
+    wrapper.scope === Scope.TRANSIENT || wrapper.scope === Scope.REQUEST || !wrapper.isDependencyTreeStatic()
   );
-  return `it depends on something request-scoped${culprit ? ` through ${String(culprit.name)}` : ''}`;
 }

@@ -24,6 +24,8 @@ export interface StandIn {
 
 interface Explorer {
   lookupSchedulers(instance: object, property: string): void;
+  /** Says that a request-scoped provider's timer has no effect, which is untrue of ours. */
+  warnForNonStaticProviders?(wrapper: unknown, instance: object, property: string): void;
   /** Absent in version 4.0, which has no options. */
   moduleOptions?: object;
 }
@@ -95,6 +97,9 @@ export class Schedulers {
         // real methods, and its error about two jobs of one name would hide that cause.
         for (const standIn of standIns) lookUp({ method: this.timedMethod(standIn) }, 'method');
       };
+      const warn = explorer.warnForNonStaticProviders?.bind(explorer);
+      explorer.warnForNonStaticProviders = (wrapper, instance, property) =>
+        isHidden(instance, property) ? undefined : warn?.(wrapper, instance, property);
       if (!probe) continue;
       this.unasked.add(explorer);
       this.watchRegistry(scheduler, standIns);

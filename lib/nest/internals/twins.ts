@@ -1,20 +1,28 @@
 // A class that is listed in two modules gives two objects. Only one of them can serve a task or a handler, which is
 // harmless if they are twins, and would drop the other's work if they are configured differently.
 import { isDeepStrictEqual } from 'node:util';
-import { Scope } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { dependenciesOf, type Provided, type Wrapper } from './container.js';
+import { dependenciesOf, isScoped, type Provided, type Wrapper } from './container.js';
+import { ScopedProvider } from './scoped-provider.js';
 
 /** A side is missing where an optional dependency is. */
 type Pair = [Wrapper | undefined, Wrapper | undefined];
 
-/** The singletons among some providers, each with Nest's records of it. An alias gives an object a second record. */
-export class Singletons {
+/**
+ * An object for each of some providers, with Nest's records of it: the singleton, or a scoped provider's placeholder. An
+ * alias gives a singleton a second record.
+ */
+export class ProvidedObjects {
+  /** By their placeholders. */
+  readonly scoped = new Map<object, ScopedProvider>();
   private readonly records = new Map<object, Wrapper[]>();
 
   constructor(provided: Provided[]) {
-    for (const { instance, wrapper } of provided) {
-      if (instance) this.records.set(instance, [...this.recordsOf(instance), wrapper]);
+    for (const each of provided) {
+      const scoped = each.isScoped ? new ScopedProvider(each) : undefined;
+      if (scoped) this.scoped.set(scoped.placeholder, scoped);
+      const object = scoped?.placeholder ?? each.instance;
+      if (object) this.records.set(object, [...this.recordsOf(object), each.wrapper]);
     }
   }
 
@@ -39,7 +47,7 @@ export class Singletons {
  */
 function areTwins(a: Wrapper, b: Wrapper, path: Pair[]): boolean {
   // `metatype` is the class or the factory, and a value has none.
-  if (!a.metatype || a.metatype !== b.metatype) return false;
+  if (!a.metatype || a.metatype !== b.metatype || isScoped(a) !== isScoped(b)) return false;
   if (path.some(([one, other]) => one === a && other === b)) return true;
   const pairs = a.token === ModuleRef ? sharedProviders(a, b) : pairUp(dependenciesOf(a), dependenciesOf(b));
   return pairs?.every((pair) => areAlike(pair, [...path, [a, b]])) ?? false;
@@ -60,9 +68,8 @@ function areAlike([one, other]: Pair, path: Pair[]): boolean {
   if (one === other) return true;
   if (!one || !other) return false;
   if (areTwins(one, other, path)) return true;
-  // Nest keeps no one value for a transient provider.
-  const isTransient = one.scope === Scope.TRANSIENT || other.scope === Scope.TRANSIENT;
-  return !isTransient && areSameValues(one.instance, other.instance);
+  // Nest keeps no one value for a transient or request-scoped provider.
+  return !isScoped(one) && !isScoped(other) && areSameValues(one.instance, other.instance);
 }
 
 /** Options are compared by what they hold. An object of a class may have private fields, so it equals only itself. */

@@ -8,7 +8,8 @@ import { Engine } from '../../engine/engine.js';
 import { type Job, Run, valueOf } from '../../engine/run/run.js';
 import type { WorkerPool } from '../../pool/worker-pool.js';
 import { announceApp, type OpenApp, openAppOf, wire } from '../decorators/wiring.js';
-import { holdsSingleton } from '../internals/container.js';
+import { holdsSingleton, scopedProvidersOf, type Wrapper } from '../internals/container.js';
+import type { ScopedProvider } from '../internals/scoped-provider.js';
 import { Pools } from '../pools/pools.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
 import {
@@ -25,6 +26,7 @@ export class AppWiring implements OpenApp {
   /** Call it when the app closes. */
   readonly retire: () => void = announceApp(this);
   private readonly terms = new WeakMap<TaskArguments, CallTerms>();
+  private readonly watched = new Set<Wrapper>();
 
   constructor(
     @Inject(Engine) private readonly engine: Engine,
@@ -34,7 +36,15 @@ export class AppWiring implements OpenApp {
   ) {}
 
   owns(object: object): boolean {
-    return holdsSingleton(this.modules.values(), object);
+    if (holdsSingleton(this.modules.values(), object)) return true;
+    // Before `init()`, and in a lazily loaded module, we do not see a scoped provider's objects made, and go by their class.
+    return scopedProvidersOf(this.modules.values(), object).some((wrapper) => !this.watched.has(wrapper));
+  }
+
+  /** For the objects that Nest makes of it, be that for a run, for a request or for a provider that injects it. */
+  attachEach(provider: ScopedProvider): void {
+    this.watched.add(provider.wrapper);
+    provider.watch((object) => this.attach(object));
   }
 
   attach(object: object): void {

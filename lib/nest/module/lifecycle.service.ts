@@ -12,6 +12,7 @@ import { checkContainer } from '../internals/container-check.js';
 import { Phases } from '../internals/phases.js';
 import { SCHEDULE_PACKAGE, type SchedulePackage } from '../internals/schedule-package.js';
 import { Schedulers } from '../internals/schedulers.js';
+import { checkScopes } from '../internals/scope-check.js';
 import { Reporter } from '../observe/reporter.service.js';
 import { Pools } from '../pools/pools.js';
 import { ScheduleBridge } from '../schedule/schedule-bridge.js';
@@ -45,12 +46,16 @@ export class Lifecycle {
     @Inject(SCHEDULE_PACKAGE) schedulePackage: SchedulePackage | null,
   ) {
     this.schedulers = new Schedulers(modules, schedulePackage);
-    this.bridge = new ScheduleBridge(this.schedulers, {
-      registry,
-      control: engine.control,
-      clock,
-      log: reporter.log,
-    });
+    this.bridge = new ScheduleBridge(
+      this.schedulers,
+      {
+        registry,
+        control: engine.control,
+        clock,
+        log: reporter.log,
+      },
+      wiring,
+    );
     this.phases = new Phases(modules, {
       beforeInit: () => this.prepare(),
       beforeBootstrap: () => this.verify(),
@@ -84,9 +89,14 @@ export class Lifecycle {
       for (const handler of findHandlers(objects, this.settings)) {
         if (handler.enabled && this.settings.enabled) this.engine.addHandler(handler);
       }
-      for (const object of objects) this.wiring.attach(object);
+      for (const object of objects) {
+        const scoped = objects.scoped.get(object);
+        if (scoped) this.wiring.attachEach(scoped);
+        else this.wiring.attach(object);
+      }
       this.bridge.connect(chosen, locked);
-      await Promise.all(chosen.map(({ task }) => this.registry.put(task)));
+      const checking = objects.scoped.size > 0 ? checkScopes(provided) : undefined;
+      await Promise.all([checking, ...chosen.map(({ task }) => this.registry.put(task))]);
     }));
   }
 

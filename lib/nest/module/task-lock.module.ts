@@ -8,6 +8,7 @@ import { WorkerPool } from '../../pool/worker-pool.js';
 import { containerProbes } from '../internals/container-check.js';
 import { schedulePackageProvider } from '../internals/schedule-package.js';
 import { TimerProbe } from '../internals/schedulers.js';
+import { scopeProbes } from '../internals/scope-check.js';
 import { Reporter } from '../observe/reporter.service.js';
 import { NamedPoolsModule } from '../pools/named-pools.module.js';
 import { Pools } from '../pools/pools.js';
@@ -59,6 +60,7 @@ function complete({ module, imports = [], providers = [] }: DynamicModule): Dyna
       ...engineProviders,
       ...poolProviders,
       ...containerProbes,
+      ...scopeProbes,
       schedulePackageProvider,
       TimerProbe,
       Reporter,

@@ -1,7 +1,8 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { quote } from '../../core/text.js';
 import { inContext } from '../../core/options/values.js';
-import { labelOf, type Method } from '../decorators/wrap-method.js';
+import type { Wiring } from '../decorators/wiring.js';
+import { labelOf } from '../decorators/wrap-method.js';
 import { isLocked } from '../discovery/discover.js';
 import { idOf, type Schedulers, type StandIn } from '../internals/schedulers.js';
 import { type NestTimer, readNestTimer } from '../internals/timer-marks.js';
@@ -22,6 +23,7 @@ export class ScheduleBridge {
   constructor(
     private readonly schedulers: Schedulers,
     private readonly parts: BridgeParts,
+    private readonly wiring: Wiring,
   ) {}
 
   /** @param all With the twins of a provider that is listed twice, which Nest must not time either. */
@@ -82,7 +84,7 @@ export class ScheduleBridge {
     return true;
   }
 
-  private standInFor({ task, instance, property }: TaskMethod, timer: NestTimer): StandIn {
+  private standInFor({ task, call }: TaskMethod, timer: NestTimer): StandIn {
     const named = { ...timer, name: timer.name || task.key };
     this.noteClash(named, task.label);
     if (this.clash) throw this.clash;
@@ -92,7 +94,7 @@ export class ScheduleBridge {
     return {
       kind: timer.kind,
       name: named.name,
-      call: () => (Reflect.get(instance, property) as Method).call(instance),
+      call: () => call(this.wiring),
       onCronJob: (job) => {
         steerCronJob(job, controls);
         controls.mount();

@@ -13,6 +13,7 @@ const MODULE_OPTIONS = [
   'enabled',
   'tasks',
   'onFailure',
+  'around',
   ...ENGINE_OPTIONS,
   ...POOL_OPTIONS,
 ] as const;
@@ -24,6 +25,7 @@ export interface ModuleSettings {
   overrides: ReadonlyMap<string, TaskFields>;
   pools: PoolSettings;
   onFailure: TaskLockOptions['onFailure'];
+  around: TaskLockOptions['around'];
 }
 
 /** Checks the module's options before anything is opened. The SQL store checks the values of its own. */
@@ -32,14 +34,17 @@ export function resolveModuleSettings(options: TaskLockOptions): ModuleSettings 
     refuseUrl('the options', options, "an object, such as { dataSource: { type: 'postgres', url } }");
     const { enabled = true, tasks = {} } = readFields('the options', options, MODULE_OPTIONS);
     checkStore(options);
-    const { onFailure } = options;
+    const { onFailure, around } = options;
     if (onFailure !== undefined && typeof onFailure !== 'function')
       throw invalidOption('onFailure', onFailure, 'a function');
+    if (around !== undefined && typeof around !== 'function')
+      throw invalidOption('around', around, 'a function');
     return {
       engine: resolveEngineSettings(options),
       enabled: readBoolean('enabled', enabled),
       overrides: readOverrides(tasks),
       onFailure,
+      around,
       pools: resolvePoolSettings(options),
     };
   });

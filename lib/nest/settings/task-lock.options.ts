@@ -2,6 +2,7 @@ import type { DataSource, DataSourceOptions } from 'typeorm';
 import type { TaskStore } from '../../core/store/task-store.js';
 import type { FailureInfo, RunRecord } from '../../core/run.types.js';
 import type { TaskOptions } from '../../core/task.types.js';
+import type { TaskRun } from '../../engine/run/task-run.js';
 import type { PoolOptions, ThreadPoolOptions } from '../../pool/pool-options.js';
 
 export interface TaskLockOptions {
@@ -42,6 +43,11 @@ export interface TaskLockOptions {
    * seconds for it.
    */
   onFailure?: (record: RunRecord, info: FailureInfo) => unknown;
+  /**
+   * Wraps each run that the library starts, as in `(run, next) => cls.run(next)`, but no direct call. It must call `next`
+   * once. The run fails if it does not, or if it or the job throws. Default: none.
+   */
+  around?: (run: TaskRun, next: () => Promise<unknown>) => unknown;
   /** The default `WorkerPool`. Default: 5 at once. */
   pool?: PoolOptions;
   /** Further pools by name, for `@InjectWorkerPool`, `@Pooled` and `CronTask`. Default: none. */

@@ -5,12 +5,13 @@ import type { DeclaredTask } from '../../engine/run/declared-task.js';
 import type { Job } from '../../engine/run/run.js';
 import type { ModuleSettings } from '../settings/module-settings.js';
 import { applyOverride, type TaskArguments } from '../settings/task-fields.js';
+import { withAround } from './with-around.js';
 
 /** Every task comes through here, whatever its source. It checks the options, with the module's `tasks` over them. */
 export function declareTask(
   { label, key, options }: TaskArguments,
   job: Job,
-  { overrides, engine }: ModuleSettings,
+  { overrides, engine, around }: ModuleSettings,
 ): DeclaredTask {
   const fields = inContext(label, () => readFields('the task options', options, TASK_FIELDS));
   const override = overrides.get(key);
@@ -18,5 +19,5 @@ export function declareTask(
   const settings = inContext(context, () =>
     resolveTaskOptions(applyOverride(fields, override), engine.leaseMs),
   );
-  return { label, key, job, ...settings };
+  return { label, key, job: withAround(job, around), ...settings };
 }

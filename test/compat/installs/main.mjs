@@ -15,6 +15,7 @@ import { checkNewest } from './newest.mjs';
 import { Project } from './project.mjs';
 import { checkRedisOnly } from './redis-only.mjs';
 import { bootWithoutPiscina, runScenario } from './scenario.mjs';
+import { checkScopes } from './scopes.mjs';
 import { checkSqlLibraries } from './sql-libraries.mjs';
 
 const wanted = process.argv.slice(2);
@@ -49,8 +50,10 @@ async function install(app) {
 
 async function checkTypeOrmApp(project, app, servers, context) {
   project.addSource('app');
+  project.addSource('scopes', { into: 'scopes' });
   await project.build();
   await context.test('loads every entry point by require and by import', () => project.loadEntryPoints());
+  await context.test('builds scoped providers for runs and requests', () => checkScopes(project));
   await context.test('has the command', () => checkHelp(project));
   if (app.stores.includes('sqlite'))
     await context.test('upgrades a SQLite file with the command', () => checkMigrate(project));
