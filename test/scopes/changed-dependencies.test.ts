@@ -13,6 +13,10 @@ test('as Nest is, an app boots with a scoped task and without', async () => {
 test.each<[string, Edit]>([
   ['a member is renamed', ['@nestjs/core/', /\bisDependencyTreeDurable\b/g, 'isDurableTree']],
   ['no provider reads as durable', [WRAPPER, 'this.durable === undefined ? false : this.durable', 'false']],
+  [
+    '@Inject notes a parameter under another key',
+    ['@nestjs/common/constants.js', 'self:paramtypes', 'self:params'],
+  ],
   ['injected transients are not listed', [WRAPPER, 'item && item.isConstructorCalled', 'false']],
   [
     'objects are handed out another way',

@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
-import { Controller, Inject, Injectable, Logger, Module, Scope, UseGuards } from '@nestjs/common';
+import { Controller, forwardRef, Inject, Injectable, Logger, Module, Scope, UseGuards } from '@nestjs/common';
 import { ContextIdFactory, LazyModuleLoader, ModuleRef, REQUEST } from '@nestjs/core';
+import { Injector } from '@nestjs/core/injector/injector.js';
 import { Cron, Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import {
   CronTask,
@@ -333,6 +334,41 @@ describe('durable providers', () => {
     await clock.advance(2 * MINUTE);
     expect(await manager.history('job')).toMatchObject([{ status: 'succeeded' }, { status: 'succeeded' }]);
     expect(requests).toEqual([undefined]);
+  });
+
+  test('are found through exports, properties and transients where Nest, like version 11, looks late', async () => {
+    jest.spyOn(Injector.prototype as any, 'lookupSkippedProviderDependencies').mockResolvedValue(undefined);
+    applyStrategy(() => 'a', false);
+    @Module({
+      providers: [Connection, { provide: 'everyMs', useValue: MINUTE }],
+      exports: [Connection, 'everyMs'],
+    })
+    class Inner {}
+    @Module({ imports: [Inner], exports: [Inner] })
+    class Outer {}
+    @Injectable({ scope: Scope.TRANSIENT })
+    class Repository {
+      @Inject(forwardRef(() => Connection)) connection;
+    }
+    const requests = [];
+    class Sweep extends CronTask<number> {
+      constructor(
+        everyMs,
+        readonly repository,
+      ) {
+        super('sweep', { everyMs });
+      }
+      findTaskList = () => [1];
+      doOneTask = () => requests.push(this.repository.connection.request);
+    }
+    const inject = [{ token: 'everyMs', optional: true }, Repository];
+    const useFactory = (everyMs, repository) => new Sweep(everyMs, repository);
+    await boot({
+      imports: [Outer, TaskLockModule.forRoot()],
+      providers: [Repository, { provide: Sweep, scope: Scope.REQUEST, inject, useFactory }],
+    });
+    await clock.advance(2 * MINUTE);
+    expect(requests).toEqual([undefined, undefined]);
   });
 
   test('belong to one run where the app has no strategy', async () => {

@@ -24,11 +24,17 @@ export function checkContainer(provided: Provided[]): void {
     RequestProbe,
     DependentProbe,
   ].map((type) => provided.find(({ prototype }) => prototype === type.prototype));
-  const holds =
+  const holds = (): boolean | undefined =>
     (singleton?.instance as SingletonProbe | undefined)?.isConstructed &&
     transient?.isScoped &&
     request?.isScoped &&
     dependent?.isScoped &&
     dependenciesOf(dependent.wrapper).includes(request.wrapper);
-  if (!holds) throw containerChanged();
+  let cause: unknown;
+  try {
+    if (holds()) return;
+  } catch (error) {
+    cause = error;
+  }
+  throw containerChanged(cause);
 }

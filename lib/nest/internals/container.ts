@@ -1,11 +1,10 @@
 // What we rely on in Nest's container beyond its documented API. `container-check.ts` checks it at each boot.
 import { Scope, type Type } from '@nestjs/common';
-import type { ModulesContainer } from '@nestjs/core';
 import { dependencyChanged } from '../../core/dependency-change.js';
+import type { NestModule, Wrapper } from './container.types.js';
+import { declaredArguments, declaredProperties } from './declared-dependencies.js';
 
-export type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
-/** Nest's record of one provider in one module. */
-export type Wrapper = NonNullable<ReturnType<NestModule['providers']['get']>>;
+export type { NestModule, Wrapper };
 
 /** A provider, controller, guard or the like. */
 export interface Provided {
@@ -60,10 +59,15 @@ export function isAliasOfScoped({ wrapper }: Provided): boolean {
   return wrapper.isAlias && dependenciesOf(wrapper).some((target) => target && isScoped(target));
 }
 
-/** What Nest has injected, through the constructor and then through properties. An optional one may be missing. */
+/** What Nest injects, through the constructor and then through properties. An optional one may be missing. */
 export function dependenciesOf(wrapper: Wrapper): (Wrapper | undefined)[] {
-  const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
-  return [...(wrapper.getCtorMetadata() ?? []), ...properties];
+  const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper);
+  return [...parametersOf(wrapper), ...(properties ?? declaredProperties(wrapper))];
+}
+
+/** What Nest gives the constructor or the factory. */
+export function parametersOf(wrapper: Wrapper): (Wrapper | undefined)[] {
+  return [...(wrapper.getCtorMetadata() ?? declaredArguments(wrapper))];
 }
 
 export function containerChanged(cause?: unknown): Error {

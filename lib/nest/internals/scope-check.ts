@@ -1,7 +1,8 @@
 // Tries on providers of our own what `scoped-provider.ts` does with the app's.
 import { Inject, Injectable, type Provider, Scope } from '@nestjs/common';
 import { ContextIdFactory, REQUEST } from '@nestjs/core';
-import type { Provided } from './container.js';
+import { dependenciesOf, type Provided } from './container.js';
+import { declaredArguments, declaredProperties } from './declared-dependencies.js';
 import { ScopedProvider, scopesChanged } from './scoped-provider.js';
 
 @Injectable({ scope: Scope.TRANSIENT })
@@ -17,6 +18,8 @@ class DurableProbe {}
 
 @Injectable({ scope: Scope.REQUEST })
 class RunProbe {
+  @Inject(InjectedProbe) readonly injected?: InjectedProbe;
+
   constructor(
     @Inject(REQUEST) readonly request: object,
     @Inject(DurableProbe) readonly durable: DurableProbe,
@@ -38,11 +41,15 @@ async function holds(provided: Provided[]): Promise<boolean> {
   const perRun = new ScopedProvider(find(RunProbe));
   for (const provider of [perRun, new ScopedProvider(find(InjectedProbe))])
     provider.watch((object) => seen.add(object));
+  const declared = [...declaredArguments(perRun.wrapper), ...declaredProperties(perRun.wrapper)];
   const request = {};
   const built = (await perRun.buildIn(ContextIdFactory.create(), request)) as RunProbe;
   return (
     built.request === request &&
     seen.has(built) &&
+    declared.length === 3 &&
+    // Having built one, Nest has recorded what it found.
+    dependenciesOf(perRun.wrapper).every((each, index) => each && each === declared[index]) &&
     seen.has((find(InjectingProbe).instance as InjectingProbe).injected) &&
     perRun.durables.length === 1 &&
     perRun.durables[0] === find(DurableProbe).wrapper

@@ -5,7 +5,14 @@ import { dependencyChanged } from '../../core/dependency-change.js';
 import { toRunError } from '../../core/text.js';
 import { runContext } from '../../engine/run/run-context.js';
 import type { TaskRun } from '../../engine/run/task-run.js';
-import { dependenciesOf, isScoped, objectOf, type Provided, type Wrapper } from './container.js';
+import {
+  dependenciesOf,
+  isScoped,
+  objectOf,
+  parametersOf,
+  type Provided,
+  type Wrapper,
+} from './container.js';
 
 /** Found as this file loads, because an app's tests may mock `getByRequest`, as Nest's manual advises. */
 const CONTEXT_ID = findContextKey();
@@ -66,7 +73,7 @@ export class ScopedProvider {
   /** Calls the constructor or the factory with the singletons that it injects, and with a stand-in for each other one. */
   callWithSingletons(standIn: (name: string) => unknown): unknown {
     const { metatype, inject } = this.wrapper;
-    const args = Array.from(this.wrapper.getCtorMetadata() ?? [], (dependency: Wrapper | undefined) =>
+    const args = parametersOf(this.wrapper).map((dependency) =>
       dependency && isScoped(dependency) ? standIn(String(dependency.name)) : dependency?.instance,
     );
     return inject ? Reflect.apply(metatype!, undefined, args) : Reflect.construct(metatype!, args);
@@ -114,7 +121,7 @@ function moduleRefOf({ host }: Wrapper): ModuleRef {
 
 /** The outermost durable providers among this one and all that Nest builds with it, such as a controller's guards. */
 function findDurables(wrapper: Wrapper | undefined, seen: Set<Wrapper>): Wrapper[] {
-  if (!wrapper || seen.has(wrapper) || wrapper.isDependencyTreeStatic()) return [];
+  if (!wrapper || seen.has(wrapper) || !isScoped(wrapper)) return [];
   seen.add(wrapper);
   if (!wrapper.isTransient && wrapper.isDependencyTreeDurable()) return [wrapper];
   const parts = [...dependenciesOf(wrapper), ...(wrapper.getEnhancersMetadata() ?? [])];

@@ -69,7 +69,7 @@ class Jobs {
   }
 }
 
-@Injectable()
+@Injectable({ scope: Scope.REQUEST })
 class Reports {
   constructor(
     @Inject(Context) private readonly context: Context,
@@ -93,7 +93,7 @@ class Transient {
   }
 }
 
-@Injectable()
+@Injectable({ scope: Scope.REQUEST })
 class Sweep extends CronTask<number> {
   constructor(
     @Inject('everyMs') everyMs: number,
