@@ -9,7 +9,9 @@ export function declaredArguments({ metatype, inject, host }: Wrapper): Found {
   if (!metatype || !host) return [];
   // A factory's optional dependency is `{ token, optional }`.
   if (inject)
-    return inject.map((each) => lookUp(host, (each as { token?: unknown } | undefined)?.token ?? each));
+    return inject.map((each) =>
+      lookUp(host, typeof each === 'object' && 'token' in each ? each.token : each),
+    );
   const tokens = [...listOf<unknown>(metatype, 'design:paramtypes')];
   for (const { index, param } of listOf<{ index: number; param: unknown }>(metatype, 'self:paramtypes'))
     tokens[index] = param;
