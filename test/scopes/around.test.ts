@@ -9,7 +9,7 @@ async function tickOnce(around, job: () => unknown = () => {}, options = {}) {
   const providers = [jobs([ExclusiveCron('job', { everyMs: MINUTE, ...options })], body)];
   const { manager } = await boot({ providers, options: { around } });
   await clock.advance(MINUTE);
-  return { body, record: async () => (await manager.history('job'))[0], manager };
+  return { body, record: async () => (await manager.history('job'))[0] };
 }
 
 const fail = (message: string) => () => Promise.reject(new Error(message));
@@ -20,9 +20,9 @@ test.each<[string, any, () => unknown, number, string]>([
   ['throws first', fail('No tenant.'), works, 0, 'No tenant.'],
   ['throws after the job', (_, next) => next().then(fail('No commit.')), works, 1, 'No commit.'],
   ['never calls next', () => {}, works, 0, 'without calling next()'],
-  ['calls next twice', (_, next) => next().then(next), works, 1, 'next() twice'],
-  ['calls next twice, and ignores both', (_, next) => void [next(), next()], works, 1, 'next() twice'],
-  ['tries a failed job again', (_, next) => next().catch(next), fail('Declined.'), 1, 'Declined.'],
+  ['calls next twice', (_, next) => next().then(() => next()), works, 1, 'next() twice'],
+  ['calls next twice, and ignores both', (_, next) => [next(), next()], works, 1, 'next() twice'],
+  ['tries a failed job again', (_, next) => next().catch(() => next()), fail('Declined.'), 1, 'Declined.'],
   ["swallows the job's error", swallow, fail('Declined.'), 1, 'Declined.'],
   ["ignores the job's promise", (_, next) => void next(), fail('Declined.'), 1, 'Declined.'],
   ["replaces the job's error", (_, next) => next().catch(fail('Mapped.')), fail('Declined.'), 1, 'Mapped.'],
@@ -37,8 +37,9 @@ test.each<[string, any, () => unknown, number, string]>([
 
 test('a swallowed NonRetryableError still ends the retries', async () => {
   const job = () => Promise.reject(new NonRetryableError('Gone.'));
-  const { body } = await tickOnce(swallow, job, { retries: 2, retryDelayMs: 1000 });
+  const { body, record } = await tickOnce(swallow, job, { retries: 2, retryDelayMs: 1000 });
   await clock.advance(30_000);
+  expect(await record()).toMatchObject({ status: 'failed' });
   expect(body).toHaveBeenCalledTimes(1);
 });
 
@@ -51,7 +52,9 @@ test('a next that is called after the run starts nothing', async () => {
 
 test('a next that is called after the timeout starts nothing', async () => {
   const slow = gate();
-  const { body, record } = await tickOnce((_, next) => slow.work().then(next), works, { timeoutMs: 5000 });
+  const { body, record } = await tickOnce((_, next) => slow.work().then(() => next()), works, {
+    timeoutMs: 5000,
+  });
   await clock.advance(6000);
   slow.finish();
   await clock.advance(1000);
@@ -64,7 +67,11 @@ test.each([
   ['throws', (_, next) => (void next(), fail('Early.')()), 'failed'],
 ])('the lock is held until the job ends, although around %s before', async (_, around, status) => {
   const job = gate();
-  const { record } = await tickOnce(around, job.work);
+  // Not a decorated method, whose own call would keep the run open.
+  const { manager } = await boot({ options: { around } });
+  await manager.register('job', job.work, { everyMs: MINUTE });
+  await clock.advance(MINUTE);
+  const record = async () => (await manager.history('job'))[0];
   expect(await record()).toMatchObject({ status: 'running' });
   job.finish();
   await clock.advance(1000);

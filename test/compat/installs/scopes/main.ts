@@ -78,7 +78,8 @@ class Reports {
 
   @TaskHandler('report')
   report(run: TaskRun): void {
-    seen[run.key] = { isOwn: this.context.request === run, ...this.connection };
+    const { number, payload } = this.connection;
+    seen[run.key] = { isOwn: this.context.request === run, number, payload };
   }
 }
 
