@@ -2,6 +2,7 @@ import type { Clock } from '../../../lib/core/clock.js';
 import type { RowIndex } from '../../../lib/core/row/row-index.js';
 import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import type { RowWrite } from '../../../lib/core/store/task-store.js';
+import { type Inboxes, readInboxes } from '../../../lib/stores/compare-and-set/inbox.js';
 import { partsOf } from '../../../lib/stores/compare-and-set/layout.js';
 import { MemoryConnection } from '../../../lib/stores/memory/memory.connection.js';
 
@@ -44,6 +45,10 @@ export class Storage extends MemoryConnection {
 
   soundRow(key: string) {
     return this.rows.get(key)?.row;
+  }
+
+  inboxOf(key: string) {
+    return (readInboxes(this.memory, [key]) as Inboxes | undefined)?.byKey.get(key);
   }
 
   indexOf(key: string) {
