@@ -22,18 +22,32 @@ export type Schedule =
       everyMs?: never;
     }
   | {
-      /** Ticks fall on multiples of this since the epoch, so that all instances share them. */
+      /** Ticks fall on multiples of this since `startAt`, or else the epoch, so that all instances share them. */
       everyMs: number;
       cron?: never;
       timeZone?: never;
     };
+
+/** They also bound an operator's override. Triggers and retries run outside them. Text needs an offset. */
+export interface ScheduleBounds {
+  /** No tick is before this, and `everyMs` counts from it. Default: no bound. */
+  startAt?: Date | string;
+  /** No tick is after this. A stored task is then finished, and deleted after `history.keepDays`. Default: no bound. */
+  endAt?: Date | string;
+}
 
 export type CatchUp = 'none' | 'latest' | 'all';
 
 export type WhenLost = 'rerun' | 'fail';
 
 export type TaskOptions = Omit<LockOptions, 'waitMs'> &
-  Partial<Schedule> & {
+  Partial<Schedule> &
+  ScheduleBounds & {
+    /**
+     * Delays each tick's start by a fixed share of this, taken from the key, and each retry by a random share.
+     * `scheduledAt` stays the tick. Default: 0.
+     */
+    jitterMs?: number;
     /** In place of a schedule: each success of the task with this key is a tick, and its result is the `input`. */
     follows?: string;
     /** Splits each tick or trigger into this many runs, up to 256, which any instance takes. Each gets its `run.shard`. */
@@ -61,11 +75,21 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
     description?: string;
   };
 
-/** All but `enabled` and `maxPerInstance` hold for the stored tasks that do not set their own. */
-export interface TaskHandlerOptions extends Pick<
-  TaskOptions,
-  'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'
-> {
+/** They hold across all instances. A task that waits for one uses no attempt. */
+export interface TaskLimits {
+  /** The most runs at once. Default: no limit. */
+  concurrency?: number;
+  /** At most `max` runs start in any span of `perMs`, retries and triggers included. Default: no limit. */
+  rate?: { max: number; perMs: number };
+}
+
+/** All but `enabled`, `maxPerInstance` and the limits hold for the stored tasks that do not set their own. */
+export interface TaskHandlerOptions
+  extends
+    TaskLimits,
+    Pick<TaskOptions, 'timeoutMs' | 'leaseMs' | 'retries' | 'retryDelayMs' | 'maxRetryDelayMs' | 'whenLost'> {
+  /** Further limits, for each `group` by itself. They do not apply to tasks with no group. Default: none. */
+  perGroup?: TaskLimits;
   /** What becomes of ticks that could not start on time. Default: `'latest'`. */
   catchUp?: CatchUp;
   /** `false`: this instance does not run the handler's tasks. Default: true. */
@@ -90,13 +114,18 @@ export interface StoredTaskOptions extends Omit<
   at?: Date | string;
   /** JSON of up to 64 KiB, which each run gets as `run.input`. */
   input?: unknown;
+  /**
+   * Such as the task's tenant: a whole number, or text of up to 191 characters. A handler's groups take turns, and each is
+   * under its `perGroup` limits. Default: none.
+   */
+  group?: string | number;
   /** `false`: the task is kept, and runs only when it is triggered. Default: true. */
   enabled?: boolean;
 }
 
 export interface EnqueueOptions extends Omit<
   StoredTaskOptions,
-  'handler' | 'input' | 'at' | keyof Schedule | 'catchUp'
+  'handler' | 'input' | 'at' | keyof Schedule | keyof ScheduleBounds | 'catchUp'
 > {
   /** While a task with this key exists, even one that has finished, the call does nothing. Default: a random key. */
   key?: string;
@@ -115,7 +144,8 @@ export interface TransactionTasks {
 }
 
 /**
- * `'finished'`: the same `at` has succeeded. `'superseded'`: a handler asked for its own key, which was unscheduled or
+ * `'finished'`: the same `at` has succeeded, or the same definition has passed its `endAt`.
+ * `'superseded'`: a handler asked for its own key, which was unscheduled or
  * replaced since its claim. Neither changes anything.
  *
  * `'failed'` and `'cancelled'`: the same `at` ended so, and waits for `retry`. `'running'`: its run is under way with
@@ -178,6 +208,11 @@ export interface TaskInfo {
   schedule?: Schedule;
   /** The schedule in the code, or the one that `schedule` was given. */
   declaredSchedule?: Schedule;
+  startAt?: Date;
+  endAt?: Date;
+  jitterMs?: number;
+  /** `endAt` has passed, and no further tick comes. */
+  ended?: true;
   /** Whether `schedule` is an operator's override. */
   overridden: boolean;
   paused: boolean;
@@ -187,7 +222,7 @@ export interface TaskInfo {
   /** The trigger and the retries that wait, if any do. */
   pending?: PendingRunInfo[];
   /**
-   * When the next tick, retry or triggered run is due. While paused, only one that `trigger` or `retry` asked for.
+   * When the next tick, retry or triggered run is due, with its jitter. While paused, only one that `trigger` or `retry` asked for.
    * Absent while a run has outlasted a tick, since nobody knows when it will end.
    */
   nextRunAt?: Date;
@@ -242,6 +277,10 @@ export interface HandlerInfo {
   paused: number;
   failed: number;
   pending: number;
+  /** How many of its tasks are due and have not started, as when they wait for a limit. */
+  due: number;
+  /** Since when the earliest of those has been due. */
+  dueSince?: Date;
 }
 
 /** Who gives a command, and why. */

@@ -8,12 +8,14 @@ import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INBOX_FAULTS } from './planted/inbox.mjs';
 import { INDEX_FAULTS } from './planted/index.mjs';
 import { LEASE_FAULTS } from './planted/leases.mjs';
+import { LIMIT_FAULTS } from './planted/limits.mjs';
 import { LOCK_FAULTS } from './planted/lock.mjs';
 import { RELEASE_FAULTS } from './planted/releases.mjs';
 import { RETENTION_FAULTS } from './planted/retention.mjs';
 import { SECOND_CHANCE_FAULTS } from './planted/second-chances.mjs';
 import { SHARD_FAULTS } from './planted/shards.mjs';
 import { STORED_FAULTS } from './planted/stored.mjs';
+import { TIMING_FAULTS } from './planted/timing.mjs';
 import { WAITING_FAULTS } from './planted/waiting.mjs';
 
 export const PLANTED_FAULTS = [
@@ -27,7 +29,9 @@ export const PLANTED_FAULTS = [
   ...WAITING_FAULTS,
   ...SHARD_FAULTS,
   ...SECOND_CHANCE_FAULTS,
+  ...TIMING_FAULTS,
   ...ALERT_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,
+  ...LIMIT_FAULTS,
 ];

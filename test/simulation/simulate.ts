@@ -7,10 +7,12 @@ import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
 import { inboxChecks } from './checks/inbox.js';
+import { limitChecks } from './checks/limits.js';
 import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
 import { tickChecks } from './checks/ticks.js';
+import { timingChecks } from './checks/timing.js';
 import { waitingChecks } from './checks/waiting.js';
 import { count } from './figures.js';
 import { Scenario } from './world/scenario.js';
@@ -21,6 +23,7 @@ export { firstSeedOf, themeOf } from './world/themes.js';
 const CHECKS = {
   ...holderChecks,
   ...tickChecks,
+  ...timingChecks,
   ...controlChecks,
   ...healthChecks,
   ...storedChecks,
@@ -31,6 +34,7 @@ const CHECKS = {
   ...secondChanceChecks,
   ...alertChecks,
   ...retentionChecks,
+  ...limitChecks,
 };
 
 /** Plays one seed and judges it. One at a time: unhandled rejections are heard for the whole process. */

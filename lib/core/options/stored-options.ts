@@ -1,11 +1,13 @@
 // Checks what users pass to `@TaskHandler` and to `schedule`.
 import { types } from 'node:util';
 import { MAX_INPUT_KIB, toJson } from './json.js';
+import { type HandlerLimits, LIMIT_FIELDS, readGroup, readHandlerLimits } from './limit-options.js';
 import { resolveSchedule } from '../schedule/schedule.js';
 import { TaskLockError } from '../task-lock.error.js';
 import { readMaxPerInstance, resolveTaskOptions, TASK_FIELDS } from './task-options.js';
 import type { InheritedOptions, StoredDefinition } from '../row/task-row.js';
-import { readInstant } from './trigger-request.js';
+import { BOUND_FIELDS, readBounds } from './bounds.js';
+import { readInstant } from './instant.js';
 import { invalidOption, readFields } from './values.js';
 
 /** What is left of an id in the table of instances, beside the instance's own part. */
@@ -22,12 +24,14 @@ const INHERITED_FIELDS = [
   'whenLost',
   'catchUp',
 ] as const;
-export const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
+export const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs', ...BOUND_FIELDS] as const;
+const TIME_FIELDS = ['at', ...BOUND_FIELDS] as const;
 const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
 export const STORED_FIELDS = [
   'handler',
   'at',
   'input',
+  'group',
   ...TASK_FIELDS.filter((it) => !DECLARED_ONLY.includes(it)),
 ] as const;
 
@@ -36,6 +40,8 @@ export interface HandlerSettings {
   /** For the tasks that leave them out. */
   defaults: InheritedOptions;
   maxPerInstance: number;
+  /** Absent if it has none. */
+  limits?: HandlerLimits;
   enabled: boolean;
 }
 
@@ -50,10 +56,13 @@ export function readHandlerName(name: unknown): string {
 }
 
 export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: number): HandlerSettings {
-  const known = [...INHERITED_FIELDS, 'enabled', 'maxPerInstance'] as const;
+  const known = [...INHERITED_FIELDS, 'enabled', 'maxPerInstance', ...LIMIT_FIELDS] as const;
   const {
     maxPerInstance = 10,
     catchUp = 'latest',
+    concurrency,
+    rate,
+    perGroup,
     ...fields
   } = readFields("the handler's options", options, known);
   const { terms, declaration, enabled } = resolveTaskOptions({ ...fields, catchUp }, defaultLeaseMs);
@@ -69,6 +78,7 @@ export function resolveHandler(name: unknown, options: unknown, defaultLeaseMs: 
       whenLost: declaration.whenLost,
     },
     maxPerInstance: readMaxPerInstance(maxPerInstance),
+    limits: readHandlerLimits({ concurrency, rate, perGroup }),
     enabled,
   };
 }
@@ -86,23 +96,30 @@ export function copyStoredFields(definition: unknown): StoredFields {
     );
   }
   const fields = readFields('the stored task', definition, STORED_FIELDS);
-  const { handler, input, at } = fields;
+  const { handler, input } = fields;
   const copy: StoredFields = { handler, input: undefined };
   // A getter of a class is not among the object's own fields.
   for (const name of WHEN_FIELDS) if (name in fields) copy[name] = fields[name];
   Object.assign(copy, fields);
   copy.input = input === undefined ? undefined : toJson('input', input, MAX_INPUT_KIB);
-  if (types.isDate(at)) copy.at = new Date(at.getTime());
+  for (const name of TIME_FIELDS) {
+    const time = copy[name];
+    if (types.isDate(time)) copy[name] = new Date(time.getTime());
+  }
   return copy;
 }
 
 export function readStoredDefinition(fields: StoredFields, defaultLeaseMs: number): StoredDefinition {
-  const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...options } = fields;
+  const { handler, input, at: _at, cron: _cron, timeZone: _zone, everyMs: _every, ...rest } = fields;
+  const { startAt, endAt, ...options } = rest;
   return {
     handler: readHandlerName(handler),
     ...readWhen(fields),
     input,
-    options: readOptions(options, defaultLeaseMs),
+    options: Object.assign(
+      readOptions(options, defaultLeaseMs),
+      readBounds({ startAt, endAt }, (fields.cron ?? fields.everyMs) !== undefined),
+    ),
   };
 }
 
@@ -137,10 +154,14 @@ function readWhen(fields: Record<string, unknown>): Pick<StoredDefinition, 'sche
 }
 
 /** Keeps only those that were given. */
-function readOptions(fields: Record<string, unknown>, defaultLeaseMs: number): StoredDefinition['options'] {
+function readOptions(
+  { group, ...fields }: Record<string, unknown>,
+  defaultLeaseMs: number,
+): StoredDefinition['options'] {
   const { terms, declaration, enabled } = resolveTaskOptions(fields, defaultLeaseMs);
   const all = Object.entries({ ...terms, ...declaration });
   const given = Object.fromEntries(all.filter(([name]) => fields[name] !== undefined));
+  if (group !== undefined) given.group = readGroup(group);
   return enabled ? given : { ...given, enabled };
 }
 

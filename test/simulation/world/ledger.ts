@@ -1,4 +1,5 @@
 // What really happened, in true time. Jobs, hosts and the database write here; the engines never see it.
+import type { HandlerLimits } from '../../../lib/core/options/limit-options.js';
 import type { LockTerms } from '../../../lib/core/options/task-options.js';
 import type { Entry, EntryKind, StoredRecord } from '../../../lib/core/row/entries.js';
 import type {
@@ -83,6 +84,8 @@ export interface Life {
   keys: string[];
   /** By the name of a handler, or the key of a task with shards. */
   maxPerInstance: Record<string, number>;
+  /** By the name of a handler. */
+  limits: Record<string, HandlerLimits | undefined>;
   maxConcurrentRuns: number;
   hasOnFailure: boolean;
   /** How much history it keeps. */
@@ -161,6 +164,8 @@ export interface RowEntry {
   declaration?: Declaration;
   hosts?: Host[];
   hasRetry: boolean;
+  /** The task's share of its `jitterMs`. */
+  delayMs: number;
   dueTicks?: number[];
   nextTickAt?: number;
   /** Its place in its upstream's feed. */
@@ -168,7 +173,9 @@ export interface RowEntry {
   definition?: Definition;
   /** Whether this write ended a schedule or handler. Of several changes in one commit, only the last shows. */
   dropsWork?: 'surely' | 'maybe';
-  /** How many writes have done so, with this one. */
+  /** Several calls of `schedule` or `unschedule` may share this commit. */
+  isCrowded: boolean;
+  /** How many writes have ended a schedule or handler, with this one. */
   era: number;
 }
 

@@ -7,6 +7,7 @@ import {
   type FenceCheck,
   hex,
   onConflict,
+  onConflictSet,
   type PooledFenceSql,
   equalsAsRange,
 } from './dialect.js';
@@ -71,6 +72,7 @@ export const postgresDialect: Dialect = {
   asExact: (column) => `CAST(${column} AS text) COLLATE "C"`,
   useIndex: () => '',
   onDuplicate: onConflict,
+  ...onConflictSet,
   hasRowLocks: true,
   sleep: (seconds) => `SELECT pg_sleep(${seconds})`,
   shareLock: 'FOR SHARE',
