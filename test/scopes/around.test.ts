@@ -20,9 +20,9 @@ test.each<[string, any, () => unknown, number, string]>([
   ['throws first', fail('No tenant.'), works, 0, 'No tenant.'],
   ['throws after the job', (_, next) => next().then(fail('No commit.')), works, 1, 'No commit.'],
   ['never calls next', () => {}, works, 0, 'without calling next()'],
-  ['calls next twice', (_, next) => next().then(() => next()), works, 1, 'next() twice'],
+  ['calls next twice', (_, start) => start().then(start), works, 1, 'next() twice'],
   ['calls next twice, and ignores both', (_, next) => [next(), next()], works, 1, 'next() twice'],
-  ['tries a failed job again', (_, next) => next().catch(() => next()), fail('Declined.'), 1, 'Declined.'],
+  ['tries a failed job again', (_, start) => start().catch(start), fail('Declined.'), 1, 'Declined.'],
   ["swallows the job's error", swallow, fail('Declined.'), 1, 'Declined.'],
   ["ignores the job's promise", (_, next) => void next(), fail('Declined.'), 1, 'Declined.'],
   ["replaces the job's error", (_, next) => next().catch(fail('Mapped.')), fail('Declined.'), 1, 'Mapped.'],
@@ -52,7 +52,7 @@ test('a next that is called after the run starts nothing', async () => {
 
 test('a next that is called after the timeout starts nothing', async () => {
   const slow = gate();
-  const { body, record } = await tickOnce((_, next) => slow.work().then(() => next()), works, {
+  const { body, record } = await tickOnce((_, start) => slow.work().then(start), works, {
     timeoutMs: 5000,
   });
   await clock.advance(6000);
