@@ -27,7 +27,7 @@ export class Layout {
   readonly lockForRenewal: (keys: string[]) => string;
   readonly lockFences: (keys: string[]) => string;
   readonly lockHandlers: (names: string[]) => string;
-  readonly lockDue: (due: DueRows) => string;
+  readonly lockDue: (due: Pick<DueRows, 'queue' | 'limit' | 'except'>) => string;
 
   constructor(
     readonly dialect: Dialect,
