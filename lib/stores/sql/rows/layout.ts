@@ -28,7 +28,7 @@ export class Layout {
   readonly lockFences: (keys: string[]) => string;
   readonly lockCheckpoints: (ids: string[]) => string;
   readonly lockHandlers: (names: string[]) => string;
-  readonly lockDue: (due: DueRows) => string;
+  readonly lockDue: (due: Pick<DueRows, 'queue' | 'limit' | 'except'>) => string;
 
   constructor(
     readonly dialect: Dialect,
