@@ -1,5 +1,6 @@
 // Rounds, and the places of groups. The rule is the library's own, so these show that a store gives it what it needs.
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
 import { groupsOf, queueOf } from '../../lib/core/limits/queues.js';
 import { Round } from '../../lib/core/limits/round.js';
@@ -174,10 +175,10 @@ export function limitRules(harness: Harness) {
     const [added, taken] = [[] as string[], [] as string[]];
     let isAdding = true;
     const work = async () => {
-      while (isAdding) taken.push(...(await take(5)));
+      for (; isAdding; await nextTurn()) taken.push(...(await take(5)));
     };
     const prune = async () => {
-      while (isAdding) await harness.store.pruneGroups(1000);
+      for (; isAdding; await nextTurn()) await harness.store.pruneGroups(1000);
     };
     const addAll = async () => {
       for (const id of range(150)) added.push(...(await add(1, `g${id >> 1}`)));

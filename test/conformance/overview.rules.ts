@@ -8,7 +8,7 @@ import { type OpenEngine, openEngine } from './open-engine.js';
 
 const PAST = new Date(Date.now() - 3_600_000);
 const ODD_HANDLER = "报告 %_!'[a-z]^$/#".padEnd(50, 'x');
-const NONE = { instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0 };
+const NONE = { instances: 0, tasks: 0, running: 0, paused: 0, failed: 0, pending: 0, due: 0 };
 
 function fail(): never {
   throw new Error('Out of paper');
@@ -96,9 +96,9 @@ export function overviewRules(createFixture: () => StoreFixture | Promise<StoreF
 
     expect(await app.control.cluster.handlers()).toEqual([
       { ...NONE, name: 'Report', tasks: 1 },
-      { name: 'report', instances: 1, tasks: 5, running: 1, paused: 1, failed: 2, pending: 1 },
+      { name: 'report', instances: 1, tasks: 5, running: 1, paused: 1, failed: 2, pending: 1, due: 0 },
       { ...NONE, name: 'unused', instances: 2 },
-      { ...NONE, name: ODD_HANDLER, tasks: 1, pending: 1 },
+      { ...NONE, name: ODD_HANDLER, tasks: 1, pending: 1, due: 1, dueSince: expect.any(Date) },
     ]);
     const states = { running: ['running'], paused: ['failed-paused'], failed: ['failed', 'retried'] };
     expect(await listed({ handler: 'report' })).toEqual({ ...states, pending: ['retried'] });

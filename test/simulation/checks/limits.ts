@@ -5,8 +5,15 @@ import { SLACK_MS } from '../world/plan.js';
 import type { Definition } from '../world/scheduling.js';
 import type { Check } from './evidence.js';
 
-/** A round gives a group as many claims as the instance has room for, and two rounds can come before a newcomer's. */
-const MAX_CLAIMS_AHEAD = 4;
+/** A round gives a group up to two claims here, and may have passed a group whose row was being written. */
+const MAX_CLAIMS_AHEAD = 3;
+/** A round that is under way has not seen a newcomer. */
+const ROUND_MS = 30;
+
+function isAlwaysInRound({ life, holder }: Tenure) {
+  const { concurrency, rate } = life.limits[holder.handler] ?? {};
+  return (concurrency ?? rate) !== undefined;
+}
 
 const groupIn = ({ input }: Definition): string | undefined => JSON.parse(input).group;
 
@@ -64,8 +71,7 @@ export const limitChecks: Record<string, Check> = {
     for (const tenure of seen.tenures) {
       // An instance with no limit does not wait for a round, so its claim can come between one's count and its commit.
       const wasCounted = (each: Tenure) => {
-        const { concurrency, rate } = each.life.limits[each.holder.handler] ?? {};
-        const isInRound = (concurrency ?? rate ?? groupOf(each)) !== undefined;
+        const isInRound = isAlwaysInRound(each) || groupOf(each) !== undefined;
         return isInRound || (each.from < tenure.from - SLACK_MS && ledger.isQuiet(each.from, tenure.from));
       };
       for (const { name, claims, limitsOf } of scopesOf(ledger, tenure)) {
@@ -97,15 +103,16 @@ export const limitChecks: Record<string, Check> = {
     for (const [index, { definition, dueTicks, paused, hasRetry, at }] of seen.writes.entries()) {
       if (!definition || !dueTicks || paused || hasRetry) continue;
       const [{ handler }, group] = [definition, groupIn(definition)];
-      // An instance hears of a group with its next poll.
-      const from = Math.max(at, dueTicks[0]) + ledger.plan.pollMs + SLACK_MS;
+      const from = Math.max(at, dueTicks[0]);
       const to = seen.writes[index + 1]?.at ?? ledger.plan.endAt;
       const mayBeFull = group !== undefined && ledger.lives.some((life) => life.limits[handler]?.perGroup);
-      if (mayBeFull || seen.tenures.some((each) => each.from <= to && each.to > at && overlaps(each, at, at)))
+      if (mayBeFull || seen.tenures.some((each) => each.from <= at && at < each.to))
         continue;
       const ahead = new Map<string | undefined, number>();
       for (const claim of claimsOf(ledger, handler).sort((a, b) => a.from - b.from)) {
-        if (claim.from <= from || claim.from >= to) continue;
+        // An instance that claims without rounds hears of a group only with its next poll.
+        const noticeMs = isAlwaysInRound(claim) ? ROUND_MS : ledger.plan.pollMs + SLACK_MS;
+        if (claim.from <= from + noticeMs || claim.from >= to) continue;
         const other = groupOf(claim);
         if (other === group || !ledger.isQuiet(claim.from - ledger.plan.pollMs - SLACK_MS, claim.from, key))
           ahead.clear();
