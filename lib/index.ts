@@ -18,6 +18,7 @@ export type {
 export type {
   CatchUp,
   CommandOptions,
+  EnqueueOptions,
   ExclusiveResult,
   HandlerInfo,
   HealthProblem,
@@ -37,6 +38,7 @@ export type {
   TaskKind,
   TaskLimits,
   TaskOptions,
+  TransactionTasks,
   WhenLost,
 } from './core/task.types.js';
 export type { TaskRun } from './engine/run/task-run.js';

@@ -25,6 +25,7 @@ import { poolSpeed } from './measures/pool-speed.mjs';
 import { shards, wideShards } from './measures/shards.mjs';
 import { spread } from './measures/spread.mjs';
 import { dropStoredTasks, storedBoot, storedIdle, storedList, storedPoll } from './measures/stored.mjs';
+import { commitToStart, transactions } from './measures/transactions.mjs';
 import { wakeUp } from './measures/wake-up.mjs';
 
 const MEASURES = {
@@ -51,6 +52,8 @@ const MEASURES = {
   'quiet-group': () => printTable("To the start of a quiet group's task, against no other group", quietGroup),
   'many-groups': () => printTable('10,000 due tasks in groups', manyGroups),
   'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
+  transactions: () => printTable('Transactions that insert a row and enqueue', transactions),
+  commit: () => printTable('From a commit on one instance to the start on another', commitToStart),
   flood: () => printTable('200,000 calls of schedule at once', flood),
   list: () => printTable('list() of 1,000 tasks', list),
   'log-scroll': () => printTable('Scrolling a log in the dashboard', logScrolling),

@@ -12,6 +12,7 @@ import type {
 } from '../../core/store/task-store.js';
 import type { Backend, Commit, Item, Patch } from './backend.js';
 import { DueRowFinder } from './due-rows.js';
+import { readInboxes } from './inbox.js';
 import {
   decodeRow,
   INPUT_NAMES,
@@ -69,7 +70,15 @@ export class RowChanger {
     const keys = targets.map(({ key }) => key);
     const dueKeys = new Set(due.length > 0 ? await this.finder.find(due, keys) : []);
     let open = [...targets, ...Array.from(dueKeys, (key) => ({ key, create: false }))];
+    const hasInbox = this.backend.hasInbox && !options.renewal;
     for (let round = 0; round < MAX_ROUNDS && open.length > 0; round++) {
+      const looking = hasInbox
+        ? readInboxes(
+            this.backend,
+            open.map(({ key }) => key),
+          )
+        : undefined;
+      const inboxes = looking instanceof Promise ? await looking : looking;
       options.beforeClockRead?.();
       const reading = this.backend.read([...open.flatMap(({ key }) => idsOfRow(key)), LAST_DELETION], true);
       const { now, results } = 'then' in reading ? await reading : reading;
@@ -77,13 +86,16 @@ export class RowChanger {
       for (const [at, target] of open.entries()) {
         const { key, create } = target;
         const found = rowAt(key, results, at);
-        const row = found.row ?? (create ? newRow(key) : undefined);
+        const inbox = inboxes?.byKey.get(key);
+        const row = found.row ?? (create || inbox ? newRow(key) : undefined);
+        if (inbox) row!.inbox = inbox;
         const write = row && decide(row, now);
         statuses.set(key, row ? 'done' : 'missing');
         if (!write && dueKeys.has(key)) this.finder.noteLostRace();
         if (!write) continue;
-        const expected = [{ id: rowId(key), version: found.version }];
+        const expected: Commit['expected'] = [{ id: rowId(key), version: found.version }];
         if (!found.row) expected.push({ id: LAST_DELETION, version: results.at(-1)?.version });
+        if (write !== 'delete' && write.taken) expected.push(...(inboxes?.expect(write.taken) ?? []));
         commits.set(target, this.toCommit(row, write, { expected, inputs: found.inputs }));
       }
       const landed = commits.size > 0 ? await this.backend.commit([...commits.values()]) : [];
@@ -145,7 +157,7 @@ export class RowChanger {
 
   /** A key that is taken over and over is likely to be as its last release left it. */
   private quickClaim(key: string, decide: Decide): Commit | undefined {
-    if (this.released?.key !== key) return undefined;
+    if (this.released?.key !== key || this.backend.hasInbox) return undefined;
     const { value, basis } = this.released;
     this.released = undefined;
     const row = decodeRow(key, value, basis.inputs);

@@ -3,6 +3,7 @@ import type { GroupInLine, RoundWrites } from '../../../core/limits/round.js';
 import { decodeUsage } from '../../../core/limits/usage.js';
 import type { TaskRow } from '../../../core/row/task-row.js';
 import type { ChangeStatus, Decide, DueRows } from '../../../core/store/task-store.js';
+import { readInboxes } from '../inbox/read-inbox.js';
 import type { Layout } from '../rows/layout.js';
 import { moveFences } from '../rows/move-fences.js';
 import { selectHeads } from '../rows/poll-rows.js';
@@ -73,7 +74,9 @@ function* takeRound(change: RoundChange, due: DueRows, start: RoundStart): Scrip
   const round = due.round!;
   if (!start.handlerRow) {
     round.isLost = true;
-    return { decisions: [], moves: [], statements: yield* addIfMissing(layout, due.queue) };
+    // Releases must not wait for that round trip. The next try comes without them.
+    const statements = change.alongside.length > 0 ? [] : yield* addIfMissing(layout, due.queue);
+    return { decisions: [], moves: [], statements };
   }
   const [line, runs] = start.replies;
   const inLine = line!.rows.filter((row) => Number(row.turn_at) <= locked.now).slice(0, due.limit);
@@ -128,12 +131,16 @@ function* lockPicked(change: RoundChange, keys: string[]): Script<TaskRow[]> {
     for (const row of found!.rows) locked.rows.set(String(row.name), row);
     locked.now = Number(clock!.rows[0]!.now);
   }
+  const inboxes = yield* readInboxes(layout, new Map([...locked.rows].filter(([key]) => keys.includes(key))));
   return keys.flatMap((key) => {
     const stored = locked.rows.get(key);
     // The column may have been widened since our boot. We could neither renew nor release such a key.
     const status = !stored ? 'busy' : isOurs(stored) && !layout.keyRules.misfit(key) ? 'done' : 'missing';
     change.onStatus(key, status);
-    return status === 'done' ? [readRow(layout, stored!)] : [];
+    if (status !== 'done') return [];
+    const row = readRow(layout, stored!);
+    if (inboxes?.has(key)) row.inbox = inboxes.get(key);
+    return [row];
   });
 }
 
