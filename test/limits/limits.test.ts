@@ -86,7 +86,10 @@ test('enqueue takes a group, and a round sees what a transaction has just withdr
   await clock.advance(900);
   await manager.inTransaction(() => {}).unschedule('a:1');
   await clock.advance(MINUTE);
-  expect(runs.map(({ key, after }) => [key, after])).toEqual([['a:0', 0], ['a:2', 1000]]);
+  expect(runs.map(({ key, after }) => [key, after])).toEqual([
+    ['a:0', 0],
+    ['a:2', 1000],
+  ]);
 });
 
 test('groups take turns also while no time passes', async () => {
@@ -132,7 +135,9 @@ test.each([
   await clock.advance(500);
   const reads = jest.spyOn(backend(), 'read');
   await clock.advance(MINUTE);
-  expect(reads.mock.calls.filter(([[id], isForChange]: any) => isForChange && id === 'usage\0report')).toHaveLength(rounds);
+  expect(
+    reads.mock.calls.filter(([[id], isForChange]: any) => isForChange && id === 'usage\0report'),
+  ).toHaveLength(rounds);
 });
 
 test('a manual clock stops for a group that waits long, also on an instance that has not served it', async () => {

@@ -31,7 +31,14 @@ test('handlers() reads no row into the app', async () => {
   await clock.advance(0);
   store.calls.length = 0;
   expect(await manager.handlers()).toMatchObject([{ name: 'report', instances: 1, tasks: 1 }]);
-  expect(store.calls).toEqual(['liveInstances', 'nextOwners', 'nextOwners', 'countStored', 'readBacklogs', 'findEdited']);
+  expect(store.calls).toEqual([
+    'liveInstances',
+    'nextOwners',
+    'nextOwners',
+    'countStored',
+    'readBacklogs',
+    'findEdited',
+  ]);
 });
 
 test('during an outage they reject, and give no empty list', async () => {

@@ -7,8 +7,7 @@
 // until the time when that changes, or until a write to one of its tasks calls it. So no round meets it meanwhile.
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import type { HandlerLimits } from '../options/limit-options.js';
-import type { TaskRow } from '../row/task-row.js';
-import type { Decide, DueKey, RowWrite } from '../store/task-store.js';
+import type { TaskRow, TaskState } from '../row/task-row.js';
 import { freedSlot, handlerOf, type Place } from './queues.js';
 import { Budget, type Usage } from './usage.js';
 
@@ -21,7 +20,7 @@ export interface GroupInLine extends Place {
   queue: string;
   usage: Usage;
   /** The earliest rows of its queue, due or not, up to `headsPerGroup`. They are read after its place. */
-  heads: DueKey[];
+  heads: { key: string; wakeAt: number }[];
 }
 
 /** What a store reads for a round. */
@@ -39,9 +38,14 @@ export interface Line {
   runs: Map<string, number>;
 }
 
-export interface RowDecision {
+/** What a round needs to know of a `RowWrite`. */
+interface StateWrite {
+  state: TaskState;
+}
+
+interface RowDecision<Write = StateWrite> {
   row: TaskRow;
-  write: RowWrite | 'delete';
+  write: Write | 'delete';
 }
 
 /**
@@ -56,8 +60,8 @@ export interface Move {
   usage?: Usage;
 }
 
-export interface RoundWrites {
-  decisions: RowDecision[];
+export interface RoundWrites<Write> {
+  decisions: RowDecision<Write>[];
   /** The handler's. If it is absent, so is every claim. */
   usage?: Usage;
   moves: Move[];
@@ -162,8 +166,12 @@ export class Round {
   }
 
   /** @param rows Those of the picked keys that the store could get. `now` is no earlier than the line's. */
-  decide(rows: TaskRow[], now: number, decide: Decide): RoundWrites {
-    const decisions: RowDecision[] = [];
+  decide<Write extends StateWrite>(
+    rows: TaskRow[],
+    now: number,
+    decide: (row: TaskRow, now: number) => Write | 'delete' | undefined,
+  ): RoundWrites<Write> {
+    const decisions: RowDecision<Write>[] = [];
     this.isDeciding = true;
     try {
       for (const row of rows) {

@@ -136,7 +136,7 @@ function* readLine(backend: Backend, { queue: handler, limit, except, round }: D
 function claimsCommit(
   rows: RoundRows,
   handler: string,
-  { decisions, usage, moves }: RoundWrites,
+  { decisions, usage, moves }: RoundWrites<RowWrite>,
   expected: Commit['expected'],
   now: number,
 ): Commit {

@@ -106,8 +106,7 @@ export const limitChecks: Record<string, Check> = {
       const from = Math.max(at, dueTicks[0]);
       const to = seen.writes[index + 1]?.at ?? ledger.plan.endAt;
       const mayBeFull = group !== undefined && ledger.lives.some((life) => life.limits[handler]?.perGroup);
-      if (mayBeFull || seen.tenures.some((each) => each.from <= at && at < each.to))
-        continue;
+      if (mayBeFull || seen.tenures.some((each) => each.from <= at && at < each.to)) continue;
       const ahead = new Map<string | undefined, number>();
       for (const claim of claimsOf(ledger, handler).sort((a, b) => a.from - b.from)) {
         // An instance that claims without rounds hears of a group only with its next poll.

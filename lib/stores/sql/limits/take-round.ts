@@ -2,7 +2,7 @@
 import type { GroupInLine, RoundWrites } from '../../../core/limits/round.js';
 import { decodeUsage } from '../../../core/limits/usage.js';
 import type { TaskRow } from '../../../core/row/task-row.js';
-import type { ChangeStatus, Decide, DueRows } from '../../../core/store/task-store.js';
+import type { ChangeStatus, Decide, DueRows, RowWrite } from '../../../core/store/task-store.js';
 import { readInboxes } from '../inbox/read-inbox.js';
 import type { Layout } from '../rows/layout.js';
 import { moveFences } from '../rows/move-fences.js';
@@ -147,7 +147,7 @@ function* lockPicked(change: RoundChange, keys: string[]): Script<TaskRow[]> {
 function toResult(
   { dialect, tables }: Layout,
   handler: string,
-  { decisions, usage, moves }: RoundWrites,
+  { decisions, usage, moves }: RoundWrites<RowWrite>,
   groups: (GroupInLine & { stamp: number })[],
 ): RoundResult {
   const text = (value: string): string => dialect.parameter(dialect.literal(value));
