@@ -27,6 +27,7 @@ export type {
   OneTimeOutcome,
   PendingRunInfo,
   Schedule,
+  ScheduleBounds,
   ScheduleResult,
   StoredTaskOptions,
   TaskChange,

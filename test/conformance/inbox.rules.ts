@@ -1,6 +1,8 @@
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
+import { queueOf } from '../../lib/core/limits/queues.js';
+import { Round } from '../../lib/core/limits/round.js';
 import { INBOX_ENTRIES_PER_CHANGE, toRefused, toWaiting } from '../../lib/core/row/inbox.js';
-import type { KeyInbox } from '../../lib/core/row/task-row.js';
+import type { KeyInbox, TaskRow } from '../../lib/core/row/task-row.js';
 import type { ChangeOptions } from '../../lib/core/store/task-store.js';
 import { changeUntilDone, Harness, range, type StoreFixture, write } from './harness.js';
 
@@ -46,6 +48,23 @@ export function inboxRules(createFixture: () => StoreFixture | Promise<StoreFixt
     await harness.store.putEntries([waiting('due', 1)]);
     const due = [{ queue: 'mail', limit: 5, except: [], onFound() {} }];
     expect((await inboxesIn([], { due })).seen.due.entries).toEqual([waiting('due', 1)]);
+  });
+
+  it("gives them for the rows that a round of a handler's groups picks, and lets it take them", async () => {
+    const queue = queueOf('mail', 'tenant');
+    const calls = [{ queue, at: 1, turn: 0 }];
+    await changeUntilDone(harness.store, ['grouped'], () => ({ ...write({ queue, wakeAt: 1 }), calls }));
+    await harness.put('plain', { queue: 'mail', wakeAt: 1 });
+    await harness.store.putEntries([waiting('grouped', 1), waiting('plain', 1)]);
+    const take = ({ inbox }: TaskRow) => write({ taken: inbox?.entries.map(({ id }) => id) });
+    let round: Round;
+    do {
+      round = new Round('mail', undefined, 5, []);
+      await harness.other.change([], take, {
+        due: [{ queue: 'mail', limit: 5, except: [], round, onFound() {} }],
+      });
+    } while (round.isLost);
+    expect(await harness.other.listInbox(5)).toEqual([]);
   });
 
   it('reads a bounded number, and says which keys may have more', async () => {

@@ -35,6 +35,8 @@ test.each([
   'alerts',
   'inbox',
   'limits',
+  'bounds',
+  'storedBounds',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

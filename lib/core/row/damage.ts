@@ -158,7 +158,9 @@ const record = shape({
   until: optional(time),
 });
 const success = shape({ number, tick: time, at: time, runId: optional(text), result: optional(json) });
+const timing = { startAt: optional(time), endAt: optional(time), jitterMs: optional(time) };
 const storedOptions = shape({
+  ...timing,
   timeoutMs: optional(time),
   leaseMs: optional(time),
   minHoldMs: optional(time),
@@ -174,6 +176,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   sequence: number,
   forgetAt: time,
   declaration: shape({
+    ...timing,
     schedule: optional(schedule),
     catchUp: text,
     retries: number,
@@ -212,6 +215,7 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   override: schedule,
   overrideProblem: text,
   nextTickAt: time,
+  jitterCutAt: time,
   ranEarly: shape({ from: time, until: time }),
   dueTicks: listOf(time),
   trigger: pendingRun,

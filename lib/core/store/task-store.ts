@@ -47,10 +47,10 @@ export interface RowWrite {
   index: RowIndex;
   /** Each replaces the entry with its kind and id, or is added. None comes twice. */
   entries: Entry[];
-  /** They land with the row. No group comes twice. */
-  calls?: GroupCall[];
   /** The ids of entries in the row's `inbox`. They are deleted in the same commit. */
   taken?: string[];
+  /** They land with the row. No group comes twice. */
+  calls?: GroupCall[];
   /**
    * Only leases differ from the row, and there are no entries. `applied` then stays as it is, so that an edit in
    * SQL is still found. A store that locks no rows may put the new leases into a row that has changed otherwise.

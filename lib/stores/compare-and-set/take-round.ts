@@ -6,6 +6,7 @@ import { decodeUsage, expiryOf } from '../../core/limits/usage.js';
 import type { TaskRow } from '../../core/row/task-row.js';
 import type { ChangeStatus, Decide, DueRows, RowWrite } from '../../core/store/task-store.js';
 import type { Answer, Backend, Commit, Item } from './backend.js';
+import { readInboxes } from './inbox.js';
 import { aheadUnder, BY, callWrite, newCommit, placeId, placeWrite, toQueued, under } from './layout.js';
 import { readInboxes } from './inbox.js';
 import { runScans, toPlace, toRuns, usageId, usageWrite, waitingIn } from './limit-items.js';
@@ -60,19 +61,19 @@ function* play(
   const round = due.round!;
   const { line, nextAt, versions } = yield* readLine(backend, due);
   const { keys, hasMore } = round.pick(line, targets);
-  const inboxes = backend.hasInbox && keys.length > 0 ? yield* wait(readInboxes(backend, keys)) : undefined;
+  const looking = backend.hasInbox && keys.length > 0 ? readInboxes(backend, keys) : undefined;
+  const inboxes = looking && (yield* wait(looking));
   const { now, results } =
     keys.length > 0 ? yield* wait(backend.read(rowItems.idsOf(keys), true)) : { now: line.now, results: [] };
   const rows = rowItems.toRows(keys, results);
-  for (const row of rows) if (inboxes?.byKey.has(row.key)) row.inbox = inboxes.byKey.get(row.key);
+  if (inboxes) for (const row of rows) row.inbox = inboxes.byKey.get(row.key);
   due.onFound(keys, hasMore, nextAt);
   const writes = round.decide(rows, now, decide);
 
   const expecting = (id: string): Commit['expected'] => [{ id, version: versions.get(id) }];
-  const claims =
-    writes.usage && claimsCommit(rowItems, due.queue, writes, expecting(usageId(due.queue)), now);
-  for (const { write } of writes.decisions)
-    if (write !== 'delete' && write.taken) claims!.expected.push(...(inboxes?.expect(write.taken) ?? []));
+  const taken = writes.decisions.flatMap(({ write }) => (write === 'delete' ? [] : (write.taken ?? [])));
+  const expected = [...expecting(usageId(due.queue)), ...(inboxes?.expect(taken) ?? [])];
+  const claims = writes.usage && claimsCommit(rowItems, due.queue, writes, expected, now);
   const afterClaims = claims ? [{ id: usageId(due.queue), version: claims.version }] : [];
   const moves = writes.moves.map((move) =>
     newCommit([placeWrite(move)], [...expecting(placeId(move.queue)), ...afterClaims]),

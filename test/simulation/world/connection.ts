@@ -14,8 +14,8 @@ import type {
 import type { Database, Snapshot } from './database.js';
 import type { Host } from './host.js';
 import { type Call, Link, unavailable, type Writes } from './link.js';
-import type { Transaction } from './transactions.js';
 import { playRound } from './rounds.js';
+import type { Transaction } from './transactions.js';
 import type { World } from './world.js';
 
 /** Stands in for TypeORM's manager: what a job hands to `onCommit` happens if and when the server commits. */

@@ -131,7 +131,8 @@ function* lockPicked(change: RoundChange, keys: string[]): Script<TaskRow[]> {
     for (const row of found!.rows) locked.rows.set(String(row.name), row);
     locked.now = Number(clock!.rows[0]!.now);
   }
-  const inboxes = yield* readInboxes(layout, new Map([...locked.rows].filter(([key]) => keys.includes(key))));
+  const picked = new Set(keys);
+  const inboxes = yield* readInboxes(layout, new Map([...locked.rows].filter(([key]) => picked.has(key))));
   return keys.flatMap((key) => {
     const stored = locked.rows.get(key);
     // The column may have been widened since our boot. We could neither renew nor release such a key.

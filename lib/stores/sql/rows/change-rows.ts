@@ -130,6 +130,13 @@ function* changeStorable(
   allowed.push(...rounds.decisions);
   const writes = allowed.flatMap(({ write }) => (write === 'delete' ? [] : [write]));
   if (rounds.decisions.length > 0) history.entries = writes.flatMap((write) => write.entries);
+  const taken = writes.flatMap((write) => write.taken ?? []);
+  if (taken.length > 0 && !(yield* takeEntries(layout, taken))) {
+    for (const { row } of allowed) statuses.set(row.key, 'busy');
+    for (const { round } of searches) if (round) round.isLost = true;
+    yield [ROLLBACK];
+    return;
+  }
   const places = writePlaces(
     layout,
     writes.flatMap(({ calls }) => calls ?? []),
@@ -137,12 +144,6 @@ function* changeStorable(
     now,
   );
 
-  const taken = writes.flatMap((write) => write.taken ?? []);
-  if (taken.length > 0 && !(yield* takeEntries(layout, taken))) {
-    for (const { row } of [...decisions, ...rounds.decisions]) statuses.set(row.key, 'busy');
-    yield [ROLLBACK];
-    return;
-  }
   const trips = writeRows(layout, allowed, now);
   const last = trips.pop() ?? [];
   if (history.entries.length > 0) history.stage = 'writing';
