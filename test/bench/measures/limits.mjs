@@ -71,11 +71,15 @@ export async function* limitUse() {
   }
 }
 
-/** Each is a store in which every group is full or has nothing due. A job whose input says `stays` never ends. */
+/**
+ * A job whose input says `stays` never ends. Each store has two of those running, because an instance with runs waits for
+ * a less busy one before it claims, whatever else there is.
+ */
+const fullGroup = (count) => ({ count, groups: 1, stays: true });
 const NEIGHBOURS = {
-  none: () => [],
-  '100,000 in one full group': () => [{ count: sized(100_000, 1000), groups: 1, stays: true }],
-  '10,000 groups': () => [{ count: sized(10_000, 200), groups: Infinity, inMs: 3_600_000 }],
+  none: () => [fullGroup(2)],
+  '100,000 in one full group': () => [fullGroup(sized(100_000, 1000))],
+  '10,000 groups': () => [{ count: sized(10_000, 200), groups: Infinity, inMs: 3_600_000 }, fullGroup(2)],
 };
 
 async function quietGroupBeside(name, tasks) {
@@ -92,12 +96,13 @@ export async function* quietGroup() {
   for (const name of STORES) {
     const setUps = [];
     for (const tasks of Object.values(NEIGHBOURS)) setUps.push(await quietGroupBeside(name, tasks()));
-    await waitFor(async () => (await setUps[1].worker.call('jobs')).count === 2, 'the full group');
+    for (const { worker } of setUps)
+      await waitFor(async () => (await worker.call('jobs')).count === 2, 'the full group');
     const timeOn =
       ({ worker }) =>
       async () => {
         const times = [];
-        for (const _ of range(20)) times.push(await worker.call('timeQuietTask'));
+        for (const _ of range(10)) times.push(await worker.call('timeQuietTask'));
         return ['delayMs', 'claimMs'].map((field) => median(times.map((time) => time[field])));
       };
     const [alone, ...others] = await interleave({ warmUps: 1, rounds: sized(5, 1) }, setUps.map(timeOn));

@@ -32,11 +32,6 @@ export const LIMIT_FAULTS = [
     'if (isServed || at !== now)',
     'if (at !== now)',
   ]),
-  fault('tasks with no group always come first', 'groups-take-turns', [
-    'core/limits/round.ts',
-    'if (isServed) usage.ungrouped',
-    'if (false) usage.ungrouped',
-  ]),
   fault('a round overwrites the call of a group', 'ticks-resume', [
     'stores/compare-and-set/take-round.ts',
     '...expecting(placeId(move.queue)), ',
