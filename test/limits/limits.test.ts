@@ -80,6 +80,18 @@ test.each([
   expect(laps.map((lap) => lap.sort())).toEqual(Array(2).fill(['big', 'none', 'quiet']));
 });
 
+test('enqueue takes a group, and a round sees what a transaction has just withdrawn', async () => {
+  const { manager } = await worker({ perGroup: { concurrency: 1 } }, second);
+  for (const key of ['a:0', 'a:1', 'a:2']) await manager.enqueue('report', {}, { key, group: 'a' });
+  await clock.advance(900);
+  await manager.inTransaction(() => {}).unschedule('a:1');
+  await clock.advance(MINUTE);
+  expect(runs.map(({ key, after }) => [key, after])).toEqual([
+    ['a:0', 0],
+    ['a:2', 1000],
+  ]);
+});
+
 test('groups take turns also while no time passes', async () => {
   await Promise.all(['a', 'b', 'c'].map(async (group) => add((await boot()).manager, 4, group)));
   await worker({ concurrency: 1, perGroup: { concurrency: 1 } });
@@ -123,7 +135,9 @@ test.each([
   await clock.advance(500);
   const reads = jest.spyOn(backend(), 'read');
   await clock.advance(MINUTE);
-  expect(reads.mock.calls.filter(([[id]]) => id === 'usage\0report')).toHaveLength(rounds);
+  expect(
+    reads.mock.calls.filter(([[id], isForChange]: any) => isForChange && id === 'usage\0report'),
+  ).toHaveLength(rounds);
 });
 
 test('a manual clock stops for a group that waits long, also on an instance that has not served it', async () => {

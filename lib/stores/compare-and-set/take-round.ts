@@ -38,7 +38,7 @@ export async function takeRound(
 ): Promise<ChangeStatus[]> {
   const steps = play(backend, rows, due, targets, decide);
   let step = steps.next();
-  while (!step.done) step = steps.next('then' in (step.value as object) ? await step.value : step.value);
+  while (!step.done) step = steps.next(step.value instanceof Promise ? await step.value : step.value);
   return step.value;
 }
 
@@ -136,7 +136,7 @@ function* readLine(backend: Backend, { queue: handler, limit, except, round }: D
 function claimsCommit(
   rows: RoundRows,
   handler: string,
-  { decisions, usage, moves }: RoundWrites,
+  { decisions, usage, moves }: RoundWrites<RowWrite>,
   expected: Commit['expected'],
   now: number,
 ): Commit {

@@ -2,7 +2,7 @@
 import type { GroupInLine, RoundWrites } from '../../../core/limits/round.js';
 import { decodeUsage } from '../../../core/limits/usage.js';
 import type { TaskRow } from '../../../core/row/task-row.js';
-import type { ChangeStatus, Decide, DueRows } from '../../../core/store/task-store.js';
+import type { ChangeStatus, Decide, DueRows, RowWrite } from '../../../core/store/task-store.js';
 import { readInboxes } from '../inbox/read-inbox.js';
 import type { Layout } from '../rows/layout.js';
 import { moveFences } from '../rows/move-fences.js';
@@ -74,7 +74,9 @@ function* takeRound(change: RoundChange, due: DueRows, start: RoundStart): Scrip
   const round = due.round!;
   if (!start.handlerRow) {
     round.isLost = true;
-    return { decisions: [], moves: [], statements: yield* addIfMissing(layout, due.queue) };
+    // Releases must not wait for that round trip. The next try comes without them.
+    const statements = change.alongside.length > 0 ? [] : yield* addIfMissing(layout, due.queue);
+    return { decisions: [], moves: [], statements };
   }
   const [line, runs] = start.replies;
   const inLine = line!.rows.filter((row) => Number(row.turn_at) <= locked.now).slice(0, due.limit);
@@ -146,7 +148,7 @@ function* lockPicked(change: RoundChange, keys: string[]): Script<TaskRow[]> {
 function toResult(
   { dialect, tables }: Layout,
   handler: string,
-  { decisions, usage, moves }: RoundWrites,
+  { decisions, usage, moves }: RoundWrites<RowWrite>,
   groups: (GroupInLine & { stamp: number })[],
 ): RoundResult {
   const text = (value: string): string => dialect.parameter(dialect.literal(value));
