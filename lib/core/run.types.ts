@@ -25,7 +25,7 @@ export interface ItemCounts {
 }
 
 /** Later releases may add members. */
-export type RunOrigin = 'tick' | 'trigger' | 'call' | 'follow';
+export type RunOrigin = 'tick' | 'trigger' | 'call' | 'follow' | 'keep-running' | 'broadcast';
 
 export interface Progress {
   done: number;

@@ -13,6 +13,7 @@ export type TaskLockErrorCode =
   | 'INPUT_TOO_LARGE'
   | 'INPUT_GONE'
   | 'UNKNOWN_TASK'
+  | 'NO_INSTANCE'
   | 'TRIGGER_PENDING'
   | 'VERSION_CONFLICT'
   | 'NO_RUN'

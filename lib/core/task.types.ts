@@ -36,6 +36,11 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
   Partial<Schedule> & {
     /** In place of a schedule: each success of the task with this key is a tick, and its result is the `input`. */
     follows?: string;
+    /**
+     * In place of a schedule: the job always runs, on one instance, with no timeout, and starts again whenever it ends.
+     * It must end when `run.signal` aborts, as at a shutdown or a pause. Default: false.
+     */
+    keepRunning?: boolean;
     /** Splits each tick or trigger into this many runs, up to 256, which any instance takes. Each gets its `run.shard`. */
     shards?: number;
     /** With `shards`: the most of them at once on one instance. Default: 1. */
@@ -44,7 +49,7 @@ export type TaskOptions = Omit<LockOptions, 'waitMs'> &
     catchUp?: CatchUp;
     /** Further attempts after a scheduled or triggered run fails, times out or is lost. Default: 0. */
     retries?: number;
-    /** The wait before the first retry; it doubles for each further one. Default: 10 seconds. */
+    /** The wait before the first retry; it doubles for each further one. Default: 10 seconds, and 1 with `keepRunning`. */
     retryDelayMs?: number;
     /** The longest that the doubling makes a retry wait. Default: a day, or `retryDelayMs` if that is longer. */
     maxRetryDelayMs?: number;
@@ -77,7 +82,7 @@ export interface TaskHandlerOptions extends Pick<
 /** With none of `cron`, `everyMs` and `at`, the task runs only when it is triggered. */
 export interface StoredTaskOptions extends Omit<
   TaskOptions,
-  'follows' | 'shards' | 'maxPerInstance' | 'enabled' | 'timeZone'
+  'follows' | 'keepRunning' | 'shards' | 'maxPerInstance' | 'enabled' | 'timeZone'
 > {
   /** The name of a `@TaskHandler`, in this app or in another on the same store. */
   handler: string;
@@ -152,6 +157,8 @@ export interface TaskInfo {
   follows?: string;
   /** The keys of the tasks that follow this one, if any do. Only `get` gives them. */
   followedBy?: string[];
+  /** The task is always to be running. While it backs off, `nextRunAt` says until when. */
+  keepRunning?: boolean;
   /** How many shards each tick or trigger is split into. */
   shards?: number;
   /** The schedule in force: an operator's override, or else the code's. */
@@ -260,6 +267,7 @@ export interface HealthProblem {
     | 'OVERDUE'
     | 'NO_INSTANCE'
     | 'STALE_SUCCESS'
+    | 'KEEPS_FAILING'
     | 'BAD_OVERRIDE'
     | 'STORE_UNAVAILABLE'
     | 'DAMAGED_ROW'

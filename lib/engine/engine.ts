@@ -2,6 +2,7 @@ import { claimCall } from '../core/machine/leases/claim.js';
 import type { CallTerms, LockTerms } from '../core/options/task-options.js';
 import type { ExclusiveResult } from '../core/task.types.js';
 import { invalidOption } from '../core/options/values.js';
+import { Broadcasts } from './control/broadcasts.js';
 import { CommandGate } from './control/command-gate.js';
 import { Control } from './control/control.js';
 import { StoredTasks } from './control/stored-tasks.js';
@@ -13,6 +14,7 @@ import type { DeclaredHandler, DeclaredTask } from './run/declared-task.js';
 import { FailureHook } from './failures/failure-hook.js';
 import { StoredFailures } from './failures/stored-failures.js';
 import { Owners } from './store/owners.js';
+import { KeptRuns } from './run/kept-runs.js';
 import { LeaseKeeper } from './run/lease-keeper.js';
 import { type Job, Run, type RunResult, valueOf } from './run/run.js';
 import { Runner } from './run/runner.js';
@@ -42,11 +44,13 @@ export class Engine {
   readonly control: Control;
   readonly stored: StoredTasks;
   readonly waiting: Waiting;
+  readonly broadcasts: Broadcasts;
   readonly unlocked: UnlockedRunner;
   private readonly runtime: Runtime;
   private readonly batcher: Batcher;
   private readonly gate: CommandGate;
   private readonly activeRuns: ActiveRuns;
+  private readonly keptRuns = new KeptRuns((key) => this.membership.get(key));
   private readonly runner: Runner;
   private readonly failureHook: FailureHook;
   private readonly failures: StoredFailures;
@@ -101,6 +105,7 @@ export class Engine {
       runtime,
       damagedRows,
       keeper,
+      keptRuns: this.keptRuns,
       membership,
       followers,
       failures,
@@ -130,6 +135,9 @@ export class Engine {
     this.waiting = new Waiting(runtime, this.rowWatch, this.control);
     this.unlocked = new UnlockedRunner(runtime, this.activeRuns, failureHook);
     const { rowWatch, scheduler, wakeUps } = this;
+    const { offers } = scheduler;
+    const { records } = this.control;
+    this.broadcasts = new Broadcasts({ runtime, gate, batcher, heartbeat, rowWatch, offers, records });
     const listeners: DecisionListeners = {
       runtime,
       damagedRows,
@@ -153,7 +161,9 @@ export class Engine {
 
   /** Declares the task, in place of any with its key, and starts its ticks, triggers and retries from now on. */
   host(task: DeclaredTask): Promise<void> {
-    return this.membership.host(task);
+    const declared = this.membership.host(task);
+    this.keptRuns.review();
+    return declared;
   }
 
   /** Runs the handler's stored tasks from `start` on. Call it before any task is hosted. */
@@ -168,9 +178,11 @@ export class Engine {
     await this.membership.heartbeat.join().catch((error: unknown) => this.runtime.reportStoreError(error));
   }
 
-  /** Stops starting runs of the task on this instance. A run that has already started goes on. */
+  /** Stops starting runs of the task on this instance. A run that has already started goes on, unless it keeps running. */
   unhost(key: string): Promise<void> {
-    return this.membership.unhost(key);
+    const withdrawn = this.membership.unhost(key);
+    this.keptRuns.review();
+    return withdrawn;
   }
 
   async runExclusive<T>(key: string, job: Job<T>, terms: CallTerms): Promise<ExclusiveResult<T>> {

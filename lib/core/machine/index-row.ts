@@ -1,6 +1,6 @@
 import { ANY_INSTANCE, EXPIRED, type RowIndex, STATUS_FLAGS } from '../row/row-index.js';
 import type { TaskState } from '../row/task-row.js';
-import type { RunStatus } from '../run.types.js';
+import type { RunOrigin, RunStatus } from '../run.types.js';
 import type { OneTimeOutcome, TaskKind } from '../task.types.js';
 import { problemAt } from '../views/problems.js';
 import { isKnown } from './commands/commands.js';
@@ -32,7 +32,9 @@ export function kindOf({ stored, declaration, holder, lastRun }: TaskState): Tas
   return (holder ?? lastRun) && 'lock';
 }
 
-export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?: RunStatus): boolean {
+/** @param running The origin of the run under way. One that keeps running may never end, and so never clear a failure. */
+export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?: RunStatus, running?: RunOrigin): boolean {
+  if (running === 'keep-running') return false;
   return (
     !paused && (outcome === 'failed' || (lastStatus !== undefined && FAILED_STATUSES.includes(lastStatus)))
   );
@@ -48,7 +50,7 @@ function statusOf({ state, controls: { paused } }: Draft): number {
   return (
     (holder ? STATUS_FLAGS.running : 0) +
     ((trigger ?? retries) ? STATUS_FLAGS.pending : 0) +
-    (isFailed(paused, stored?.outcome, lastRun?.status) ? STATUS_FLAGS.failed : 0) +
+    (isFailed(paused, stored?.outcome, lastRun?.status, holder?.origin) ? STATUS_FLAGS.failed : 0) +
     (paused ? STATUS_FLAGS.paused : 0)
   );
 }

@@ -66,7 +66,8 @@ export function finishedRecord(key: string, holder: Holder, outcome: Outcome): S
   } = outcome;
   const finishedAt = holder.startedAt + elapsedMs;
   return Object.assign(runningRecord(key, holder), {
-    status,
+    // `interrupted` counts as a failure, and the hand-over of a task that keeps running is none.
+    status: status === 'interrupted' && holder.origin === 'keep-running' ? 'cancelled' : status,
     input,
     error,
     items,

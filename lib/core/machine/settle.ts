@@ -10,7 +10,9 @@ import { settleOutcome } from './stored/one-time.js';
 import { LATE_MS, passTicks } from './ticks/catch-up.js';
 import { dropFalseWaits } from './ticks/clock-jump.js';
 import { changeSchedule, readOverride } from './ticks/declare.js';
+import { offeredSince } from './work/broadcast.js';
 import { dropRetries, forgetOldFailures } from './work/failures.js';
+import { settleRestart } from './work/keep-running.js';
 import { oldestDueTick, readySince, skipLateTicks } from './work/pending-work.js';
 
 /** Brings the row up to now. Every transition starts with this, so no step meets an expired lease or an old tick. */
@@ -26,6 +28,7 @@ export function settle(draft: Draft): void {
   }
   forgetOldFailures(draft);
   reapExpired(draft);
+  settleRestart(draft);
   if (state.minHoldUntil !== undefined) passTicks(draft, Math.min(now, state.minHoldUntil - 1), true);
   passTicks(draft, now, isHeld(draft));
   skipLateTicks(draft);
@@ -79,7 +82,7 @@ export function wakeTimes(draft: Draft): WakeTimes {
   // A holder hears of a cancel when it renews, and it renews at once when its row is due.
   const cancelAt = leasesOf(draft.state).find(({ cancel }) => cancel === 'asked')?.startedAt;
   const workAt = earliest(nextTickAt, readySince(draft), shardReadyAt(draft.state), owedSince(draft.state));
-  return { tidyAt, wakeAt: earliest(tidyAt, workAt, cancelAt, repairedAt) };
+  return { tidyAt, wakeAt: earliest(tidyAt, workAt, cancelAt, repairedAt, offeredSince(draft.state)) };
 }
 
 /** Since when something should have started, if nothing has. */

@@ -17,6 +17,7 @@ import { dropWaitingShards } from './shards/end-shard.js';
 import { leasesOf } from './shards/sharded-run.js';
 import { retireIfFinished } from './stored/one-time.js';
 import { storeFailures } from './work/failures.js';
+import { settleRestart } from './work/keep-running.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
 export interface Step<Answer> {
@@ -49,6 +50,7 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   const answers = steps.map((step) => step(draft));
   // One of the steps may have cancelled a sharded run.
   dropWaitingShards(draft);
+  settleRestart(draft);
   const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
   storeFailures(draft, handler);
   askForOwed(draft);

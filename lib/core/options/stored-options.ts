@@ -23,7 +23,7 @@ const INHERITED_FIELDS = [
   'catchUp',
 ] as const;
 const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs'] as const;
-const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
+const DECLARED_ONLY = ['follows', 'keepRunning', 'shards', 'maxPerInstance'];
 const STORED_FIELDS = [
   'handler',
   'at',
@@ -78,11 +78,12 @@ export type StoredFields = Record<string, unknown> & { input?: string };
 
 /** A copy that no later change to the user's objects can reach. */
 export function copyStoredFields(definition: unknown): StoredFields {
-  const { follows, shards } = (definition ?? {}) as Record<string, unknown>;
-  if (follows !== undefined || shards !== undefined) {
+  const given = (definition ?? {}) as Record<string, unknown>;
+  const refused = ['follows', 'keepRunning', 'shards'].find((name) => given[name] !== undefined);
+  if (refused) {
     throw new TaskLockError(
       'INVALID_OPTION',
-      `A stored task cannot have ${follows === undefined ? 'shards' : 'follows'}. Remove it, or declare the task in code.`,
+      `A stored task cannot have ${refused}. Remove it, or declare the task in code.`,
     );
   }
   const fields = readFields('the stored task', definition, STORED_FIELDS);

@@ -3,6 +3,7 @@ import { TaskLockError } from '../task-lock.error.js';
 import type { Declaration } from '../row/task-row.js';
 import type { LockOptions, TaskOptions } from '../task.types.js';
 import { cut } from '../text.js';
+import { readKeepRunning } from './keep-running-options.js';
 import {
   inContext,
   readBoolean,
@@ -28,6 +29,7 @@ export const TASK_FIELDS = [
   ...LOCK_FIELDS,
   ...SCHEDULE_FIELDS,
   'follows',
+  'keepRunning',
   'shards',
   'maxPerInstance',
   'catchUp',
@@ -83,11 +85,12 @@ export function readTerms(fields: TaskFields, defaultLeaseMs: number): LockTerms
 /** Checks a user's `TaskOptions`, and fills in the defaults. */
 export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): TaskSettings {
   const fields: TaskFields = readFields('the task options', options, TASK_FIELDS);
+  const keepRunning = readKeepRunning(fields);
   const follows = readFollows(fields);
   const {
     catchUp = follows === undefined ? 'none' : 'all',
     retries = 0,
-    retryDelayMs = 10_000,
+    retryDelayMs = keepRunning ? 1000 : 10_000,
     enabled = true,
   } = fields;
   const { maxRetryDelayMs, whenLost, maxSuccessAgeMs, description, shards } = fields;
@@ -116,6 +119,7 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
           ? undefined
           : cut(readText('description', description, MAX_DESCRIPTION_LENGTH), MAX_DESCRIPTION_LENGTH),
       follows,
+      keepRunning,
       shards: shards === undefined ? undefined : readInteger('shards', shards, 1, MAX_SHARDS),
     },
   };

@@ -213,6 +213,8 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   trigger: pendingRun,
   retries: listOf(pendingRun),
   failedWork: listOf(shape({ ...work, workId: text, failedAt: time })),
+  restart: pendingRun,
+  broadcast: shape({ answer: optional(record) }),
   holder,
   sharded: shape({
     runId: text,

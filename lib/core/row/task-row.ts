@@ -29,6 +29,7 @@ export interface Declaration {
   /** The key whose successes are this task's ticks. */
   follows?: string;
   shards?: number;
+  keepRunning?: true;
 }
 
 /** The options that a stored task may leave to its handler. */
@@ -136,6 +137,10 @@ export interface Holder extends Work, RunProgress {
   /** Set before the run's first transaction. See `fenceTokens`. */
   fenced?: true;
   cancel?: 'asked' | 'told';
+  /** For a run that keeps running: `cancel` comes of a pause. */
+  isPaused?: true;
+  /** For a run that keeps running. With `leaseUntil` it tells when the holder last renewed. */
+  leaseMs?: number;
   /** Its instance is shutting down and has aborted it, so the end of its lease is no death. */
   interrupted?: true;
   /** For a run of a stored task. */
@@ -150,6 +155,20 @@ export interface PendingRun extends Work {
   runId?: string;
   /** The only shards to run. */
   chosen?: { indexes: number[]; count: number };
+}
+
+/** The next run of a task with `keepRunning`. Its `attempt` is one more than the quick failures in a row. */
+export interface Restart extends PendingRun {
+  /** `onFailure` has been told of these failures, and `health()` reports them. */
+  isFailing?: true;
+}
+
+/** The row is one instance's part of a broadcast, and is not shown. */
+export interface BroadcastPart {
+  /** The holder is only the caller's offer, which the instance has yet to take. */
+  isOffered?: true;
+  /** How the run ended, with its result. The caller reads it here, since there may be no history. */
+  answer?: StoredRecord;
 }
 
 export interface ShardRetry {
@@ -226,6 +245,8 @@ export interface TaskState {
   retries?: PendingRun[];
   /** The latest work that has failed for good, and a one-time task's own if that has. */
   failedWork?: FailedWork[];
+  restart?: Restart;
+  broadcast?: BroadcastPart;
   holder?: Holder;
   sharded?: ShardedRun;
   /** The key stays taken until then, although its run has ended. */

@@ -5,6 +5,7 @@ import { shardedOf } from '../machine/shards/sharded-run.js';
 import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
 import { hasLiveHost, type Liveness } from '../machine/ticks/liveness.js';
+import { keepsFailing, STEADY_MS } from '../machine/work/keep-running.js';
 import { SUSPECT_LOSSES } from '../machine/work/next-attempt.js';
 import { pendingWork, readySince } from '../machine/work/pending-work.js';
 import type { TaskState } from '../row/task-row.js';
@@ -57,6 +58,7 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
       `has not succeeded in the last ${declaration.maxSuccessAgeMs} ms. Last success: ${last}.`,
     );
   }
+  if (keepsFailing(state) && !draft.controls.paused) report('KEEPS_FAILING', whyFailing(state));
   if (state.overrideProblem) report('BAD_OVERRIDE', describeBadOverride(state.overrideProblem));
   report('CLOCK_JUMP', whyAhead(draft));
   return problems;
@@ -72,7 +74,7 @@ export function problemAt({ state, row }: Draft): number | undefined {
   const hasNoOwner = !state.stored && !state.hosts;
   const hasProblem =
     hasNoOwner || overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
-  return isFollower || hasProblem ? 0 : staleAt(state);
+  return isFollower || hasProblem || keepsFailing(state) ? 0 : staleAt(state);
 }
 
 function staleAt({ declaration, lastSuccessAt, declaredAt }: TaskState): number | undefined {
@@ -97,6 +99,15 @@ export function describeBadOverride(problem: string): string {
 /** Work is due, and the key is free. */
 export function isWaiting(draft: Draft): boolean {
   return (readySince(draft) ?? Infinity) <= draft.now;
+}
+
+function whyFailing({ restart, lastRun }: TaskState): string {
+  const failures = restart!.attempt - 1;
+  const error = lastRun?.error ? ` Its last run ended with ${quote(lastRun.error.message)}.` : '';
+  return (
+    `should keep running, and has failed ${failures === 1 ? 'for good' : `${failures} times in a row`}.${error} It ` +
+    `is still started again, and this problem goes once a run has lasted ${STEADY_MS / 1000} seconds.`
+  );
 }
 
 function noHandler(handler: string): string {

@@ -88,6 +88,7 @@ export function toTaskInfo(draft: Draft, problems: HealthProblem[]): TaskInfo {
     at: toDate(state.stored?.at),
     outcome: outcomeOf(state),
     follows: state.declaration?.follows,
+    keepRunning: state.declaration?.keepRunning,
     shards: state.declaration?.shards,
     schedule: scheduleOf(state),
     declaredSchedule: declared && asTyped(declared),

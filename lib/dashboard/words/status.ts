@@ -36,6 +36,7 @@ const PROBLEM_LABELS: Partial<Record<HealthProblem['code'], string>> = {
   NO_INSTANCE: 'No instance',
   OVERDUE: 'Overdue',
   STALE_SUCCESS: 'Stale',
+  KEEPS_FAILING: 'Keeps failing',
   BAD_OVERRIDE: 'Bad override',
   DAMAGED_ROW: 'Damaged',
   CLOCK_JUMP: 'Clock jumped',
@@ -73,6 +74,7 @@ export function taskLook({ problems, overdue, lastRun, running, paused, outcome 
   const stopper = problems.find(({ code }) => code !== 'STALE_SUCCESS');
   if (running?.cancelRequested) return CANCEL_REQUESTED;
   if (stopper ?? overdue) return trouble(stopper?.code ?? 'OVERDUE');
+  if (running?.origin === 'keep-running' && !problems[0]) return runLook(running);
   if (!paused && lastRun && wentWrong(lastRun)) return runLook(lastRun);
   if (!paused && outcome === 'failed') return RUN_LOOKS.failed;
   if (problems[0]) return trouble(problems[0].code);

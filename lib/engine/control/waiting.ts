@@ -98,7 +98,7 @@ export class Waiting {
 }
 
 /** Not `instanceof`, since a test's sandbox may have a class of its own. */
-function isSignal(value: unknown): value is AbortSignal {
+export function isSignal(value: unknown): value is AbortSignal {
   return typeof (value as Partial<AbortSignal> | null)?.throwIfAborted === 'function';
 }
 

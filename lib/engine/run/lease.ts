@@ -219,7 +219,8 @@ export class Lease implements RunGuard {
     // The store never shortens a lease, but near timeoutMs a slow request would make it seem to.
     this.expiresAt = Math.max(this.expiresAt, expiresAt);
     this.armExpiry();
-    if (holder.cancel)
+    if (holder.isPaused) this.run.stop(new TaskLockError('PAUSED', `Task ${quote(this.key)} was paused.`));
+    else if (holder.cancel)
       this.run.stop(new TaskLockError('CANCELLED', `Task ${quote(this.key)} was cancelled.`));
   }
 

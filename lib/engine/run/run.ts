@@ -54,6 +54,7 @@ export interface RunResult {
 const STOPPED_STATUS: Partial<Record<TaskLockErrorCode, Outcome['status']>> = {
   TIMED_OUT: 'timed-out',
   CANCELLED: 'cancelled',
+  PAUSED: 'cancelled',
   SHUTTING_DOWN: 'interrupted',
 };
 

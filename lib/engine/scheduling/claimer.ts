@@ -1,6 +1,8 @@
 import type { CancelTimer } from '../../core/clock.js';
 import { claimPending, type ClaimStep } from '../../core/machine/leases/claim.js';
 import { claimShard } from '../../core/machine/shards/claim-shard.js';
+import { claimRestart } from '../../core/machine/work/keep-running.js';
+import type { KeptRuns } from '../run/kept-runs.js';
 import type { Attempt, Runner } from '../run/runner.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { BusyRows } from './busy-rows.js';
@@ -24,6 +26,8 @@ const MAX_SHARDS_PER_CHANGE = 64;
 
 export interface Claim extends Pick<Attempt<undefined>, 'key' | 'terms' | 'job' | 'submit'> {
   claim: ClaimStep;
+  /** How much of `maxConcurrentRuns` it takes. Default: 1. */
+  slots?: number;
   /** Called when a rerun that this instance had no room for may start. By default the key is queued again. */
   askAgain?: () => void;
   /** Called once, when the claim has been answered or has failed. */
@@ -62,6 +66,7 @@ export class Claimer {
       runtime: Runtime;
       membership: Membership;
       runner: Runner;
+      keptRuns: KeptRuns;
       busyRows: BusyRows;
     },
     private readonly lookAgain: (key: string, afterMs: number) => void,
@@ -80,7 +85,11 @@ export class Claimer {
   }
 
   add(due: Due[]): void {
-    for (const { key, time } of due) this.enqueue(key, time);
+    for (const { key, time } of due) {
+      // A task that keeps running needs no room, so it waits behind nothing.
+      if (!this.parts.membership.get(key)?.declaration.keepRunning) this.enqueue(key, time);
+      else if (!this.stopped && !this.openClaims.has(key)) this.claimHosted(key, time);
+    }
     this.claimWaiting();
   }
 
@@ -181,6 +190,8 @@ export class Claimer {
     if (!task || count === 0) return;
     const { terms, job } = task;
     const claim = { key, terms, job, claim: claimPending, onAnswer: () => this.openClaims.delete(key) };
+    if (task.declaration.keepRunning)
+      Object.assign(claim, { job: this.parts.keptRuns.jobOf(task), claim: claimRestart, slots: 0 });
     this.openClaims.add(key);
     const answers = Array.from({ length: count }, () =>
       task.maxShards ? this.claimShard(claim, dueAt) : this.claim(claim),
@@ -213,16 +224,16 @@ export class Claimer {
   }
 
   /** Takes a slot without asking. Resolves when the run has ended, or none has started. */
-  async claim({ key, terms, job, claim, submit, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
+  async claim({ key, terms, job, claim, slots = 1, submit, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
     const ticket = this.reruns.ticketFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
-    this.claimsAndRuns++;
+    this.claimsAndRuns += slots;
     let hasStarted = false;
     const closeClaim = this.once(() => {
       ticket.onAnswer(hasStarted);
       onAnswer?.(hasStarted);
     });
     const freeSlot = this.once(() => {
-      this.claimsAndRuns--;
+      this.claimsAndRuns -= slots;
       ticket.onOver();
       onOver?.();
     });

@@ -39,12 +39,14 @@ export class HandlerQueue {
   private blockedSince?: number;
   /** Runs, and the claims that have been asked for. */
   private slotsTaken = 0;
+  /** The runs of broadcasts that wait for a slot, oldest first. */
+  private readonly borrowers = new Set<() => void>();
   private openSearches = 0;
   private isWaitingForTurn = false;
   private running = false;
 
   constructor(
-    private readonly handler: DeclaredHandler,
+    readonly handler: DeclaredHandler,
     private readonly parts: QueueParts,
   ) {
     this.upcoming = new WakeTimer(parts.runtime, ([due]) => due && this.noteDue(due.time));
@@ -81,6 +83,18 @@ export class HandlerQueue {
     this.blockedSince = undefined;
   }
 
+  /** Calls `onSlot` once a run that is no stored task's has a slot. The returned function ends the wait, or frees the slot. */
+  borrowSlot(onSlot: () => void): () => void {
+    let isOver = false;
+    this.borrowers.add(onSlot);
+    this.advance();
+    return () => {
+      if (!isOver && !this.borrowers.delete(onSlot)) this.slotsTaken--;
+      isOver = true;
+      this.advance();
+    };
+  }
+
   /** Only the earliest time is kept, because each search tells the next. */
   private expect(wakeAt = Infinity): void {
     const { storeClock, settings } = this.parts.runtime;
@@ -93,6 +107,13 @@ export class HandlerQueue {
   }
 
   private advance(): void {
+    for (const onSlot of this.borrowers) {
+      // The search that waits for its turn is certain to take a slot.
+      if (this.slotsTaken + Number(this.isWaitingForTurn && this.running) >= this.handler.maxPerInstance) return;
+      this.borrowers.delete(onSlot);
+      this.slotsTaken++;
+      onSlot();
+    }
     const { dueSince } = this;
     const isFull = this.slotsTaken >= this.handler.maxPerInstance || this.openSearches >= MAX_OPEN_SEARCHES;
     if (dueSince === undefined || isFull || this.isWaitingForTurn || !this.running) return;

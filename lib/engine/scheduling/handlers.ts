@@ -17,6 +17,10 @@ export class Handlers {
     return [...this.queues.keys()];
   }
 
+  get(name: string): HandlerQueue | undefined {
+    return this.queues.get(name);
+  }
+
   add(handler: DeclaredHandler): void {
     this.queues.set(handler.name, new HandlerQueue(handler, this.parts));
   }

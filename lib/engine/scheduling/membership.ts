@@ -158,9 +158,10 @@ export class Membership {
     this.disputes.set(task.key, dispute);
     if (this.warned.has(task)) return;
     this.warned.add(task);
-    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows }) =>
-      follows === undefined ? describeSchedule(schedule) : `follows: ${quote(follows)}`,
-    );
+    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows, keepRunning }) => {
+      if (keepRunning) return 'keepRunning';
+      return follows === undefined ? describeSchedule(schedule) : `follows: ${quote(follows)}`;
+    });
     const difference = ours === theirs ? 'other options' : `${theirs}, where this code has ${ours}`;
     this.runtime.hooks.warn(
       `Task ${quote(task.key)} is declared by a live instance with ${difference}. That stays in force until no ` +

@@ -1,6 +1,7 @@
 import { ANY_INSTANCE, EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
 import { type Poll, POLL_PAGE_SIZE } from '../../core/store/task-store.js';
 import type { StoredFailures } from '../failures/stored-failures.js';
+import type { KeptRuns } from '../run/kept-runs.js';
 import type { LeaseKeeper } from '../run/lease-keeper.js';
 import type { Runner } from '../run/runner.js';
 import { Loop } from '../runtime/loop.js';
@@ -14,6 +15,7 @@ import { Claimer } from './claimer.js';
 import type { Followers } from './followers.js';
 import { Handlers } from './handlers.js';
 import type { Membership } from './membership.js';
+import { Offers } from './offers.js';
 import type { Tidier } from './tidier.js';
 import type { Due } from './time-queue.js';
 import { WakeTimer } from './wake-timer.js';
@@ -23,6 +25,7 @@ export interface SchedulerParts {
   batcher: Batcher;
   damagedRows: DamagedRows;
   keeper: LeaseKeeper;
+  keptRuns: KeptRuns;
   membership: Membership;
   followers: Followers;
   failures: StoredFailures;
@@ -36,6 +39,7 @@ export interface SchedulerParts {
  */
 export class Scheduler {
   readonly handlers: Handlers;
+  readonly offers: Offers;
   private readonly wakeTimer: WakeTimer;
   private readonly busyRows: BusyRows;
   private readonly claimer: Claimer;
@@ -53,6 +57,7 @@ export class Scheduler {
       this.wakeTimer.note(key, runtime.storeClock.now() + afterMs),
     );
     this.handlers = new Handlers({ ...parts, claimer: this.claimer });
+    this.offers = new Offers(parts, this.handlers);
     this.polling = new Loop(runtime, runtime.settings.pollMs, () => this.poll());
   }
 
@@ -75,6 +80,7 @@ export class Scheduler {
     this.parts.followers.stop();
     this.parts.tidier.stopDeleting();
     this.claimer.stop();
+    this.parts.keptRuns.onShutdown();
   }
 
   async stop(): Promise<void> {
@@ -158,6 +164,7 @@ export class Scheduler {
     const { membership, keeper, runtime } = this.parts;
     if (keeper.has(key) || (this.claiming && membership.get(key) && !this.claimer.isWaiting(key)))
       return wakeAt;
+    if (wakeAt !== tidyAt && this.claiming && this.offers.isOpen(key)) return wakeAt;
     // Rows of tasks that this instance does not have get a timer only when they are nearly due. Otherwise an app that
     // locks a key for each order would fill the wake timer.
     return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + this.horizonMs ? tidyAt : undefined;
@@ -175,6 +182,7 @@ export class Scheduler {
       // A renewal is how a holder hears of a cancel. After our own write it would only keep others from the row.
       const isHeld = this.leftWithShards.delete(key) ? keeper.has(key) : keeper.renewKey(key);
       if (damagedRows.isBackingOff(key) || !(isHeld || this.claiming)) continue;
+      if (!isHeld && this.offers.isOpen(key)) this.offers.take(key);
       // A row that we cannot claim now is still settled, so that its history and its health are up to date.
       const hasRoom = this.claiming && (this.claimer.roomForShards(key) ?? Number(!isHeld)) > 0;
       if (!hasRoom || !membership.get(key) || this.claimer.isWaiting(key)) tidier.tidyDue(key);

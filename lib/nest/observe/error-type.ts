@@ -1,4 +1,9 @@
-import type { RunError, RunStatus } from '../../core/run.types.js';
+import type { RunError, RunRecord, RunStatus } from '../../core/run.types.js';
+
+/** A task that keeps running ends so at each deploy, which is no error. */
+export function isHandOver({ origin, status }: RunRecord): boolean {
+  return origin === 'keep-running' && status === 'cancelled';
+}
 
 /** OpenTelemetry's attribute for the class of an error. It must have few values, and be the same on a span and its metric. */
 export function errorTypeOf(status: RunStatus, error: RunError | undefined): { 'error.type'?: string } {

@@ -6,7 +6,7 @@ import type {
   ObservableResult,
 } from '@opentelemetry/api';
 import type { TaskEvent, TaskInfo } from '../../core/task.types.js';
-import { errorTypeOf } from './error-type.js';
+import { errorTypeOf, isHandOver } from './error-type.js';
 import { createInstruments, type Instruments } from './instruments.js';
 
 export const SCOPE = 'nestjs-task-lock';
@@ -72,7 +72,7 @@ export class Metrics {
       instruments.runs.add(1, labels);
       instruments.duration.record(secondsBetween(startedAt, finishedAt), {
         ...labels,
-        ...errorTypeOf(status, error),
+        ...(!isHandOver(event.record) && errorTypeOf(status, error)),
       });
     } else if (event.type === 'skipped') {
       instruments.skippedTicks.add(event.ticks, { ...task, 'task.skip_reason': event.record.reason });

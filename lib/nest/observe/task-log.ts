@@ -15,12 +15,15 @@ const ONE_TASK_ERRORS_EVERY_MS = 60_000;
 
 const HANDLER_QUIET_MINUTES = 10;
 
+const RETURNS_AT_ONCE_MS = 100;
+
 /** Writes to Nest's logger, and only what needs someone's attention. */
 export class TaskLog {
   private readonly logger = new Logger('TaskLock');
   private isStoreDown = false;
   private oneTaskErrorAt = -Infinity;
   private warnedOfHostZone = false;
+  private readonly returnedAtOnce = new Set<string>();
   private readonly handlerWarnedAt = new Map<string, number>();
 
   info(message: string): void {
@@ -75,6 +78,8 @@ export class TaskLog {
 
   private finished(record: RunRecord, willRetry: boolean, direct: boolean): void {
     const { key, id, status, attempt, instanceId, error, shard } = record;
+    if (record.origin === 'keep-running' && (status === 'succeeded' || status === 'cancelled'))
+      return this.keptRunEnded(record);
     if (status === 'succeeded' || (status === 'failed' && direct)) return;
     const message =
       `${shard ? `Shard ${shard.index} of task` : 'Task'} ${quote(key)} ended as ${status} (run ${id}, attempt ${attempt}, on ${quote(instanceId)})` +
@@ -82,6 +87,17 @@ export class TaskLog {
       (error ? `: ${describeError(error)}` : '.');
     if (status === 'cancelled' || status === 'interrupted') this.warn(message);
     else this.error(message, status === 'failed' && error ? stacksOf(error) : undefined);
+  }
+
+  /** A hand-over needs no attention. A job that returns at once has probably left its work running outside the lock. */
+  private keptRunEnded({ key, status, startedAt, finishedAt = startedAt }: RunRecord): void {
+    const ms = finishedAt.getTime() - startedAt.getTime();
+    if (status !== 'succeeded' || ms >= RETURNS_AT_ONCE_MS || this.returnedAtOnce.has(key)) return;
+    this.returnedAtOnce.add(key);
+    this.warn(
+      `Task ${quote(key)} has keepRunning, but its job returned after ${ms} ms and will be started again and again. ` +
+        'Have it return only when its work has ended, or run.signal has aborted.',
+    );
   }
 
   /** Once for each gap, however long it grows. */

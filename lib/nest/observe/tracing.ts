@@ -21,6 +21,8 @@ export async function loadOpenTelemetry(): Promise<Api | undefined> {
 export class Tracing {
   /** Runs that are about to start, and have no caller whose trace they could join: by id, the handler if any. */
   private readonly roots = new Map<string, string | undefined>();
+  /** The ids of those among them that keep running. */
+  private readonly kept = new Set<string>();
 
   constructor(
     private readonly api: Api,
@@ -29,12 +31,14 @@ export class Tracing {
 
   event(event: TaskEvent, direct: boolean, handler?: string): void {
     if (event.type === 'started' && !direct && !event.record.shards) this.roots.set(event.record.id, handler);
+    if (event.type === 'started' && event.record.origin === 'keep-running') this.kept.add(event.record.id);
   }
 
   around(run: TaskRun, proceed: () => Promise<RunResult>): Promise<RunResult> {
     const { key, id, attempt, scheduledAt, shard } = run;
     const handler = this.roots.get(id);
     const root = this.roots.delete(id);
+    const keepsRunning = this.kept.delete(id);
     const attributes = {
       'task.key': key,
       'task.handler': handler,
@@ -47,7 +51,9 @@ export class Tracing {
     const name = handler !== undefined || this.watched.isTask(key) ? `task ${handler ?? key}` : 'task';
     return this.api.trace.getTracer(SCOPE).startActiveSpan(name, { root, attributes }, async (span) => {
       const result = await proceed();
-      if (span.isRecording()) this.describe(span, result);
+      const isHandOver = keepsRunning && ['interrupted', 'cancelled'].includes(result.status);
+      if (isHandOver) span.setAttribute('task.status', 'cancelled');
+      else if (span.isRecording()) this.describe(span, result);
       span.end();
       return result;
     });

@@ -59,7 +59,7 @@ export class TaskManager {
     await this.registry.put(task);
   }
 
-  /** Stops this instance from starting the task. A run under way goes on, and the task stays in the store. */
+  /** Stops this instance from starting the task. A run under way goes on, unless it has `keepRunning`. The task stays in the store. */
   async unregister(key: string): Promise<void> {
     await this.registry.remove(readKey(key));
   }
@@ -161,6 +161,14 @@ export class TaskManager {
   }
 
   /**
+   * Runs the `@TaskHandler` once on each live instance that has it, and resolves to a record for each, whatever its
+   * status. One that dies gives `lost`. Rejects if there is none, or the app shuts down. `signal` stops only the wait.
+   */
+  broadcast(handler: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<RunRecord[]> {
+    return this.engine.broadcasts.send(handler, input, options);
+  }
+
+  /**
    * Runs failed work again now, with its `scheduledAt` and input, and only its failed shards: the latest, or that of
    * `runId`. It takes the place of a retry that waits. False if there is none, or it has succeeded or is running.
    */
@@ -173,7 +181,7 @@ export class TaskManager {
     return this.engine.control.retries.retryFailed(options);
   }
 
-  /** Nothing starts, except by `trigger` or `retry`, until `resume`. A run under way goes on. */
+  /** Nothing starts, except by `trigger` or `retry`, until `resume`. A run under way goes on, unless it has `keepRunning`. */
   pause(key: string, options?: CommandOptions): Promise<void> {
     return this.onceDeclared(key, () => this.engine.control.setPaused(key, true, options));
   }

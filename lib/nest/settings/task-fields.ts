@@ -2,7 +2,7 @@
 import { TaskLockError } from '../../core/task-lock.error.js';
 import { hasSchedule, readWaitMs, TASK_FIELDS, type TaskFields } from '../../core/options/task-options.js';
 import { quote } from '../../core/text.js';
-import { invalidOption, readChoice, readFields, readKey } from '../../core/options/values.js';
+import { invalidOption, readBoolean, readChoice, readFields, readKey } from '../../core/options/values.js';
 
 /** What a user passed to `@ExclusiveCron`, to `CronTask` or to `register`, before any app has checked it. */
 export interface TaskArguments {
@@ -72,11 +72,13 @@ export function readOverrides(tasks: unknown): Map<string, TaskFields> {
 /** An undefined value overrides nothing, except a schedule: that is configuration gone missing, and is refused. */
 export function applyOverride(fields: TaskFields, override: TaskFields = {}): TaskFields {
   const merged = { ...fields };
-  if (hasSchedule(override) || override.follows !== undefined) {
+  const keepsRunning = override.keepRunning !== undefined && readBoolean('keepRunning', override.keepRunning);
+  if (hasSchedule(override) || override.follows !== undefined || keepsRunning) {
     delete merged.cron;
     delete merged.everyMs;
     delete merged.follows;
-    if ((override.everyMs ?? override.follows) !== undefined) delete merged.timeZone;
+    delete merged.keepRunning;
+    if ((override.everyMs ?? override.follows) !== undefined || keepsRunning) delete merged.timeZone;
   }
   for (const [name, value] of Object.entries(override)) {
     if (value !== undefined || name === 'cron' || name === 'everyMs')

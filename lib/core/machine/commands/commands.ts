@@ -15,6 +15,7 @@ export type CommandResult = boolean | TaskLockError;
 
 /** A row can exist with nothing to show, as when its first claim failed or an adopted task was removed. */
 export function isKnown(state: TaskState): boolean {
+  if (state.broadcast) return false;
   return Boolean(state.declaration ?? state.holder ?? (!state.unscheduled && state.lastRun));
 }
 

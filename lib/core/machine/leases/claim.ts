@@ -52,6 +52,8 @@ export function claimPending(
 ): Grant | undefined {
   const repeated = grantOf(draft, claimId);
   if (repeated || isHeld(draft) || draft.state.stored?.handler !== handler) return repeated;
+  // During a deploy, the task may keep running in other instances' code and not in the claimant's.
+  if (draft.state.restart) return undefined;
   const work = takePendingWork(draft, terms, (each) => !each.chosen && isAdmitted(draft, each, mayStart));
   return work && start(draft, claimId, terms, work, work.runId, handler);
 }

@@ -7,7 +7,7 @@ import type { NextAttempt } from '../work/next-attempt.js';
 /** An attempt that waits in the row because the one before it did not succeed. */
 export type Retry = Pick<PendingRun, 'retryOf' | 'losses' | 'asked'>;
 
-/** Where the end of a lease is noted in the row. This is all that differs between a run and a shard. */
+/** Where the end of a lease is noted in the row. This is all that differs between the kinds of lease. */
 export interface LeaseKind {
   /** Takes the lease out of the row, and stores its record. */
   free(draft: Draft, lease: Holder, record: StoredRecord, endedAt: number): void;

@@ -13,6 +13,8 @@ import { type Outcome, reapedRecord, releasedRecord, unstartedRecord } from '../
 import { dropWaitingShards, SHARD_LEASE } from '../shards/end-shard.js';
 import { reviewShardedRun } from '../shards/end-sharded-run.js';
 import { findLease, shardedOf, updateLeases } from '../shards/sharded-run.js';
+import { BROADCAST_LEASE } from '../work/broadcast.js';
+import { RESTART_LEASE } from '../work/keep-running.js';
 import { isCutOff, nextAttempt } from '../work/next-attempt.js';
 import { lostAt } from './claim.js';
 import { correctRecord, RUN_LEASE } from './end-run.js';
@@ -186,6 +188,8 @@ function retryAfter(state: TaskState, lease: Holder): Retry | undefined {
     ?.find(({ retryOf }) => retryOf === lease.runId);
 }
 
-function leaseKindOf({ shard }: Holder): LeaseKind {
+function leaseKindOf({ shard, origin }: Holder): LeaseKind {
+  if (origin === 'keep-running') return RESTART_LEASE;
+  if (origin === 'broadcast') return BROADCAST_LEASE;
   return shard ? SHARD_LEASE : RUN_LEASE;
 }

@@ -50,7 +50,8 @@ export function declare(draft: Draft, declaration: Declaration, liveness?: Liven
   changeSchedule(draft, () => {
     state.declaration = declaration;
     state.declaredAt ??= now;
-    if (!standing || standing.follows !== declaration.follows) readOverride(draft);
+    const isSameKind = standing?.follows === declaration.follows && standing?.keepRunning === declaration.keepRunning;
+    if (!standing || !isSameKind) readOverride(draft);
   });
   return undefined;
 }
@@ -92,6 +93,7 @@ export function whyNoOverride({ stored, declaration }: TaskState): string | unde
   if (stored?.at !== undefined)
     return 'It runs once, so it takes no schedule. Call schedule() with another at.';
   if (declaration?.follows !== undefined) return 'It follows another task, so it takes no schedule.';
+  if (declaration?.keepRunning) return 'It has keepRunning, so it takes no schedule.';
   return undefined;
 }
 

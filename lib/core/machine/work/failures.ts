@@ -76,7 +76,8 @@ export function storeFailures(draft: Draft, handler: string | undefined): void {
 function confirmFailures(draft: Draft): void {
   const { state, records } = draft;
   draft.notices = draft.notices.flatMap((notice): Notice[] => {
-    if (notice.type !== 'failed') return [notice];
+    // A task that keeps running always has another attempt, and this is its only notice however long it fails.
+    if (notice.type !== 'failed' || notice.record.origin === 'keep-running') return [notice];
     const record = records.get(notice.record.id) ?? notice.record;
     return isFailure(record) && isGivenUp(state, workIdOf(record)) ? [{ ...notice, record }] : [];
   });

@@ -6,7 +6,8 @@ import { givesWayTo, isTick, keepPunctual } from '../ticks/catch-up.js';
 
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */
 export function pendingWork({ state, controls, catchUp }: Draft): PendingRun[] {
-  const { trigger, retries = [] } = state;
+  const { trigger, retries = [], restart, holder } = state;
+  if (restart) return controls.paused || holder?.origin === 'keep-running' ? [] : [restart];
   const tick = oldestDueTick(state);
   // Ticks run in order, so the next one waits until the retries of the last are over.
   const ticks = tick && !retries.some(isTick) ? [tick] : [];
@@ -32,6 +33,7 @@ export function oldestDueTick(state: TaskState): PendingRun | undefined {
 
 /** Takes one of the `pendingWork` out of the row. */
 export function takeWork({ state }: Draft, work: PendingRun): void {
+  if (work === state.restart) return;
   if (work === state.trigger) state.trigger = undefined;
   else if (state.retries?.includes(work))
     state.retries = orNone(state.retries.filter((each) => each !== work));

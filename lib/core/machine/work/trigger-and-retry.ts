@@ -7,6 +7,7 @@ import { type CommandResult, notDeclared } from '../commands/commands.js';
 import { type Draft, orNone } from '../draft.js';
 import { shardedOf } from '../shards/sharded-run.js';
 import { forgetFailed } from './failures.js';
+import { startNow } from './keep-running.js';
 import { isAt, isMadeGood, workAfter, workIdOf } from './work.js';
 
 const MAX_PENDING_RETRIES = 10;
@@ -43,6 +44,7 @@ export function trigger(
 ): CommandResult {
   const { state, row, now } = draft;
   if (!state.declaration && !state.stored) return notDeclared(draft);
+  if (state.declaration?.keepRunning) return takesNoTrigger(row.key);
   const count = state.declaration?.shards ?? 0;
   if (shards?.some((index) => index >= count)) return noSuchShard(row.key, count);
   if (state.trigger) return tooManyPending(row.key, 'already has a triggered run that has not started');
@@ -64,6 +66,7 @@ export function trigger(
 export function retry(draft: Draft, runId: string | undefined, past?: PastWork): CommandResult | LookUp {
   const { state, row, now } = draft;
   if (!state.declaration && !state.stored) return notDeclared(draft);
+  if (state.restart) return startNow(draft);
   const isNamed = (work: Work): boolean =>
     past
       ? workIdOf(work) === past.next.workId
@@ -174,6 +177,14 @@ function whyNoRoom({ state, row }: Draft): TaskLockError | undefined {
 
 function tooManyPending(key: string, why: string): TaskLockError {
   return new TaskLockError('TRIGGER_PENDING', `Task ${quote(key)} ${why}. Wait, or cancel the task.`);
+}
+
+function takesNoTrigger(key: string): TaskLockError {
+  return new TaskLockError(
+    'UNSUPPORTED',
+    `Task ${quote(key)} has keepRunning, so it starts by itself and takes no trigger. cancel() restarts it, retry() ` +
+      'ends its back-off, and resume() its pause.',
+  );
 }
 
 function noSuchShard(key: string, count: number): TaskLockError {

@@ -11,12 +11,12 @@ export interface Abilities {
 }
 
 export function abilitiesOf(task: TaskSummary | undefined, { readOnly, editStoredTasks }: View): Abilities {
-  const trigger = !readOnly && (task?.kind === 'declared' || task?.kind === 'stored');
-  const mayEdit = trigger && (task.kind === 'declared' || editStoredTasks);
+  const mayChange = !readOnly && (task?.kind === 'declared' || task?.kind === 'stored');
+  const mayEdit = mayChange && (task.kind === 'declared' || editStoredTasks);
   return {
-    trigger,
+    trigger: mayChange && !task.keepRunning,
     giveInput: mayEdit,
-    reschedule: mayEdit && task.at === undefined && task.follows === undefined,
+    reschedule: mayEdit && task.at === undefined && task.follows === undefined && !task.keepRunning,
     reset: mayEdit,
     edit: mayEdit && task.kind === 'stored',
   };

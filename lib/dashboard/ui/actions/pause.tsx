@@ -18,10 +18,12 @@ function send(key: string, action: 'Pause' | 'Resume', notice: string): void {
   );
 }
 
-export function PauseButton({ task: { key, paused } }: { task: TaskSummary }): VNode {
+export function PauseButton({ task: { key, paused, keepRunning } }: { task: TaskSummary }): VNode {
   const pause = ({ detail: clicks }: MouseEvent): void => {
-    if (!paused && clicks < 2)
-      send(key, 'Pause', 'Paused. No tick starts until you resume; a current run goes on.');
+    const effect = keepRunning
+      ? 'The run is told to stop, and none starts until you resume.'
+      : 'No tick starts until you resume; a current run goes on.';
+    if (!paused && clicks < 2) send(key, 'Pause', `Paused. ${effect}`);
   };
   return (
     <button type="button" id={PAUSE_ID} aria-disabled={paused} onClick={pause}>

@@ -12,6 +12,8 @@ const ORIGINS: Record<RunOrigin, string> = {
   trigger: 'A trigger',
   call: 'A direct call',
   follow: 'A run of its upstream, which has been pruned',
+  'keep-running': 'The task keeps running',
+  broadcast: 'A broadcast',
 };
 
 export function itemsInWords({ succeeded, failed }: ItemCounts): string {

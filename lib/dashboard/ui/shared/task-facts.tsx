@@ -12,6 +12,7 @@ export function ScheduleFact({ task, declared }: { task: TaskSummary; declared?:
   const { kind, at, follows } = task;
   const schedule = declared ? task.declaredSchedule : task.schedule;
   if (at) return <Fact note={<Time at={at} />}>Once</Fact>;
+  if (task.keepRunning) return <Fact note="On one instance">Keeps running</Fact>;
   if (follows !== undefined) return <Fact note={<TaskLink taskKey={follows} />}>After each success of</Fact>;
   if (!schedule) {
     const notes = {
@@ -53,9 +54,10 @@ export function dueInWords(dueAt: Date, { running }: TaskSummary, now: Date): st
   return running ? 'After this run' : 'Due now';
 }
 
-function whyNoNextRun({ paused, at, follows, waitingTicks }: TaskSummary, now: Date): string {
+function whyNoNextRun({ paused, at, follows, keepRunning, waitingTicks }: TaskSummary, now: Date): string {
   const hasHadItsTurn = at !== undefined && at <= now && !waitingTicks;
   if (paused && !hasHadItsTurn) return 'When resumed';
+  if (keepRunning) return 'When this run ends';
   return follows === undefined ? 'None planned' : 'After its upstream';
 }
 
