@@ -114,7 +114,7 @@ describe('a task with keepRunning', () => {
     const feed = cluster();
     const { manager, locks } = await feed.start();
     await clock.advance(0);
-    await expect(manager.trigger('feed')).rejects.toMatchObject(refusal('UNSUPPORTED', 'keepRunning', 'cancel()'));
+    await expect(manager.trigger('feed')).rejects.toMatchObject(refusal('INVALID_OPTION', 'keepRunning', 'cancel()'));
     await expect(manager.reschedule('feed', { everyMs: 1000 })).rejects.toMatchObject(refusal('INVALID_SCHEDULE', 'keepRunning'));
     expect(await locks.runExclusive('feed', () => {})).toEqual({ ran: false, reason: 'held' });
     expect(await manager.retry('feed')).toBe(false);
@@ -220,7 +220,7 @@ describe('a task with keepRunning', () => {
     await kept.app.close();
     await clock.advance(5000);
 
-    const runs = (await manager.history('feed')).map(({ instanceId, origin }) => `${instanceId} ${origin}`);
+    const runs = (await manager.history('feed')).filter(({ status }) => status !== 'skipped').map(({ instanceId, origin }) => `${instanceId} ${origin}`);
     expect(runs.filter((run, index) => run !== runs[index - 1])).toEqual(['ticking tick', 'kept keep-running', 'ticking tick']);
   });
 

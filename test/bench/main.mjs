@@ -5,6 +5,7 @@ import { cpus, loadavg, totalmem } from 'node:os';
 import { chosenMeasures } from './harness/arguments.mjs';
 import { stopServers, STORES, versionOf } from './harness/stores.mjs';
 import { printTable } from './harness/table.mjs';
+import { broadcast, handOver } from './measures/always.mjs';
 import { adding, backlog, bytes, instances } from './measures/backlog.mjs';
 import { blocks } from './measures/blocks.mjs';
 import { logScrolling, overview } from './measures/dashboard.mjs';
@@ -37,6 +38,8 @@ const MEASURES = {
   progress: () => printTable('forEach with run.progress for each item', () => poolSpeed('withProgress')),
   inside: () => printTable('Progress and logs', inside),
   follows: () => printTable("From an upstream's end to its follower's start", follows),
+  'hand-over': () => printTable('From SIGTERM to keepRunning going on elsewhere', handOver),
+  broadcast: () => printTable('A broadcast to 5 instances, until its records are back', broadcast),
   placement: () => printTable('Six tasks of 1 s on one tick, on 3 idle instances', placement),
   shards: () => printTable('Shards', shards),
   'wide-shards': () => printTable('256 shards of 1 s, with a round trip of 20 ms', wideShards),

@@ -68,11 +68,13 @@ function failAtFirst({ attempt }: TaskRun) {
   if (attempt === 1) throw new Error('The first attempt always fails.');
 }
 
-const declare = (tasks: Record<string, TaskOptions>, body: (run: TaskRun) => unknown) =>
+const declare = (tasks: Record<string, TaskOptions>, body: (run: TaskRun, dataSource?: DataSource) => unknown) =>
   Object.entries(tasks).map(([key, options]) => provider(ExclusiveCron(key, options), body));
 
 const providers = [
   ...declare(config.tasks, tick),
+  ...declare(config.kept, (run, dataSource) => sleep(randomInt(2000)).then(() => tick(run, dataSource))),
+  ...config.broadcasts.map((name) => provider(TaskHandler(name), work)),
   ...declare(config.followers, () => {}),
   ...declare(config.triggered, failAtFirst),
   ...Object.entries<object>(config.handlers).map(([name, options]) =>
@@ -100,5 +102,13 @@ await bootInstance({ providers }, (app) => {
   }
   for (const [key, options] of Object.entries<object>(config.locks))
     void repeat(() => app.get(TaskLockService).runExclusive(key, (run) => perform(run, work), options));
+  for (const handler of config.broadcasts) {
+    void repeat(async () => {
+      await sleep(2000, undefined, { ref: false });
+      const input = `${config.name} ${++asked}`;
+      const records = await app.get(TaskManager).broadcast(handler, input);
+      record('broadcast', { input, statuses: records.map(({ instanceId, status }) => [instanceId, status]) });
+    });
+  }
   return { workInSlices };
 });

@@ -96,6 +96,20 @@ export function findWaitingViolations(evidence) {
   };
 }
 
+/** The same for a task that keeps running. */
+export function findKeptViolations(evidence) {
+  return { staleWrites: staleWrites(evidence), earlyTakeovers: earlyTakeovers(evidence) };
+}
+
+/** The same for all broadcasts. `entries` has their runs and their answers. */
+export function findBroadcastViolations({ entries }) {
+  const parts = (kind) => ofKind(entries, kind).map(({ input, instance }) => `${input} on ${instance}`);
+  const ended = new Set(parts('end'));
+  const isWrong = ({ input, statuses }) =>
+    statuses.some(([instance, status]) => status === 'running' || (status === 'succeeded' && !ended.has(`${input} on ${instance}`)));
+  return { startedTwice: repeated(parts('start')), wrongAnswers: ofKind(entries, 'broadcast').filter(isWrong) };
+}
+
 /**
  * How much there was to get wrong.
  * @param {Evidence} evidence

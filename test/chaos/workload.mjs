@@ -4,7 +4,9 @@ import { readHistory, settledHistory, whenAvailable } from '../e2e/harness/audit
 import { waitFor } from '../support/wait-for.mjs';
 import {
   countActivity,
+  findBroadcastViolations,
   findFollowerViolations,
+  findKeptViolations,
   findShardViolations,
   findViolations,
   findWaitingViolations,
@@ -15,6 +17,7 @@ const TERMS = { leaseMs: LEASE_MS, timeoutMs: 10 * LEASE_MS };
 const TRIGGERED = 'triggered';
 const LOCK = 'lock';
 const SHARDED = 'sharded';
+const KEPT = 'kept';
 const CATCH_UPS = ['all', 'none', 'all', 'latest'];
 
 export class Workload {
@@ -42,6 +45,8 @@ export class Workload {
         [SHARDED]: this.#inShards,
       },
       handlers: { chaos: TERMS },
+      kept: { [KEPT]: { keepRunning: true, leaseMs: LEASE_MS, retryDelayMs: 100, maxRetryDelayMs: 500 } },
+      broadcasts: ['everywhere'],
       followers: Object.fromEntries(this.#followers),
       triggered: { [TRIGGERED]: { ...TERMS, retries: 1, retryDelayMs: 20 } },
       locks: { [LOCK]: { ...TERMS, waitMs: 2 * LEASE_MS } },
@@ -51,7 +56,7 @@ export class Workload {
 
   /** For the instance that outlives the others. It has only the followers, which may have to catch up. */
   get judgeConfig() {
-    return { tasks: {}, handlers: {}, triggered: {}, locks: {}, options: { leaseMs: 30_000 } };
+    return { tasks: {}, handlers: {}, kept: {}, broadcasts: [], triggered: {}, locks: {}, options: { leaseMs: 30_000 } };
   }
 
   async scheduleStoredTasks(manager) {
@@ -68,8 +73,8 @@ export class Workload {
     const starts = (key) => ledger.all({ event: 'start', key }, from);
     return (
       this.#keys.every((key) => starts(key).some(({ tick }) => tick >= fromTick)) &&
-      [LOCK, SHARDED, ...this.#followers.map(([key]) => key)].every((key) => starts(key).length > 0) &&
-      ledger.all({ event: 'answer' }, from).length > 0
+      [LOCK, SHARDED, KEPT, ...this.#followers.map(([key]) => key)].every((key) => starts(key).length > 0) &&
+      ['answer', 'broadcast'].every((event) => ledger.all({ event }, from).length > 0)
     );
   }
 
@@ -116,6 +121,11 @@ export class Workload {
     }
     for (const key of [TRIGGERED, LOCK])
       note(key, findWaitingViolations(evidenceOf(key, await readHistory(manager, key))));
+    note(KEPT, findKeptViolations(evidenceOf(KEPT, await readHistory(manager, KEPT))));
+    count('restarts', ledger.all({ event: 'start', key: KEPT }).length);
+    const entries = ledger.all().filter(({ event, key }) => event === 'broadcast' || key?.startsWith('broadcast:'));
+    note('broadcasts', findBroadcastViolations({ entries }));
+    count('broadcastsAnswered', ledger.all({ event: 'broadcast' }).length);
     const wholes = await readWholes(manager, SHARDED);
     const writesOfShard = (index) => writesOf(`${SHARDED}/${index}`);
     note(SHARDED, findShardViolations({ ...evidenceOf(SHARDED), wholes, writesOf: writesOfShard }));

@@ -1,5 +1,7 @@
 // Shows that the seeds reach the situations that the checks are about.
+import { countBroadcasts } from './checks/broadcasts.js';
 import { isWhole, shardsOf } from './checks/evidence.js';
+import { countRestarts } from './checks/keep-running.js';
 import {
   chosenFor,
   doneAt,
@@ -22,6 +24,8 @@ export function count(ledger: Ledger) {
     oneTime: countOneTime,
     retries: countSecondChances,
     shardRetries: countShardRetries,
+    keepRunning: countRestarts,
+    broadcasts: countBroadcasts,
     retention: countDeletions,
     alerts: countAlerts,
   }[ledger.plan.theme];

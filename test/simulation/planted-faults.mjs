@@ -3,6 +3,7 @@
 // Only the seeds of its `theme` are played, or those of 'mixed'.
 // `searchFrom` only saves time on a rare one: it is the first seed that caught it.
 import { ALERT_FAULTS } from './planted/alerts.mjs';
+import { ALWAYS_FAULTS } from './planted/always.mjs';
 import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INDEX_FAULTS } from './planted/index.mjs';
@@ -26,6 +27,7 @@ export const PLANTED_FAULTS = [
   ...SHARD_FAULTS,
   ...SECOND_CHANCE_FAULTS,
   ...ALERT_FAULTS,
+  ...ALWAYS_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,
 ];

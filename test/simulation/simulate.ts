@@ -1,17 +1,20 @@
 import { setImmediate } from 'node:timers/promises';
 import { alertChecks } from './checks/alerts.js';
+import { broadcastKeyChecks, judgeBroadcasts } from './checks/broadcasts.js';
 import { historyOf } from './checks/evidence.js';
 import { retentionChecks } from './checks/retention.js';
 import { controlChecks } from './checks/control.js';
 import { followChecks } from './checks/follows.js';
 import { healthChecks } from './checks/health.js';
 import { holderChecks } from './checks/holders.js';
+import { keepRunningChecks } from './checks/keep-running.js';
 import { secondChanceChecks } from './checks/second-chances.js';
 import { shardChecks } from './checks/shards.js';
 import { storedChecks } from './checks/stored.js';
 import { tickChecks } from './checks/ticks.js';
 import { waitingChecks } from './checks/waiting.js';
 import { count } from './figures.js';
+import { isBroadcastKey } from './world/broadcasts.js';
 import { Scenario } from './world/scenario.js';
 import { World } from './world/world.js';
 
@@ -46,6 +49,7 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
   for (const { name, diedAt } of ledger.lives) {
     if (diedAt === Infinity) ledger.violate('clean-exit', `${name} never finished closing`);
   }
+  for (const message of judgeBroadcasts(ledger)) ledger.violate('broadcast-is-answered', message);
   const figures = { events: world.timeline.events, ...count(ledger), skippedTicks: 0 };
   for (const [key, seen] of ledger.keys) {
     const records = historyOf(seen);
@@ -57,7 +61,8 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
           ledger.violate(name, `${subject}: ${message}`);
       }
     };
-    judge(CHECKS, key, seen);
+    const taskChecks = ledger.plan.theme === 'keepRunning' ? keepRunningChecks : CHECKS;
+    judge(isBroadcastKey(key) ? broadcastKeyChecks : taskChecks, key, seen);
     seen.shards.forEach((shard, index) => judge(holderChecks, `${key}, shard ${index}`, shard));
   }
   return { violations: ledger.violations, figures };

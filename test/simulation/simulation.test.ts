@@ -31,6 +31,8 @@ test.each([
   'oneTime',
   'retries',
   'shardRetries',
+  'keepRunning',
+  'broadcasts',
   'retention',
   'alerts',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {

@@ -19,6 +19,7 @@ import {
   watchEventLoop,
 } from '../harness/serve.mjs';
 import { range } from '../harness/stats.mjs';
+import { alwaysCommands } from './always.js';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
 import { emptyHandler, storedCommands } from './stored-tasks.js';
@@ -108,6 +109,7 @@ serve({
   ...storedCommands(manager),
   ...declaringCommands(manager),
   ...heldRunCommands(locks),
+  ...alwaysCommands(manager, () => app.close()),
   manage: (method, ...args) => manager[method](...args),
   boot: () => ({ ms: bootMs, heapMiB: heapMiB() - heapBefore }),
   ticks: () => ticks,

@@ -1,4 +1,5 @@
 // Whether a stored task is what its last `schedule` made it, and runs as that.
+import { isBroadcastKey } from '../world/broadcasts.js';
 import { type KeyLedger, overlaps, type RowEntry, type Tenure } from '../world/ledger.js';
 import type { Scheduling } from '../world/scheduling.js';
 import { type Check, isUnaware, same, settingsDuring, spans } from './evidence.js';
@@ -153,6 +154,8 @@ export const storedChecks: Record<string, Check> = {
           each.life === life &&
           (each.handler ?? each.key) === (handler ?? key) &&
           each.from <= from &&
+          // A broadcast starts in the very instant in which the job before it has ended.
+          !(isBroadcastKey(each.key) && job.to <= each.from) &&
           isUnaware(each, from),
       );
       if (others.length >= life.maxPerInstance[handler ?? key])

@@ -8,6 +8,7 @@ const SHOWN = [
   'dueTicks',
   'retries',
   'trigger',
+  'restart',
   'failedWork',
   'hosts',
   'declaration',

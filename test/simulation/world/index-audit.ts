@@ -4,6 +4,7 @@
 import { claimShard } from '../../../lib/core/machine/shards/claim-shard.js';
 import { claimPending } from '../../../lib/core/machine/leases/claim.js';
 import { transition } from '../../../lib/core/machine/transition.js';
+import { claimRestart } from '../../../lib/core/machine/work/keep-running.js';
 import { type RowIndex, STATUS_FLAGS } from '../../../lib/core/row/row-index.js';
 import type { TaskRow } from '../../../lib/core/row/task-row.js';
 import { problemsOf } from '../../../lib/core/views/problems.js';
@@ -45,7 +46,8 @@ function workAt(row: TaskRow, at: number) {
     declaration?.shards
       ? claimShard(draft, '', TERMS)
       : claimPending(draft, '', TERMS, undefined, stored?.handler);
-  const { write, notices } = transition(row, [claim], at, ACTOR);
+  const restart = (draft) => claimRestart(draft, '', TERMS);
+  const { write, notices } = transition(row, [declaration?.keepRunning ? restart : claim], at, ACTOR);
   // Under a run they are not needed yet, and its end asks for them.
   if (!holder && notices.some(({ type }) => type === 'owed')) return 'successes that wait in the feed';
   if (write === 'delete') return 'a row to delete';

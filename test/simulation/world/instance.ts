@@ -10,6 +10,7 @@ import type { TaskRun } from '../../../lib/engine/run/task-run.js';
 import { Engine } from '../../../lib/engine/engine.js';
 import type { DeclaredHandler, DeclaredTask } from '../../../lib/engine/run/declared-task.js';
 import { resolveEngineSettings } from '../../../lib/engine/runtime/settings.js';
+import { isBroadcastKey } from './broadcasts.js';
 import { Connection } from './connection.js';
 import { Host } from './host.js';
 import { Job } from './job.js';
@@ -198,6 +199,7 @@ export class Instance {
   private handle(run: TaskRun, { name, defaults: { timeoutMs, leaseMs } }: HandlerSettings) {
     const { world, host } = this;
     const job = new Job(world, host, run, { timeoutMs, leaseMs, minHoldMs: 0 }, name);
+    if (isBroadcastKey(run.key)) return job.perform();
     const scheduleAgain = async () => {
       await host.sleep(world.faultMs() * world.random.pick([0, 0.3]));
       await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));

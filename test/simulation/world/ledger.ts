@@ -9,6 +9,7 @@ import type {
   TaskState,
 } from '../../../lib/core/row/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
+import type { BroadcastCall } from './broadcasts.js';
 import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';
 import type { Definition, Scheduling } from './scheduling.js';
@@ -238,6 +239,7 @@ export class Ledger {
   readonly unwritable: Span[] = [];
   readonly jumps: Jump[] = [];
   readonly probes: Probe[] = [];
+  readonly broadcasts: BroadcastCall[] = [];
   /** Renewals that went into a row which had changed since they read it. */
   renewalsInPlace = 0;
   quickReleases = 0;

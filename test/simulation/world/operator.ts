@@ -1,4 +1,5 @@
 import type { HealthProblem } from '../../../lib/core/task.types.js';
+import { broadcast } from './broadcasts.js';
 import { cancel, retry, retryFailed, trigger, triggerAgain } from './commands.js';
 import type { Instance } from './instance.js';
 import type { Command } from './ledger.js';
@@ -29,6 +30,8 @@ export class Operator {
       }
       case 'trigger':
         return this.through(`triggers ${key}`, (instance) => this.trigger(instance, key));
+      case 'broadcast':
+        return this.through('broadcasts', (instance) => broadcast(world, instance));
       case 'cancel':
         return this.through(`cancels ${key}`, (instance) => cancel(world, instance, key));
       case 'retry':

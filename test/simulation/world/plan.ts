@@ -58,6 +58,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     followers.map((key, index) => [key, random.pick(keys.slice(0, index + 1))]),
   );
   const declared = (key: string): TaskOptions => {
+    if (theme.name === 'keepRunning') return theme.options(leaseMs, random);
     if (upstreams[key]) return { ...withoutSchedule(task()), follows: upstreams[key] };
     if (!theme.shardCounts) return task();
     return { ...task(), shards: random.pick(theme.shardCounts), maxPerInstance: random.pick([1, 1, 2, 3]) };

@@ -28,6 +28,7 @@ export type Action =
   | 'wait'
   | 'trigger-shards'
   | 'edit'
+  | 'broadcast'
   | 'retry'
   | 'retry-failed'
   | 'trigger-again';
@@ -154,6 +155,29 @@ const THEMES = {
     ],
     actionCounts: [4, 12, 24],
   },
+  // Jobs mostly fail at once or go on until they are told to stop.
+  keepRunning: {
+    ...mixed,
+    faults: [...mixed.faults, 'shutdown', 'deploy'],
+    jobs: [...JOBS, 'long', 'long', ...Array<JobKind>(12).fill('failing')],
+    actions: ['call', 'trigger', 'cancel', 'pause', 'pause', 'retry', 'reschedule'],
+    leasesMs: [900, 1500, 3000, 30_000],
+    keyCounts: [1, 2],
+    probesPerLease: 1,
+    options: (leaseMs, random) => ({
+      keepRunning: true,
+      retryDelayMs: leaseMs / random.pick([4, 8]),
+      maxRetryDelayMs: leaseMs / random.pick([2, 4]),
+    }),
+  },
+  // The handlers also have stored tasks, with which the broadcasts share `maxPerInstance`.
+  broadcasts: {
+    ...mixed,
+    stored: true,
+    faults: [...mixed.faults, 'crash', 'deploy', 'flaky'],
+    actions: ['broadcast'],
+    actionCounts: [4, 12],
+  },
   follows: { ...mixed, follows: true, keyCounts: [2, 2, 3] },
   waiting: {
     ...mixed,
@@ -227,6 +251,9 @@ const BY_MILLION: ThemeName[] = [
   'retention',
   'alerts',
 ];
+
+BY_MILLION[16] = 'keepRunning';
+BY_MILLION[17] = 'broadcasts';
 
 export function firstSeedOf(theme?: string) {
   return Math.max(0, BY_MILLION.indexOf(theme as ThemeName)) * 1_000_000 + 1;

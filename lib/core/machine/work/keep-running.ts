@@ -9,7 +9,7 @@ import { type Draft, isHeld } from '../draft.js';
 import { type ClaimStep, grantOf, start, takePendingWork } from '../leases/claim.js';
 import { freeKey, RUN_LEASE } from '../leases/end-run.js';
 import type { LeaseKind } from '../leases/lease-kind.js';
-import { LATE_MS, skipTicks } from '../ticks/catch-up.js';
+import { LATE_MS, skipReason, skipTicks } from '../ticks/catch-up.js';
 import { dropRetries } from './failures.js';
 import { workIdOf } from './work.js';
 
@@ -40,7 +40,7 @@ export function settleRestart(draft: Draft): void {
   // What an earlier declaration has left waiting would never get the key.
   withdrawTrigger(draft);
   if (state.retries) dropRetries(draft, () => true);
-  skipTicks(draft, state.dueTicks, 'overlap');
+  skipTicks(draft, state.dueTicks, skipReason(draft, isHeld(draft)));
   state.dueTicks = undefined;
 }
 
@@ -72,8 +72,10 @@ export const RESTART_LEASE: LeaseKind = {
 
   succeed(draft, lease, record, isLate) {
     const { state } = draft;
+    // After a reaping, the work has gone on in another run, and must not count as done.
+    if (isLate) return;
     RUN_LEASE.succeed(draft, lease, record, isLate);
-    if (!state.restart || isLate) return;
+    if (!state.restart) return;
     const notBefore = Math.max(draft.now, lease.startedAt + delayAfter(state, 1));
     state.restart = { ...firstAttempt(notBefore), failedAt: draft.now };
   },

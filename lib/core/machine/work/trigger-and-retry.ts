@@ -181,7 +181,7 @@ function tooManyPending(key: string, why: string): TaskLockError {
 
 function takesNoTrigger(key: string): TaskLockError {
   return new TaskLockError(
-    'UNSUPPORTED',
+    'INVALID_OPTION',
     `Task ${quote(key)} has keepRunning, so it starts by itself and takes no trigger. cancel() restarts it, retry() ` +
       'ends its back-off, and resume() its pause.',
   );

@@ -16,8 +16,8 @@ export function isAt(workId: string): (attempt: Work | undefined) => boolean {
 }
 
 /** Whether an attempt at the work is running or waiting. */
-export function isOpen({ holder, trigger, retries = [] }: TaskState, workId: string): boolean {
-  return [holder, trigger, ...retries].some(isAt(workId));
+export function isOpen({ holder, trigger, restart, retries = [] }: TaskState, workId: string): boolean {
+  return [holder, trigger, restart, ...retries].some(isAt(workId));
 }
 
 /** What the attempt after `holder` inherits from it. */
