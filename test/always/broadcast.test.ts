@@ -34,21 +34,27 @@ async function startDeaf(name: string) {
 }
 
 describe('broadcast', () => {
-  test.each([{}, { history: false }])('runs once on each instance that has the handler, under %j', async (options) => {
-    await start('b', () => Promise.reject(new Error('No cache.')), { retries: 3 }, options);
-    await start('a', undefined, {}, options);
-    await start('off', undefined, { enabled: false }, options);
-    const { manager } = await boot({ options });
+  test.each([{}, { history: false }])(
+    'runs once on each instance that has the handler, under %j',
+    async (options) => {
+      await start('b', () => Promise.reject(new Error('No cache.')), { retries: 3 }, options);
+      await start('a', undefined, {}, options);
+      await start('off', undefined, { enabled: false }, options);
+      const { manager } = await boot({ options });
 
-    const common = { origin: 'broadcast', handler: 'refresh', attempt: 1 };
-    expect(await within(2000, manager.broadcast('refresh', { id: 1 }))).toMatchObject([
-      { ...common, instanceId: 'a', status: 'succeeded', result: 'a' },
-      { ...common, instanceId: 'b', status: 'failed', error: { message: 'No cache.' } },
-    ]);
-    await clock.advance(10 * MINUTE);
-    expect(runs.map(({ name, input }) => [name, input]).sort()).toEqual([['a', { id: 1 }], ['b', { id: 1 }]]);
-    expect(alerts).toEqual([]);
-  });
+      const common = { origin: 'broadcast', handler: 'refresh', attempt: 1 };
+      expect(await within(2000, manager.broadcast('refresh', { id: 1 }))).toMatchObject([
+        { ...common, instanceId: 'a', status: 'succeeded', result: 'a' },
+        { ...common, instanceId: 'b', status: 'failed', error: { message: 'No cache.' } },
+      ]);
+      await clock.advance(10 * MINUTE);
+      expect(runs.map(({ name, input }) => [name, input]).sort()).toEqual([
+        ['a', { id: 1 }],
+        ['b', { id: 1 }],
+      ]);
+      expect(alerts).toEqual([]);
+    },
+  );
 
   test('shows in no list, count or problem, and leaves only records that expire', async () => {
     const options = { history: { keepDays: 0.01 } };
@@ -58,7 +64,11 @@ describe('broadcast', () => {
     await clock.advance(2000);
     const [{ key }] = runs;
     expect(key.length).toBeLessThanOrEqual(50);
-    expect([await manager.list(), await manager.list({ state: 'running' }), await manager.get(key)]).toEqual([[], [], undefined]);
+    expect([await manager.list(), await manager.list({ state: 'running' }), await manager.get(key)]).toEqual([
+      [],
+      [],
+      undefined,
+    ]);
     expect(await manager.handlers()).toMatchObject([{ tasks: 0, running: 0 }]);
 
     const [record] = await within(5000, records);
@@ -89,21 +99,29 @@ describe('broadcast', () => {
     expect(await within(2000, records)).toMatchObject([{ instanceId: 'b', status: 'lost' }]);
   });
 
-  test.each(['aborts', 'shuts down'])('still runs everywhere, and is cleared away, if its caller %s', async (how) => {
-    const { manager: other } = await start('a', () => clock.sleep(5000));
-    await startDeaf('b');
-    const [{ app, manager }, controller] = [await boot(), new AbortController()];
-    const outcome = outcomeOf(manager.broadcast('refresh', 1, { signal: controller.signal }));
-    await clock.advance(0);
-    if (how === 'aborts') controller.abort(new Error('Enough.'));
-    else await app.close();
-    expect((await outcome).error).toMatchObject(how === 'aborts' ? { message: 'Enough.' } : refusal('SHUTTING_DOWN'));
+  test.each(['aborts', 'shuts down'])(
+    'still runs everywhere, and is cleared away, if its caller %s',
+    async (how) => {
+      const { manager: other } = await start('a', () => clock.sleep(5000));
+      await startDeaf('b');
+      const [{ app, manager }, controller] = [await boot(), new AbortController()];
+      const outcome = outcomeOf(manager.broadcast('refresh', 1, { signal: controller.signal }));
+      await clock.advance(0);
+      if (how === 'aborts') controller.abort(new Error('Enough.'));
+      else await app.close();
+      expect((await outcome).error).toMatchObject(
+        how === 'aborts' ? { message: 'Enough.' } : refusal('SHUTTING_DOWN'),
+      );
 
-    await clock.advance(6 * MINUTE);
-    const records = store.entries('run');
-    expect(records.map(({ status }) => status).sort()).toEqual(['lost', 'succeeded']);
-    expect([records.map(({ key }) => store.sizeOf(key)), (await other.health()).ok]).toEqual([[0, 0], true]);
-  });
+      await clock.advance(6 * MINUTE);
+      const records = store.entries('run');
+      expect(records.map(({ status }) => status).sort()).toEqual(['lost', 'succeeded']);
+      expect([records.map(({ key }) => store.sizeOf(key)), (await other.health()).ok]).toEqual([
+        [0, 0],
+        true,
+      ]);
+    },
+  );
 
   test('shares maxPerInstance with stored tasks, and goes ahead of their backlog', async () => {
     let [active, most] = [0, 0];
@@ -113,24 +131,38 @@ describe('broadcast', () => {
       active--;
     };
     const { manager } = await start('a', job, { maxPerInstance: 1 });
-    for (const input of ['x', 'y']) await manager.schedule(input, { handler: 'refresh', at: new Date(clock.now()), input });
+    for (const input of ['x', 'y'])
+      await manager.schedule(input, { handler: 'refresh', at: new Date(clock.now()), input });
     await clock.advance(1000);
     const all = Promise.all([manager.broadcast('refresh', 1), manager.broadcast('refresh', 2)]);
-    expect(await within(5 * MINUTE, all)).toMatchObject([[{ status: 'succeeded' }], [{ status: 'succeeded' }]]);
+    expect(await within(5 * MINUTE, all)).toMatchObject([
+      [{ status: 'succeeded' }],
+      [{ status: 'succeeded' }],
+    ]);
     expect([most, runs.map(({ input }) => input)]).toEqual([1, ['x', 1, 2, 'y']]);
   });
 
   test("ends at the handler's timeoutMs, also for a job that ignores it", async () => {
-    const { manager } = await start('a', ({ input }) => input && clock.sleep(MINUTE), { timeoutMs: 5000, maxPerInstance: 1 });
-    expect(await within(7000, manager.broadcast('refresh', 'hangs'))).toMatchObject([{ status: 'timed-out' }]);
+    const { manager } = await start('a', ({ input }) => input && clock.sleep(MINUTE), {
+      timeoutMs: 5000,
+      maxPerInstance: 1,
+    });
+    expect(await within(7000, manager.broadcast('refresh', 'hangs'))).toMatchObject([
+      { status: 'timed-out' },
+    ]);
     expect(await within(0, manager.broadcast('refresh'))).toMatchObject([{ status: 'succeeded' }]);
     await clock.advance(MINUTE);
   });
 
   test('can be awaited by a job that has the last of maxConcurrentRuns', async () => {
     const { manager } = await start('a', undefined, {}, { maxConcurrentRuns: 1 });
-    await manager.register('sender', async (run) => run.setResult((await manager.broadcast('refresh')).length));
-    expect(await within(1000, manager.triggerAndWait('sender'))).toMatchObject({ status: 'succeeded', result: 1 });
+    await manager.register('sender', async (run) =>
+      run.setResult((await manager.broadcast('refresh')).length),
+    );
+    expect(await within(1000, manager.triggerAndWait('sender'))).toMatchObject({
+      status: 'succeeded',
+      result: 1,
+    });
   });
 
   test('can be awaited in a start-up hook', async () => {
@@ -138,7 +170,9 @@ describe('broadcast', () => {
     const warmUp = {
       provide: 'warm-up',
       inject: [TaskManager],
-      useFactory: (tasks: TaskManager) => ({ onApplicationBootstrap: async () => (records = await tasks.broadcast('refresh')) }),
+      useFactory: (tasks: TaskManager) => ({
+        onApplicationBootstrap: async () => (records = await tasks.broadcast('refresh')),
+      }),
     };
     await boot({ providers: [jobs([TaskHandler('refresh')]), warmUp] });
     expect(records).toMatchObject([{ status: 'succeeded' }]);
@@ -149,7 +183,9 @@ describe('broadcast', () => {
     store.down = true;
     await clock.advance(MINUTE);
     store.down = false;
-    await expect(manager.broadcast('refresh')).rejects.toMatchObject(refusal('STORE_UNAVAILABLE', 'not sent', 'heartbeat'));
+    await expect(manager.broadcast('refresh')).rejects.toMatchObject(
+      refusal('STORE_UNAVAILABLE', 'not sent', 'heartbeat'),
+    );
     await clock.advance(41_000);
     expect(await manager.broadcast('refresh')).toMatchObject([{ status: 'succeeded' }]);
   });

@@ -1,5 +1,11 @@
 import { Cron } from '@nestjs/schedule';
-import { currentRun, ExclusiveCron, NonRetryableError, RetryAfterError, type TaskRun } from 'nestjs-task-lock';
+import {
+  currentRun,
+  ExclusiveCron,
+  NonRetryableError,
+  RetryAfterError,
+  type TaskRun,
+} from 'nestjs-task-lock';
 import { claimRestart } from '../../lib/core/machine/work/keep-running.js';
 import { declare } from '../../lib/core/machine/ticks/declare.js';
 import { transition } from '../../lib/core/machine/transition.js';
@@ -114,8 +120,12 @@ describe('a task with keepRunning', () => {
     const feed = cluster();
     const { manager, locks } = await feed.start();
     await clock.advance(0);
-    await expect(manager.trigger('feed')).rejects.toMatchObject(refusal('INVALID_OPTION', 'keepRunning', 'cancel()'));
-    await expect(manager.reschedule('feed', { everyMs: 1000 })).rejects.toMatchObject(refusal('INVALID_SCHEDULE', 'keepRunning'));
+    await expect(manager.trigger('feed')).rejects.toMatchObject(
+      refusal('INVALID_OPTION', 'keepRunning', 'cancel()'),
+    );
+    await expect(manager.reschedule('feed', { everyMs: 1000 })).rejects.toMatchObject(
+      refusal('INVALID_SCHEDULE', 'keepRunning'),
+    );
     expect(await locks.runExclusive('feed', () => {})).toEqual({ ran: false, reason: 'held' });
     expect(await manager.retry('feed')).toBe(false);
 
@@ -133,8 +143,14 @@ describe('a task with keepRunning', () => {
 
     await clock.advance(170_001);
     expect(feed.times).toEqual([0, 1, 3, 7, 15, 31, 63, 123, 183].map((seconds) => seconds * 1000));
-    expect(feed.alerts).toMatchObject([{ attempt: 5, failuresInARow: 5, error: { message: 'The feed refused us.' } }]);
-    const problem = { code: 'KEEPS_FAILING', key: 'feed', message: expect.stringMatching(/9 times in a row.*refused us/) };
+    expect(feed.alerts).toMatchObject([
+      { attempt: 5, failuresInARow: 5, error: { message: 'The feed refused us.' } },
+    ]);
+    const problem = {
+      code: 'KEEPS_FAILING',
+      key: 'feed',
+      message: expect.stringMatching(/9 times in a row.*refused us/),
+    };
     expect((await manager.health()).problems).toEqual([problem]);
 
     feed.job = () => clock.sleep(2 * MINUTE).then(fail);
@@ -154,7 +170,9 @@ describe('a task with keepRunning', () => {
 
   test('obeys the retry errors, but never stays stopped', async () => {
     const errors = [new RetryAfterError(5000), new NonRetryableError('The key is revoked.')];
-    const feed = cluster((run) => (errors.length > 0 ? Promise.reject(errors.shift()) : consume(run)), { maxRetryDelayMs: 20_000 });
+    const feed = cluster((run) => (errors.length > 0 ? Promise.reject(errors.shift()) : consume(run)), {
+      maxRetryDelayMs: 20_000,
+    });
     await feed.start();
     await clock.advance(MINUTE);
     expect(feed.times).toEqual([0, 5000, 25_000]);
@@ -188,7 +206,11 @@ describe('a task with keepRunning', () => {
     await clock.advance(11_000);
     await manager.register('second', consume, { keepRunning: true });
     await clock.advance(0);
-    expect((await manager.list({ state: 'running' })).map(({ key }) => key)).toEqual(['first', 'second', 'slow']);
+    expect((await manager.list({ state: 'running' })).map(({ key }) => key)).toEqual([
+      'first',
+      'second',
+      'slow',
+    ]);
     await clock.advance(5000);
   });
 
@@ -220,8 +242,14 @@ describe('a task with keepRunning', () => {
     await kept.app.close();
     await clock.advance(5000);
 
-    const runs = (await manager.history('feed')).filter(({ status }) => status !== 'skipped').map(({ instanceId, origin }) => `${instanceId} ${origin}`);
-    expect(runs.filter((run, index) => run !== runs[index - 1])).toEqual(['ticking tick', 'kept keep-running', 'ticking tick']);
+    const runs = (await manager.history('feed'))
+      .filter(({ status }) => status !== 'skipped')
+      .map(({ instanceId, origin }) => `${instanceId} ${origin}`);
+    expect(runs.filter((run, index) => run !== runs[index - 1])).toEqual([
+      'ticking tick',
+      'kept keep-running',
+      'ticking tick',
+    ]);
   });
 
   test('waits for a mark of the Java scheduler for the default timeout, and not for ever', () => {
@@ -229,7 +257,8 @@ describe('a task with keepRunning', () => {
     const actor = { bootId: 'a', instanceId: 'a', leaseMs: 30_000, keepMs: HOUR, newId: () => 'id' };
     const declared = transition(newRow('feed'), [(draft) => declare(draft, declaration)], START, actor);
     const row = { ...newRow('feed'), state: (declared.write as any).state, foreignSince: START };
-    const claimAt = (now: number) => transition(row, [(draft) => claimRestart(draft, 'claim', terms)], now, actor).answers[0];
+    const claimAt = (now: number) =>
+      transition(row, [(draft) => claimRestart(draft, 'claim', terms)], now, actor).answers[0];
     expect(claimAt(START + 50 * MINUTE - 1)).toBeUndefined();
     expect(claimAt(START + 50 * MINUTE)).toMatchObject({ holder: { origin: 'keep-running' } });
   });
@@ -246,16 +275,20 @@ describe('the option keepRunning', () => {
     [{ maxSuccessAgeMs: 1000 }, 'INVALID_OPTION'],
     [{ keepRunning: 'always' }, 'INVALID_OPTION'],
   ])('fails the boot with %j', async (options, code) => {
-    await expect(cluster(consume, options).start()).rejects.toMatchObject(refusal(code, 'Jobs.run', Object.keys(options)[0]));
+    await expect(cluster(consume, options).start()).rejects.toMatchObject(
+      refusal(code, 'Jobs.run', Object.keys(options)[0]),
+    );
   });
 
   test('fails the boot beside @Cron, and is refused for a stored task', async () => {
     const provider = jobs([Cron('* * * * *'), ExclusiveCron('feed', { keepRunning: true })]);
-    await expect(boot({ providers: [provider] })).rejects.toMatchObject(refusal('INVALID_SCHEDULE', 'keepRunning', 'cron'));
-    const { manager } = await boot();
-    await expect(manager.schedule('feed', { handler: 'feed', keepRunning: true } as any)).rejects.toMatchObject(
-      refusal('INVALID_OPTION', 'cannot have keepRunning'),
+    await expect(boot({ providers: [provider] })).rejects.toMatchObject(
+      refusal('INVALID_SCHEDULE', 'keepRunning', 'cron'),
     );
+    const { manager } = await boot();
+    await expect(
+      manager.schedule('feed', { handler: 'feed', keepRunning: true } as any),
+    ).rejects.toMatchObject(refusal('INVALID_OPTION', 'cannot have keepRunning'));
   });
 
   test.each([
@@ -265,6 +298,9 @@ describe('the option keepRunning', () => {
   ])('in the code %j under the configuration %j', async (code, configured, keepRunning) => {
     const { manager } = await cluster().start('a', { tasks: { feed: configured } }, code);
     const task = await manager.get('feed');
-    expect([task.keepRunning, task.schedule]).toEqual([keepRunning, keepRunning ? undefined : { everyMs: 1000 }]);
+    expect([task.keepRunning, task.schedule]).toEqual([
+      keepRunning,
+      keepRunning ? undefined : { everyMs: 1000 },
+    ]);
   });
 });

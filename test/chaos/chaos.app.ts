@@ -68,8 +68,10 @@ function failAtFirst({ attempt }: TaskRun) {
   if (attempt === 1) throw new Error('The first attempt always fails.');
 }
 
-const declare = (tasks: Record<string, TaskOptions>, body: (run: TaskRun, dataSource?: DataSource) => unknown) =>
-  Object.entries(tasks).map(([key, options]) => provider(ExclusiveCron(key, options), body));
+const declare = (
+  tasks: Record<string, TaskOptions>,
+  body: (run: TaskRun, dataSource?: DataSource) => unknown,
+) => Object.entries(tasks).map(([key, options]) => provider(ExclusiveCron(key, options), body));
 
 const providers = [
   ...declare(config.tasks, tick),

@@ -106,8 +106,14 @@ export function findBroadcastViolations({ entries }) {
   const parts = (kind) => ofKind(entries, kind).map(({ input, instance }) => `${input} on ${instance}`);
   const ended = new Set(parts('end'));
   const isWrong = ({ input, statuses }) =>
-    statuses.some(([instance, status]) => status === 'running' || (status === 'succeeded' && !ended.has(`${input} on ${instance}`)));
-  return { startedTwice: repeated(parts('start')), wrongAnswers: ofKind(entries, 'broadcast').filter(isWrong) };
+    statuses.some(
+      ([instance, status]) =>
+        status === 'running' || (status === 'succeeded' && !ended.has(`${input} on ${instance}`)),
+    );
+  return {
+    startedTwice: repeated(parts('start')),
+    wrongAnswers: ofKind(entries, 'broadcast').filter(isWrong),
+  };
 }
 
 /**

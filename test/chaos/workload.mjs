@@ -56,7 +56,15 @@ export class Workload {
 
   /** For the instance that outlives the others. It has only the followers, which may have to catch up. */
   get judgeConfig() {
-    return { tasks: {}, handlers: {}, kept: {}, broadcasts: [], triggered: {}, locks: {}, options: { leaseMs: 30_000 } };
+    return {
+      tasks: {},
+      handlers: {},
+      kept: {},
+      broadcasts: [],
+      triggered: {},
+      locks: {},
+      options: { leaseMs: 30_000 },
+    };
   }
 
   async scheduleStoredTasks(manager) {
@@ -123,7 +131,9 @@ export class Workload {
       note(key, findWaitingViolations(evidenceOf(key, await readHistory(manager, key))));
     note(KEPT, findKeptViolations(evidenceOf(KEPT, await readHistory(manager, KEPT))));
     count('restarts', ledger.all({ event: 'start', key: KEPT }).length);
-    const entries = ledger.all().filter(({ event, key }) => event === 'broadcast' || key?.startsWith('broadcast:'));
+    const entries = ledger
+      .all()
+      .filter(({ event, key }) => event === 'broadcast' || key?.startsWith('broadcast:'));
     note('broadcasts', findBroadcastViolations({ entries }));
     count('broadcastsAnswered', ledger.all({ event: 'broadcast' }).length);
     const wholes = await readWholes(manager, SHARDED);

@@ -14,12 +14,16 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite', 'ioredis'], (store) 
     withCluster(store, APP, async (cluster, { url }) => {
       const { ledger } = cluster;
       const [{ manager }] = await cluster.startAll([{}, FEED, FEED]);
-      const holder = async (count: number) => cluster.instanceOf(await ledger.waitFor({ event: 'start' }, count));
+      const holder = async (count: number) =>
+        cluster.instanceOf(await ledger.waitFor({ event: 'start' }, count));
       // As many hand-overs in a row as would give an alert if they were failures.
       for (const round of range(5)) {
         const [leaving] = await Promise.all([holder(round + 1), cluster.start(FEED)]);
         await leaving.terminate();
-        expect([await manager.health(), await manager.list({ state: 'failed' })]).toEqual([{ ok: true, problems: [] }, []]);
+        expect([await manager.health(), await manager.list({ state: 'failed' })]).toEqual([
+          { ok: true, problems: [] },
+          [],
+        ]);
       }
       await holder(6);
       await (store === 'mysql' ? runSql(url, "UPDATE task_config SET yn = '0'") : manager.pause('feed'));
@@ -63,7 +67,12 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite', 'ioredis'], (store) 
       await sending;
       for (const [id, records] of answers.entries()) {
         const succeeded = records.filter(({ status }) => status === 'succeeded').map(({ result }) => result);
-        expect(ledger.all({ event: 'refresh', id }).map(({ instance }) => instance).sort()).toEqual(succeeded);
+        expect(
+          ledger
+            .all({ event: 'refresh', id })
+            .map(({ instance }) => instance)
+            .sort(),
+        ).toEqual(succeeded);
         expect(succeeded).toContain(stays.name);
       }
 
@@ -78,8 +87,15 @@ describeOnStores(['mysql', 'mariadb', 'postgres', 'sqlite', 'ioredis'], (store) 
         [doomed.name, 'lost'],
         [spared.name, 'succeeded'],
       ]);
-      await waitFor(() => cluster.complaints().filter((line) => line.includes(`on "${doomed.name}"`)).length === 2, 'both runs to be reaped');
+      await waitFor(
+        () => cluster.complaints().filter((line) => line.includes(`on "${doomed.name}"`)).length === 2,
+        'both runs to be reaped',
+      );
       expect([-1, -2].map((id) => ledger.all({ event: 'refresh', id }).length)).toEqual([3, 3]);
-      expect([await manager.health(), await manager.list(), ledger.all({ event: 'failure' })]).toEqual([{ ok: true, problems: [] }, [], []]);
+      expect([await manager.health(), await manager.list(), ledger.all({ event: 'failure' })]).toEqual([
+        { ok: true, problems: [] },
+        [],
+        [],
+      ]);
     }));
 });

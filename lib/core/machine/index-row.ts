@@ -33,7 +33,12 @@ export function kindOf({ stored, declaration, holder, lastRun }: TaskState): Tas
 }
 
 /** @param running The origin of the run under way. One that keeps running may never end, and so never clear a failure. */
-export function isFailed(paused: boolean, outcome?: OneTimeOutcome, lastStatus?: RunStatus, running?: RunOrigin): boolean {
+export function isFailed(
+  paused: boolean,
+  outcome?: OneTimeOutcome,
+  lastStatus?: RunStatus,
+  running?: RunOrigin,
+): boolean {
   if (running === 'keep-running') return false;
   return (
     !paused && (outcome === 'failed' || (lastStatus !== undefined && FAILED_STATUSES.includes(lastStatus)))

@@ -1,11 +1,13 @@
 import { TaskLockError } from '../task-lock.error.js';
-import type { TaskFields } from './task-options.js';
+import type { TaskOptions } from '../task.types.js';
 import { readBoolean } from './values.js';
+
+type Fields = Partial<Record<keyof TaskOptions, unknown>>;
 
 const SCHEDULES = ['cron', 'everyMs', 'follows'] as const;
 
 /** Why each of these makes no sense for a task that is always running. */
-const WITHOUT_EFFECT: TaskFields = {
+const WITHOUT_EFFECT: Partial<Record<keyof TaskOptions, string>> = {
   shards: 'it runs on one instance',
   timeoutMs: 'it has no timeout',
   minHoldMs: 'it starts again as soon as it ends',
@@ -15,7 +17,7 @@ const WITHOUT_EFFECT: TaskFields = {
   maxSuccessAgeMs: 'it need never end',
 };
 
-export function readKeepRunning(fields: TaskFields): true | undefined {
+export function readKeepRunning(fields: Fields): true | undefined {
   if (fields.keepRunning === undefined || !readBoolean('keepRunning', fields.keepRunning)) return undefined;
   const schedule = SCHEDULES.find((name) => name in fields);
   if (schedule) {
@@ -25,10 +27,10 @@ export function readKeepRunning(fields: TaskFields): true | undefined {
     );
   }
   for (const [name, why] of Object.entries(WITHOUT_EFFECT)) {
-    if (fields[name as keyof TaskFields] === undefined) continue;
+    if (fields[name as keyof Fields] === undefined) continue;
     throw new TaskLockError(
       'INVALID_OPTION',
-      `A task with keepRunning takes no ${name}, since ${why as string}. Remove one of them.`,
+      `A task with keepRunning takes no ${name}, since ${why}. Remove one of them.`,
     );
   }
   return true;

@@ -10,7 +10,8 @@ export const MAX_PAGE_SIZE = 1000;
 const IS_IN: Record<ListedState, (task: TaskInfo) => boolean> = {
   running: ({ running }) => running !== undefined,
   paused: ({ paused }) => paused,
-  failed: ({ paused, lastRun, outcome, running }) => isFailed(paused, outcome, lastRun?.status, running?.origin),
+  failed: ({ paused, lastRun, outcome, running }) =>
+    isFailed(paused, outcome, lastRun?.status, running?.origin),
   pending: ({ pending }) => pending !== undefined,
 };
 

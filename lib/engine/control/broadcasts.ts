@@ -67,7 +67,10 @@ export class Broadcasts {
       return await Promise.all(
         targets.map(async (target) => {
           const key = await this.offerTo(target, handler, input);
-          return this.awaitAnswer({ key, bootId: target.id, isOffered: true, isExpired: false }, waits.signal);
+          return this.awaitAnswer(
+            { key, bootId: target.id, isOffered: true, isExpired: false },
+            waits.signal,
+          );
         }),
       );
     } finally {
@@ -95,7 +98,11 @@ export class Broadcasts {
     throw refuse('NO_INSTANCE', 'no live instance has that @TaskHandler. Start one, or check its spelling.');
   }
 
-  private async offerTo({ id, name: instanceId }: Instance, handler: string, input?: string): Promise<string> {
+  private async offerTo(
+    { id, name: instanceId }: Instance,
+    handler: string,
+    input?: string,
+  ): Promise<string> {
     const { runtime, gate, batcher, offers, rowWatch } = this.parts;
     const { leaseMs, pollMs } = runtime.settings;
     // That makes 50 characters, which is all that the Java scheduler's table has room for.
@@ -134,7 +141,10 @@ export class Broadcasts {
     // The row is deleted some minutes after its run, and we may have been cut off for that long.
     const [recorded] = await records.history(key).catch(() => []);
     if (recorded) return recorded;
-    throw new TaskLockError('UNKNOWN_TASK', `The broadcast's row ${quote(key)} was deleted before it was read.`);
+    throw new TaskLockError(
+      'UNKNOWN_TASK',
+      `The broadcast's row ${quote(key)} was deleted before it was read.`,
+    );
   }
 
   private planReview(): void {
@@ -159,7 +169,9 @@ export class Broadcasts {
     const live = awaited.some(({ isOffered }) => isOffered) ? await heartbeat.readLiveness() : undefined;
     const isGone = (bootId: string): boolean =>
       bootId !== heartbeat.instance.id && live?.bootIds.has(bootId) === false;
-    const over = awaited.filter(({ isOffered, isExpired, bootId }) => isExpired || (isOffered && isGone(bootId)));
+    const over = awaited.filter(
+      ({ isOffered, isExpired, bootId }) => isExpired || (isOffered && isGone(bootId)),
+    );
     // The batcher reports its own errors.
     await Promise.allSettled(over.map(({ key }) => batcher.submit({ key, step: withdrawOffer })));
   }

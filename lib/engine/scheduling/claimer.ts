@@ -224,7 +224,17 @@ export class Claimer {
   }
 
   /** Takes a slot without asking. Resolves when the run has ended, or none has started. */
-  async claim({ key, terms, job, claim, slots = 1, submit, askAgain, onAnswer, onOver }: Claim): Promise<unknown> {
+  async claim({
+    key,
+    terms,
+    job,
+    claim,
+    slots = 1,
+    submit,
+    askAgain,
+    onAnswer,
+    onOver,
+  }: Claim): Promise<unknown> {
     const ticket = this.reruns.ticketFor(key, askAgain ?? (() => this.enqueue(key, -Infinity)));
     this.claimsAndRuns += slots;
     let hasStarted = false;

@@ -109,7 +109,8 @@ export class HandlerQueue {
   private advance(): void {
     for (const onSlot of this.borrowers) {
       // The search that waits for its turn is certain to take a slot.
-      if (this.slotsTaken + Number(this.isWaitingForTurn && this.running) >= this.handler.maxPerInstance) return;
+      if (this.slotsTaken + Number(this.isWaitingForTurn && this.running) >= this.handler.maxPerInstance)
+        return;
       this.borrowers.delete(onSlot);
       this.slotsTaken++;
       onSlot();

@@ -46,7 +46,9 @@ export async function* handOver() {
 export async function* broadcast() {
   for (const name of STORES) {
     const store = await createStore(name);
-    const apps = await Promise.all(range(INSTANCES + 1).map((index) => startApp(store, undefined, { hasHandler: index > 0 })));
+    const apps = await Promise.all(
+      range(INSTANCES + 1).map((index) => startApp(store, undefined, { hasHandler: index > 0 })),
+    );
     const times = [];
     for (const round of range(1 + BROADCASTS)) {
       await offset(round);

@@ -19,9 +19,14 @@ export const broadcastKeyChecks: Record<string, Check> = {
   },
 
   *'broadcast-leaves-nothing'({ key, seen, ledger, row }) {
-    if (row && !(row.state.forgetAt < ledger.plan.endAt + 10 * 60_000)) yield 'its row is not about to be deleted';
+    if (row && !(row.state.forgetAt < ledger.plan.endAt + 10 * 60_000))
+      yield 'its row is not about to be deleted';
     if (seen.stays('failure').length > 0) yield 'it stored a call of onFailure';
-    if (ledger.probes.some(({ problems, tasks = [] }) => [...problems, ...tasks].some((each) => each.key === key)))
+    if (
+      ledger.probes.some(({ problems, tasks = [] }) =>
+        [...problems, ...tasks].some((each) => each.key === key),
+      )
+    )
       yield 'health() or list() showed it';
   },
 };
@@ -30,12 +35,23 @@ export const broadcastKeyChecks: Record<string, Check> = {
 export function* judgeBroadcasts(ledger: Ledger) {
   const { leaseMs, pollMs } = ledger.plan;
   for (const { from, to, input, records } of ledger.broadcasts.filter((call) => call.records)) {
-    const jobs = [...ledger.keys].flatMap(([key, seen]) => (isBroadcastKey(key) ? seen.jobs.filter((job) => job.input === input) : []));
+    const jobs = [...ledger.keys].flatMap(([key, seen]) =>
+      isBroadcastKey(key) ? seen.jobs.filter((job) => job.input === input) : [],
+    );
     for (const life of ledger.lives.filter(({ keys }) => keys.length > 0)) {
       const own = records.filter(({ key }) => isFor(key, life));
       const job = jobs.find((each) => each.life === life);
       const wasUp = life.declaredAt < from && Math.min(life.stoppingAt, life.diedAt, life.lapsesAt) > to;
-      const wasTaken = own[0] && ledger.of(own[0].key).tenures.some((each) => each.life === life && each.holder.runId === own[0].id && !own[0].error?.message.includes('never took'));
+      const wasTaken =
+        own[0] &&
+        ledger
+          .of(own[0].key)
+          .tenures.some(
+            (each) =>
+              each.life === life &&
+              each.holder.runId === own[0].id &&
+              !own[0].error?.message.includes('never took'),
+          );
       if (own.length > 1 || (own.length === 0 && (job || wasUp)))
         yield `${input} gave ${own.length} records for ${life.name}`;
       else if (wasUp && !wasTaken && ledger.isQuiet(from - leaseMs, from + 2 * pollMs + SLACK_MS))

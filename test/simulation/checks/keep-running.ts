@@ -26,8 +26,15 @@ function restartsOf({ seen, row }: Pick<Evidence, 'seen' | 'row'>) {
     .filter(({ end }) => end);
 }
 
-const failedQuickly = ({ tenure: { job, cancelledAt, from, to }, end }: ReturnType<typeof restartsOf>[number]) =>
-  job?.threw && end.status === 'failed' && cancelledAt === Infinity && !end.cancelRequested && to - from < STEADY_MS - SLACK_MS;
+const failedQuickly = ({
+  tenure: { job, cancelledAt, from, to },
+  end,
+}: ReturnType<typeof restartsOf>[number]) =>
+  job?.threw &&
+  end.status === 'failed' &&
+  cancelledAt === Infinity &&
+  !end.cancelRequested &&
+  to - from < STEADY_MS - SLACK_MS;
 
 export const keepRunningChecks: Record<string, Check> = {
   ...holderChecks,
@@ -41,11 +48,20 @@ export const keepRunningChecks: Record<string, Check> = {
       const { to } = tenure;
       // No release backs off for more than half a lease.
       const dueAt = to + (endOf(seen, tenure)?.status === 'cancelled' ? 0 : leaseMs / 2) + pollMs + SLACK_MS;
-      const isWanted = settingsDuring(seen, to, dueAt).every(({ paused, declaration }) => declaration && !paused);
-      const canStart = ledger.lives.some(
-        (life) => life.keys.includes(key) && life.declaredAt < to && Math.min(life.stoppingAt, life.diedAt) > dueAt,
+      const isWanted = settingsDuring(seen, to, dueAt).every(
+        ({ paused, declaration }) => declaration && !paused,
       );
-      if (!(seen.tenures[index + 1]?.from <= dueAt) && dueAt < endAt && isWanted && canStart && ledger.isQuiet(to - pollMs, dueAt, key))
+      const canStart = ledger.lives.some(
+        (life) =>
+          life.keys.includes(key) && life.declaredAt < to && Math.min(life.stoppingAt, life.diedAt) > dueAt,
+      );
+      if (
+        !(seen.tenures[index + 1]?.from <= dueAt) &&
+        dueAt < endAt &&
+        isWanted &&
+        canStart &&
+        ledger.isQuiet(to - pollMs, dueAt, key)
+      )
         yield `nothing had started by ${ledger.time(dueAt)}, after ${tenure.holder.runId}`;
     }
   },
@@ -59,18 +75,23 @@ export const keepRunningChecks: Record<string, Check> = {
       if (settingsDuring(seen, tenure.from, next.from).some(({ paused }) => paused)) continue;
       if (seen.commands.some((command) => overlaps(command, tenure.from, next.from))) continue;
       const leastMs = Math.min(100 * 2 ** (attempt - 1), ledger.plan.leaseMs / 4);
-      if (next.startedAt < Math.min(tenure.job.to, end.finishedAt) + leastMs - 1) yield `${runId} was followed within ${leastMs} ms`;
+      if (next.startedAt < Math.min(tenure.job.to, end.finishedAt) + leastMs - 1)
+        yield `${runId} was followed within ${leastMs} ms`;
     }
   },
 
   *'hands-over'({ key, seen, ledger }) {
     const { pollMs } = ledger.plan;
     for (const { job, holder, from } of keptOf(seen).filter((each) => each.job)) {
-      if (isUnaware(job, Math.max(job.from, job.life.stoppingAt) + 1) && ledger.isQuiet(job.life.stoppingAt, job.life.stoppingAt + 1))
+      if (
+        isUnaware(job, Math.max(job.from, job.life.stoppingAt) + 1) &&
+        ledger.isQuiet(job.life.stoppingAt, job.life.stoppingAt + 1)
+      )
         yield `${holder.runId} was not told as its instance began to shut down`;
       const pausedAt = seen.writes.find(({ paused, at }) => paused && at >= from)?.at ?? Infinity;
       const toldBy = pausedAt + pollMs + SLACK_MS;
-      if (isUnaware(job, toldBy) && ledger.isQuiet(pausedAt - pollMs, toldBy, key)) yield `${holder.runId} was not told of a pause`;
+      if (isUnaware(job, toldBy) && ledger.isQuiet(pausedAt - pollMs, toldBy, key))
+        yield `${holder.runId} was not told of a pause`;
     }
   },
 
@@ -83,9 +104,14 @@ export const keepRunningChecks: Record<string, Check> = {
   },
 
   *'fifth-failure-alerts'(evidence) {
-    const fifths = restartsOf(evidence).filter(({ tenure, nextAttempt }) => tenure.holder.attempt === 5 && nextAttempt === 6);
+    const fifths = restartsOf(evidence).filter(
+      ({ tenure, nextAttempt }) => tenure.holder.attempt === 5 && nextAttempt === 6,
+    );
     const due = fifths.map(({ tenure }) => tenure.holder.runId).join();
-    const stored = evidence.seen.stays('failure').map(({ entry }) => entry.value.record.id).join();
+    const stored = evidence.seen
+      .stays('failure')
+      .map(({ entry }) => entry.value.record.id)
+      .join();
     if (due !== stored) yield `onFailure is to hear of [${due}], and hears of [${stored}]`;
   },
 
@@ -93,15 +119,24 @@ export const keepRunningChecks: Record<string, Check> = {
     for (const { from, to, problems } of ledger.probes) {
       const isReported = problems.some((problem) => problem.key === key && problem.code === 'KEEPS_FAILING');
       const hasFailed = seen.stays('failure').some((stay) => stay.from <= to);
-      if (isReported && !hasFailed && ledger.isQuiet(from - ledger.plan.leaseMs, to) && !keptOf(seen).some(({ holder, from: at }) => holder.attempt >= 5 && at <= to))
+      if (
+        isReported &&
+        !hasFailed &&
+        ledger.isQuiet(from - ledger.plan.leaseMs, to) &&
+        !keptOf(seen).some(({ holder, from: at }) => holder.attempt >= 5 && at <= to)
+      )
         yield `health() called it failing at ${ledger.time(to)}, before a fifth run`;
       const kept = keptOf(seen);
       const index = kept.findLastIndex((each) => each.from < from);
       const [last, next] = [kept[index], kept.find((each) => each.from > to)];
       const between = kept.filter((each) => each.from >= from && each.from <= to);
-      const isFailing = [last, ...between, next].every((each) => each?.holder.attempt > 5) && to - last.from < STEADY_MS / 2;
-      const isJudged = !problems.some(({ code }) => code === 'STORE_UNAVAILABLE') && !settingsDuring(seen, from, to).some(({ paused }) => paused);
-      if (isFailing && isJudged && !isReported) yield `health() did not call it failing at ${ledger.time(to)}`;
+      const isFailing =
+        [last, ...between, next].every((each) => each?.holder.attempt > 5) && to - last.from < STEADY_MS / 2;
+      const isJudged =
+        !problems.some(({ code }) => code === 'STORE_UNAVAILABLE') &&
+        !settingsDuring(seen, from, to).some(({ paused }) => paused);
+      if (isFailing && isJudged && !isReported)
+        yield `health() did not call it failing at ${ledger.time(to)}`;
     }
   },
 };

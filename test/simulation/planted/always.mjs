@@ -12,12 +12,9 @@ const KEEP_RUNNING_FAULTS = [
     ],
   },
   {
-    name: 'a task that keeps running waits for room under maxConcurrentRuns',
+    name: 'a hand-over is followed by the longest back-off',
     check: 'starts-again',
-    edits: [
-      ['engine/scheduling/claimer.ts', 'slots: 0', 'slots: 1'],
-      ['engine/scheduling/claimer.ts', '!this.parts.membership.get(key)?.declaration.keepRunning', 'true'],
-    ],
+    edits: [[KEEP, 'notBefore: endedAt }', 'notBefore: endedAt + DEFAULT_MAX_DELAY_MS }']],
   },
   {
     name: 'a quick failure is restarted at once',
@@ -31,6 +28,7 @@ const KEEP_RUNNING_FAULTS = [
   },
   {
     name: 'a pause lets a task that keeps running go on',
+    searchFrom: 16_000_044,
     check: 'hands-over',
     edits: [[KEEP, 'if (controls.paused) askToStop(state, true);', '']],
   },

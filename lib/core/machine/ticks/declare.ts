@@ -50,7 +50,8 @@ export function declare(draft: Draft, declaration: Declaration, liveness?: Liven
   changeSchedule(draft, () => {
     state.declaration = declaration;
     state.declaredAt ??= now;
-    const isSameKind = standing?.follows === declaration.follows && standing?.keepRunning === declaration.keepRunning;
+    const isSameKind =
+      standing?.follows === declaration.follows && standing?.keepRunning === declaration.keepRunning;
     if (!standing || !isSameKind) readOverride(draft);
   });
   return undefined;

@@ -13,7 +13,8 @@ import { adoptRetention } from '../retention.js';
 /** For how long the row keeps the record of its run for the caller. */
 export const KEEP_ANSWER_MS = 5 * 60_000;
 
-const NOT_TAKEN = 'The instance never took the broadcast: it shut down, died, was frozen or could not reach the store.';
+const NOT_TAKEN =
+  'The instance never took the broadcast: it shut down, died, was frozen or could not reach the store.';
 
 export interface Offer {
   handler: string;

@@ -90,7 +90,8 @@ export const RESTART_LEASE: LeaseKind = {
     const endedAt = Math.min(draft.now, lease.leaseUntil);
     const next = { ...before, workId: workIdOf(lease), retryOf: lease.runId, failedAt: endedAt };
     const isHandOver = record.status === 'cancelled' || lease.cancel || record.neverStarted;
-    if (isHandOver || (ranMs >= STEADY_MS && advice === undefined)) state.restart = { ...next, notBefore: endedAt };
+    if (isHandOver || (ranMs >= STEADY_MS && advice === undefined))
+      state.restart = { ...next, notBefore: endedAt };
     else backOff(draft, next, record, advice);
   },
 

@@ -25,7 +25,11 @@ export function CancelDialog({ run }: { run: RunRecord }): VNode {
         {!run.shards && `on ${run.instanceId} `}
         to stop. It keeps the lock until it has stopped, and is not retried.
       </p>
-      <p>{run.origin === 'keep-running' ? 'A new run then starts. To keep the task stopped, pause it.' : 'Later ticks and pending runs start as usual.'}</p>
+      <p>
+        {run.origin === 'keep-running'
+          ? 'A new run then starts. To keep the task stopped, pause it.'
+          : 'Later ticks and pending runs start as usual.'}
+      </p>
     </FormDialog>
   );
 }

@@ -60,7 +60,9 @@ function Started({ view, details, place }: { view: RunView; details: RunDetails;
   return (
     <>
       <div class="actions" role="group" aria-label="Actions">
-        {run.status === 'running' && run.origin !== 'broadcast' && !view.readOnly && <CancelButton run={run} />}
+        {run.status === 'running' && run.origin !== 'broadcast' && !view.readOnly && (
+          <CancelButton run={run} />
+        )}
         <RunAgainButton details={details} task={task} view={view} />
       </div>
       {why && (

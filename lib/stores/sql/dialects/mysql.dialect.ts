@@ -1,11 +1,5 @@
 import type { Table } from '../tables.js';
-import {
-  type Dialect,
-  type DialectDdl,
-  type DialectFence,
-  hex,
-  equalsAsRange,
-} from './dialect.js';
+import { type Dialect, type DialectDdl, type DialectFence, hex, equalsAsRange } from './dialect.js';
 import { mysqlSessions } from './mysql-sessions.js';
 
 /** Hexadecimal, because what a backslash means between quotes depends on `sql_mode`. */
