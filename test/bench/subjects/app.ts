@@ -9,6 +9,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { Redis } from 'ioredis';
 import { currentRun, ExclusiveCron, TaskLockModule, TaskLockService, TaskManager } from 'nestjs-task-lock';
 import { RedisTaskStore } from 'nestjs-task-lock/redis';
+import { DataSource } from 'typeorm';
 import {
   config,
   heapMiB,
@@ -22,6 +23,7 @@ import { range } from '../harness/stats.mjs';
 import { alwaysCommands } from './always.js';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
+import { signUpCommands } from './signups.js';
 import { emptyHandler, storedCommands } from './stored-tasks.js';
 
 const METHODS_PER_PROVIDER = 10;
@@ -107,6 +109,7 @@ async function takeAndRelease(key: string) {
 serve({
   ...lockCommands(takeAndRelease),
   ...storedCommands(manager),
+  ...signUpCommands(manager, () => app.get(DataSource)),
   ...declaringCommands(manager),
   ...heldRunCommands(locks),
   ...alwaysCommands(manager, () => app.close()),

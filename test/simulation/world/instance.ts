@@ -16,6 +16,7 @@ import { Host } from './host.js';
 import { Job } from './job.js';
 import type { Life } from './ledger.js';
 import { randomDefinition, schedule } from './scheduling.js';
+import { transact } from './transactions.js';
 import type { World } from './world.js';
 
 const DAY_MS = 86_400_000;
@@ -25,6 +26,7 @@ export class Instance {
   readonly life: Life;
   readonly host: Host;
   readonly engine: Engine;
+  readonly connection: Connection;
   private readonly tasks: DeclaredTask[];
   private readonly handlers: DeclaredHandler[];
   private openHealthCalls = 0;
@@ -75,10 +77,11 @@ export class Instance {
       shutdownTimeoutMs: plan.leaseMs * random.pick([0, 0.5, 2]),
       history: { keepDays: this.life.keepMs / DAY_MS, maxPerTask: this.life.maxRuns },
     });
+    this.connection = new Connection(world, this.host, settings.deadlineMs);
     this.engine = new Engine({
       settings,
       clock: this.host,
-      store: new Connection(world, this.host, settings.deadlineMs),
+      store: this.connection,
       random: { newId: () => world.newId(), fraction: () => random.next() },
       hooks: {
         onEvent: (event) => this.onEvent(event),
@@ -202,7 +205,9 @@ export class Instance {
     if (isBroadcastKey(run.key)) return job.perform();
     const scheduleAgain = async () => {
       await host.sleep(world.faultMs() * world.random.pick([0, 0.3]));
-      await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));
+      if (world.plan.theme === 'inbox') await this.expectAnswer(transact(world, this, run.key, job.entry));
+      else
+        await this.expectAnswer(schedule(world, this, run.key, randomDefinition(world), { by: job.entry }));
     };
     return job.perform(!world.healed && world.random.chance(0.2) ? scheduleAgain : undefined);
   }
