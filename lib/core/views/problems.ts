@@ -146,7 +146,8 @@ function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
   }
   const late = 'should have started over a minute ago, and has not run since.';
   if (!hasHost) return late;
-  if (draft.state.restart) return `${late} The logs of the instances that have it say why they cannot claim it.`;
+  if (draft.state.restart)
+    return `${late} The logs of the instances that have it say why they cannot claim it.`;
   if (isWaiting(draft) || gap?.scheduledAt === undefined) {
     const limit = stored ? "the handler's maxPerInstance or maxConcurrentRuns" : 'maxConcurrentRuns';
     return `${late} The instances that have it are at ${limit}, or their logs say why they cannot claim it. Raise ${limit}, or add an instance.`;
