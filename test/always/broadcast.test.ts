@@ -142,6 +142,18 @@ describe('broadcast', () => {
     expect([most, runs.map(({ input }) => input)]).toEqual([1, ['x', 1, 2, 'y']]);
   });
 
+  test('neither waits for the limits of the cluster nor uses them up', async () => {
+    const job = () => clock.sleep(MINUTE);
+    const { manager } = await start('a', job, { concurrency: 1 });
+    await start('b', job, { concurrency: 1 });
+    const records = manager.broadcast('refresh', 'all');
+    await clock.advance(2000);
+    await manager.enqueue('refresh', 'stored');
+    await clock.advance(2000);
+    expect(runs.map(({ input }) => input)).toEqual(['all', 'all', 'stored']);
+    expect(await within(MINUTE, records)).toHaveLength(2);
+  });
+
   test("ends at the handler's timeoutMs, also for a job that ignores it", async () => {
     const { manager } = await start('a', ({ input }) => input && clock.sleep(MINUTE), {
       timeoutMs: 5000,

@@ -12,6 +12,8 @@ import { transition } from '../../lib/core/machine/transition.js';
 import { resolveTaskOptions } from '../../lib/core/options/task-options.js';
 import { newRow } from '../../lib/core/row/task-row.js';
 import { Engine } from '../../lib/engine/engine.js';
+import { taskLook } from '../../lib/dashboard/words/status.js';
+import { summarize } from '../../lib/dashboard/views/summaries.js';
 import { boot, clock, HOUR, jobs, logs, MINUTE, refusal, START, store } from '../nest/app.js';
 
 /** Lasts until its signal aborts. The manual clock does not wait for a job that sleeps on it. */
@@ -197,6 +199,8 @@ describe('a task with keepRunning', () => {
     await clock.advance(10_000);
     expect(feed.runs.map(({ signal }) => signal.reason?.code)).toEqual(['LOCK_LOST', undefined]);
     expect([await manager.list({ state: 'failed' }), feed.alerts]).toEqual([[], []]);
+    const shown = summarize(await manager.get('feed'));
+    expect([shown.lastRun.status, shown.inTrouble, taskLook(shown).label]).toEqual(['lost', false, 'Running']);
   });
 
   test('neither takes room under maxConcurrentRuns nor waits for it', async () => {
@@ -271,6 +275,7 @@ describe('the option keepRunning', () => {
     [{ follows: 'other' }, 'INVALID_SCHEDULE'],
     [{ shards: 2 }, 'INVALID_OPTION'],
     [{ timeoutMs: 1000 }, 'INVALID_OPTION'],
+    [{ endAt: '2031-01-01T00:00:00Z' }, 'INVALID_OPTION'],
     [{ retries: 1 }, 'INVALID_OPTION'],
     [{ maxSuccessAgeMs: 1000 }, 'INVALID_OPTION'],
     [{ keepRunning: 'always' }, 'INVALID_OPTION'],

@@ -81,6 +81,20 @@ describe('spans', () => {
     });
   });
 
+  test('the hand-over of a task that keeps running is no error, in its span or its metric', async () => {
+    const collect = startMetrics();
+    const { app, manager } = await boot();
+    const job = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve));
+    await manager.register('feed', job, { keepRunning: true });
+    await clock.advance(0);
+    await app.close();
+    const { status, attributes } = spanNamed('task feed');
+    expect([status.code, attributes['task.status']]).toEqual([SpanStatusCode.UNSET, 'cancelled']);
+    const points = JSON.stringify(await collect());
+    expect(points).toContain('"task.status":"cancelled"');
+    expect(points).not.toContain('error.type');
+  });
+
   test("a direct call joins its caller's trace, and a one-off key is not in the name", async () => {
     const { locks } = await boot();
     await tracer.startActiveSpan('request', (span) =>

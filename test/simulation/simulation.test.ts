@@ -36,6 +36,9 @@ test.each([
   'retention',
   'alerts',
   'inbox',
+  'limits',
+  'bounds',
+  'storedBounds',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

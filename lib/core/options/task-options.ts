@@ -3,6 +3,7 @@ import { TaskLockError } from '../task-lock.error.js';
 import type { Declaration } from '../row/task-row.js';
 import type { LockOptions, TaskOptions } from '../task.types.js';
 import { cut } from '../text.js';
+import { BOUND_FIELDS, readBounds } from './bounds.js';
 import { readKeepRunning } from './keep-running-options.js';
 import {
   inContext,
@@ -28,6 +29,8 @@ const LOCK_FIELDS = ['timeoutMs', 'leaseMs', 'minHoldMs'] as const;
 export const TASK_FIELDS = [
   ...LOCK_FIELDS,
   ...SCHEDULE_FIELDS,
+  ...BOUND_FIELDS,
+  'jitterMs',
   'follows',
   'keepRunning',
   'shards',
@@ -88,7 +91,7 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
   const keepRunning = readKeepRunning(fields);
   const follows = readFollows(fields);
   const {
-    catchUp = follows === undefined ? 'none' : 'all',
+    catchUp: givenCatchUp = follows === undefined ? 'none' : 'all',
     retries = 0,
     retryDelayMs = keepRunning ? 1000 : 10_000,
     enabled = true,
@@ -99,6 +102,8 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
   );
   const declared =
     hasSchedule(fields) || fields.timeZone !== undefined ? resolveDeclaredSchedule(schedule) : undefined;
+  const { startAt, endAt } = readBounds(fields, declared !== undefined);
+  const catchUp = readChoice('catchUp', givenCatchUp, ['none', 'latest', 'all']);
   return {
     warnings: declared?.warnings,
     terms: readTerms(fields, defaultLeaseMs),
@@ -106,7 +111,10 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
     maxShards: readMaxShards(fields),
     declaration: {
       schedule: declared?.schedule,
-      catchUp: readChoice('catchUp', catchUp, ['none', 'latest', 'all']),
+      startAt,
+      endAt,
+      jitterMs: readJitter(fields.jitterMs, follows !== undefined && catchUp !== 'all'),
+      catchUp,
       retries: readInteger('retries', retries, 0),
       retryDelayMs: readDuration('retryDelayMs', retryDelayMs, 0),
       maxRetryDelayMs:
@@ -127,6 +135,16 @@ export function resolveTaskOptions(options: unknown, defaultLeaseMs: number): Ta
 
 export function readMaxPerInstance(value: unknown): number {
   return value === Infinity ? Infinity : readInteger('maxPerInstance', value, 1);
+}
+
+function readJitter(value: unknown, followsOnlyLatest: boolean): number | undefined {
+  const jitterMs = value === undefined ? undefined : readDuration('jitterMs', value, 0);
+  if (!jitterMs || !followsOnlyLatest) return jitterMs;
+  throw new TaskLockError(
+    'INVALID_OPTION',
+    "With follows, jitterMs needs catchUp: 'all', or each success would take the place of one that still waits for " +
+      'its delay. Remove catchUp or jitterMs.',
+  );
 }
 
 function readMaxShards({ shards, maxPerInstance }: TaskFields): number | undefined {
