@@ -200,7 +200,11 @@ describe('a task with keepRunning', () => {
     expect(feed.runs.map(({ signal }) => signal.reason?.code)).toEqual(['LOCK_LOST', undefined]);
     expect([await manager.list({ state: 'failed' }), feed.alerts]).toEqual([[], []]);
     const shown = summarize(await manager.get('feed'));
-    expect([shown.lastRun.status, shown.inTrouble, taskLook(shown).label]).toEqual(['lost', false, 'Running']);
+    expect([shown.lastRun.status, shown.inTrouble, taskLook(shown).label]).toEqual([
+      'lost',
+      false,
+      'Running',
+    ]);
   });
 
   test('neither takes room under maxConcurrentRuns nor waits for it', async () => {

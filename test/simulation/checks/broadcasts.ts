@@ -41,7 +41,9 @@ export function* judgeBroadcasts(ledger: Ledger) {
     for (const life of ledger.lives.filter(({ keys }) => keys.length > 0)) {
       const own = records.filter(({ key }) => isFor(key, life));
       const job = jobs.find((each) => each.life === life);
-      const wasUp = Math.max(life.declaredAt, life.listedAt) < from && Math.min(life.stoppingAt, life.diedAt, life.lapsesAt) > to;
+      const wasUp =
+        Math.max(life.declaredAt, life.listedAt) < from &&
+        Math.min(life.stoppingAt, life.diedAt, life.lapsesAt) > to;
       const wasTaken =
         own[0] &&
         ledger

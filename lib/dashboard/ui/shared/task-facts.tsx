@@ -54,7 +54,10 @@ export function dueInWords(dueAt: Date, { running }: TaskSummary, now: Date): st
   return running ? 'After this run' : 'Due now';
 }
 
-function whyNoNextRun({ paused, at, follows, keepRunning, waitingTicks, ended }: TaskSummary, now: Date): string {
+function whyNoNextRun(
+  { paused, at, follows, keepRunning, waitingTicks, ended }: TaskSummary,
+  now: Date,
+): string {
   if (ended && !waitingTicks) return 'None: it has ended';
   const hasHadItsTurn = at !== undefined && at <= now && !waitingTicks;
   if (paused && !hasHadItsTurn) return 'When resumed';
