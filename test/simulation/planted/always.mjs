@@ -13,6 +13,7 @@ const KEEP_RUNNING_FAULTS = [
   },
   {
     name: 'a hand-over is followed by the longest back-off',
+    searchFrom: 16_000_035,
     check: 'starts-again',
     edits: [[KEEP, 'notBefore: endedAt }', 'notBefore: endedAt + DEFAULT_MAX_DELAY_MS }']],
   },
