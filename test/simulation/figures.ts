@@ -1,7 +1,9 @@
 // Shows that the seeds reach the situations that the checks are about.
+import { countBroadcasts } from './checks/broadcasts.js';
 import { isWhole, shardsOf } from './checks/evidence.js';
 import { groupOf, runsBeside, scopesOf } from './checks/limits.js';
 import { nextTickAfter } from './checks/schedule.js';
+import { countRestarts } from './checks/keep-running.js';
 import {
   chosenFor,
   doneAt,
@@ -24,6 +26,8 @@ export function count(ledger: Ledger) {
     oneTime: countOneTime,
     retries: countSecondChances,
     shardRetries: countShardRetries,
+    keepRunning: countRestarts,
+    broadcasts: countBroadcasts,
     retention: countDeletions,
     alerts: countAlerts,
     checkpoints: countCheckpoints,

@@ -4,6 +4,7 @@
 // `searchFrom` only saves time on a rare one: it is the first seed that caught it.
 import { ALERT_FAULTS } from './planted/alerts.mjs';
 import { CHECKPOINT_FAULTS } from './planted/checkpoints.mjs';
+import { ALWAYS_FAULTS } from './planted/always.mjs';
 import { FOLLOW_FAULTS } from './planted/follows.mjs';
 import { HEALTH_FAULTS } from './planted/health.mjs';
 import { INBOX_FAULTS } from './planted/inbox.mjs';
@@ -33,6 +34,7 @@ export const PLANTED_FAULTS = [
   ...TIMING_FAULTS,
   ...CHECKPOINT_FAULTS,
   ...ALERT_FAULTS,
+  ...ALWAYS_FAULTS,
   ...RETENTION_FAULTS,
   ...INDEX_FAULTS,
   ...LIMIT_FAULTS,

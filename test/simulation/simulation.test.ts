@@ -31,6 +31,8 @@ test.each([
   'oneTime',
   'retries',
   'shardRetries',
+  'keepRunning',
+  'broadcasts',
   'retention',
   'alerts',
   'inbox',

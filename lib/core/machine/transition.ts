@@ -22,6 +22,7 @@ import { takeInbox } from './stored/take-inbox.js';
 import type { Liveness } from './ticks/liveness.js';
 import { dropCheckpoints } from './work/checkpoints.js';
 import { storeFailures } from './work/failures.js';
+import { settleRestart } from './work/keep-running.js';
 
 /** One request to the state machine. It edits the draft, and returns its answer. */
 export interface Step<Answer> {
@@ -61,6 +62,7 @@ export function transition(row: TaskRow, steps: Step<unknown>[], now: number, ac
   const answers = isBehind ? [] : steps.map((step) => step(draft));
   // One of the steps may have cancelled a sharded run.
   dropWaitingShards(draft);
+  settleRestart(draft);
   const handler = (draft.state.stored ?? row.state.stored ?? row.state.holder)?.handler;
   storeFailures(draft, handler);
   askForOwed(draft);

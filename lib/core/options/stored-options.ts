@@ -26,7 +26,7 @@ const INHERITED_FIELDS = [
 ] as const;
 export const WHEN_FIELDS = ['at', 'cron', 'timeZone', 'everyMs', ...BOUND_FIELDS] as const;
 const TIME_FIELDS = ['at', ...BOUND_FIELDS] as const;
-const DECLARED_ONLY = ['follows', 'shards', 'maxPerInstance'];
+const DECLARED_ONLY = ['follows', 'keepRunning', 'shards', 'maxPerInstance'];
 export const STORED_FIELDS = [
   'handler',
   'at',
@@ -88,11 +88,12 @@ export type StoredFields = Record<string, unknown> & { input?: string };
 
 /** A copy that no later change to the user's objects can reach. */
 export function copyStoredFields(definition: unknown): StoredFields {
-  const { follows, shards } = (definition ?? {}) as Record<string, unknown>;
-  if (follows !== undefined || shards !== undefined) {
+  const given = (definition ?? {}) as Record<string, unknown>;
+  const refused = ['follows', 'keepRunning', 'shards'].find((name) => given[name] !== undefined);
+  if (refused) {
     throw new TaskLockError(
       'INVALID_OPTION',
-      `A stored task cannot have ${follows === undefined ? 'shards' : 'follows'}. Remove it, or declare the task in code.`,
+      `A stored task cannot have ${refused}. Remove it, or declare the task in code.`,
     );
   }
   const fields = readFields('the stored task', definition, STORED_FIELDS);

@@ -224,6 +224,8 @@ const STATE_FIELDS: { [Field in keyof TaskState]?: Check } = {
   checkpoints: listOf(
     shape({ workId: text, shard: optional(number), token: number, number, leftAt: optional(time) }),
   ),
+  restart: pendingRun,
+  broadcast: shape({ answer: optional(record) }),
   holder,
   sharded: shape({
     runId: text,

@@ -6,6 +6,7 @@ import { LATE_MS } from '../machine/ticks/catch-up.js';
 import { isAheadOfClock, isHeldAhead } from '../machine/ticks/clock-jump.js';
 import { hasLiveHost, type Liveness } from '../machine/ticks/liveness.js';
 import { isDormant, isFinished } from '../machine/ticks/timing.js';
+import { keepsFailing, STEADY_MS } from '../machine/work/keep-running.js';
 import { SUSPECT_LOSSES } from '../machine/work/next-attempt.js';
 import { pendingWork, readySince } from '../machine/work/pending-work.js';
 import type { TaskState } from '../row/task-row.js';
@@ -59,6 +60,7 @@ export function problemsOf(draft: Draft, liveness: Liveness | undefined): Health
       `has not succeeded in the last ${declaration.maxSuccessAgeMs} ms. Last success: ${last}.`,
     );
   }
+  if (keepsFailing(state) && !draft.controls.paused) report('KEEPS_FAILING', whyFailing(state));
   if (state.overrideProblem) report('BAD_OVERRIDE', describeBadOverride(state.overrideProblem));
   report('CLOCK_JUMP', whyAhead(draft));
   return problems;
@@ -75,7 +77,7 @@ export function problemAt(draft: Draft): number | undefined {
   const hasNoOwner = !state.stored && !state.hosts;
   const hasProblem =
     hasNoOwner || overdue || overrideProblem || neverStarts(state) || waitsForJava(state, row.foreignSince);
-  return isFollower || hasProblem ? 0 : staleAt(draft);
+  return isFollower || hasProblem || keepsFailing(state) ? 0 : staleAt(draft);
 }
 
 function staleAt({ state, tickDelayMs }: Draft): number | undefined {
@@ -104,6 +106,15 @@ export function describeBadOverride(problem: string): string {
 /** Work is due, and the key is free. */
 export function isWaiting(draft: Draft): boolean {
   return (readySince(draft) ?? Infinity) <= draft.now;
+}
+
+function whyFailing({ restart, lastRun }: TaskState): string {
+  const failures = restart!.attempt - 1;
+  const error = lastRun?.error ? ` Its last run ended with ${quote(lastRun.error.message)}.` : '';
+  return (
+    `should keep running, and has failed ${failures === 1 ? 'for good' : `${failures} times in a row`}.${error} It ` +
+    `is still started again, and this problem goes once a run has lasted ${STEADY_MS / 1000} seconds.`
+  );
 }
 
 function noHandler(handler: string): string {
@@ -142,6 +153,8 @@ function whyOverdue(draft: Draft, hasHost: boolean): string | undefined {
   }
   const late = 'should have started over a minute ago, and has not run since.';
   if (!hasHost) return late;
+  if (draft.state.restart)
+    return `${late} The logs of the instances that have it say why they cannot claim it.`;
   if (isWaiting(draft) || gap?.scheduledAt === undefined) {
     const limit = stored ? "the handler's maxPerInstance or maxConcurrentRuns" : 'maxConcurrentRuns';
     return `${late} The instances that have it are at ${limit}, or their logs say why they cannot claim it. Raise ${limit}, or add an instance.`;

@@ -46,6 +46,8 @@ export class HandlerQueue {
   private blockedSince?: number;
   /** Runs, and the claims that have been asked for. */
   private slotsTaken = 0;
+  /** The runs of broadcasts that wait for a slot, oldest first. */
+  private readonly borrowers = new Set<() => void>();
   private openSearches = 0;
   /** A second round would lose against the first, and a plain search would pass the groups. */
   private isInRound = false;
@@ -53,7 +55,7 @@ export class HandlerQueue {
   private running = false;
 
   constructor(
-    private readonly handler: DeclaredHandler,
+    readonly handler: DeclaredHandler,
     private readonly parts: QueueParts,
   ) {
     this.upcoming = new WakeTimer(parts.runtime, (due) => {
@@ -115,6 +117,18 @@ export class HandlerQueue {
     this.limitWait.onSlotFreed(key, decision);
   }
 
+  /** Calls `onSlot` once a run that is no stored task's has a slot. The returned function ends the wait, or frees the slot. */
+  borrowSlot(onSlot: () => void): () => void {
+    let isOver = false;
+    this.borrowers.add(onSlot);
+    this.advance();
+    return () => {
+      if (!isOver && !this.borrowers.delete(onSlot)) this.slotsTaken--;
+      isOver = true;
+      this.advance();
+    };
+  }
+
   /** Only the earliest time is kept, because each search tells the next. */
   private expect(wakeAt = Infinity, name = this.handler.name): void {
     const { storeClock, settings } = this.parts.runtime;
@@ -131,6 +145,14 @@ export class HandlerQueue {
   }
 
   private advance(): void {
+    for (const onSlot of this.borrowers) {
+      // The search that waits for its turn is certain to take a slot.
+      if (this.slotsTaken + Number(this.isWaitingForTurn && this.running) >= this.handler.maxPerInstance)
+        return;
+      this.borrowers.delete(onSlot);
+      this.slotsTaken++;
+      onSlot();
+    }
     const { dueSince } = this;
     const isFull = this.slotsTaken >= this.handler.maxPerInstance || this.openSearches >= MAX_OPEN_SEARCHES;
     if (dueSince === undefined || isFull || this.isWaitingForTurn || !this.running) return;

@@ -159,11 +159,12 @@ export class Membership {
     this.disputes.set(task.key, dispute);
     if (this.warned.has(task)) return;
     this.warned.add(task);
-    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows, ...bounds }) =>
-      follows === undefined
+    const [ours, theirs] = [task.declaration, dispute.standing].map(({ schedule, follows, ...bounds }) => {
+      if (bounds.keepRunning) return 'keepRunning';
+      return follows === undefined
         ? describeSchedule(schedule && withBounds(schedule, bounds))
-        : `follows: ${quote(follows)}`,
-    );
+        : `follows: ${quote(follows)}`;
+    });
     const difference = ours === theirs ? 'other options' : `${theirs}, where this code has ${ours}`;
     this.runtime.hooks.warn(
       `Task ${quote(task.key)} is declared by a live instance with ${difference}. That stays in force until no ` +

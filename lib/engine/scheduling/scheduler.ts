@@ -2,6 +2,7 @@ import { groupsOf, handlerOf } from '../../core/limits/queues.js';
 import { ANY_INSTANCE, EXPIRED, type WakeTimes } from '../../core/row/row-index.js';
 import { type Poll, POLL_PAGE_SIZE } from '../../core/store/task-store.js';
 import type { StoredFailures } from '../failures/stored-failures.js';
+import type { KeptRuns } from '../run/kept-runs.js';
 import type { LeaseKeeper } from '../run/lease-keeper.js';
 import type { Runner } from '../run/runner.js';
 import { Loop } from '../runtime/loop.js';
@@ -16,6 +17,7 @@ import { Claimer } from './claimer.js';
 import type { Followers } from './followers.js';
 import { Handlers } from './handlers.js';
 import type { Membership } from './membership.js';
+import { Offers } from './offers.js';
 import type { Tidier } from './tidier.js';
 import type { Due } from './time-queue.js';
 import { WakeTimer } from './wake-timer.js';
@@ -25,6 +27,7 @@ export interface SchedulerParts {
   batcher: Batcher;
   damagedRows: DamagedRows;
   keeper: LeaseKeeper;
+  keptRuns: KeptRuns;
   membership: Membership;
   followers: Followers;
   failures: StoredFailures;
@@ -39,6 +42,7 @@ export interface SchedulerParts {
  */
 export class Scheduler {
   readonly handlers: Handlers;
+  readonly offers: Offers;
   private readonly wakeTimer: WakeTimer;
   private readonly busyRows: BusyRows;
   private readonly claimer: Claimer;
@@ -56,6 +60,7 @@ export class Scheduler {
       this.wakeTimer.note(key, runtime.storeClock.now() + afterMs),
     );
     this.handlers = new Handlers({ ...parts, claimer: this.claimer });
+    this.offers = new Offers(parts, this.handlers);
     this.polling = new Loop(runtime, runtime.settings.pollMs, () => this.poll());
   }
 
@@ -79,6 +84,7 @@ export class Scheduler {
     this.parts.tidier.stopDeleting();
     this.parts.inbox.stop();
     this.claimer.stop();
+    this.parts.keptRuns.onShutdown();
   }
 
   async stop(): Promise<void> {
@@ -169,6 +175,7 @@ export class Scheduler {
     const { membership, keeper, runtime } = this.parts;
     if (keeper.has(key) || (this.claiming && membership.get(key) && !this.claimer.isWaiting(key)))
       return wakeAt;
+    if (wakeAt !== tidyAt && this.claiming && this.offers.isOpen(key)) return wakeAt;
     // Rows of tasks that this instance does not have get a timer only when they are nearly due. Otherwise an app that
     // locks a key for each order would fill the wake timer.
     return tidyAt !== undefined && tidyAt <= runtime.storeClock.now() + this.horizonMs ? tidyAt : undefined;
@@ -186,6 +193,7 @@ export class Scheduler {
       // A renewal is how a holder hears of a cancel. After our own write it would only keep others from the row.
       const isHeld = this.leftWithShards.delete(key) ? keeper.has(key) : keeper.renewKey(key);
       if (damagedRows.isBackingOff(key) || !(isHeld || this.claiming)) continue;
+      if (!isHeld && this.offers.isOpen(key)) this.offers.take(key);
       // A row that we cannot claim now is still settled, so that its history and its health are up to date.
       const hasRoom = this.claiming && (this.claimer.roomForShards(key) ?? Number(!isHeld)) > 0;
       if (!hasRoom || !membership.get(key) || this.claimer.isWaiting(key)) tidier.tidyDue(key);

@@ -20,6 +20,7 @@ import {
   watchEventLoop,
 } from '../harness/serve.mjs';
 import { range } from '../harness/stats.mjs';
+import { alwaysCommands } from './always.js';
 import { heldRunCommands } from './held-runs.js';
 import { declaringCommands } from './declared-later.js';
 import { longJobCommands } from './long-jobs.js';
@@ -114,6 +115,7 @@ serve({
   ...declaringCommands(manager),
   ...heldRunCommands(locks),
   ...longJobCommands(manager),
+  ...alwaysCommands(manager, () => app.close()),
   manage: (method, ...args) => manager[method](...args),
   boot: () => ({ ms: bootMs, heapMiB: heapMiB() - heapBefore }),
   ticks: () => ticks,

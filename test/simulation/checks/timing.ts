@@ -9,7 +9,7 @@ export const timingChecks: Record<string, Check> = {
     for (const { holder, from } of seen.tenures) {
       if (holder.origin !== 'tick' || holder.retryOf) continue;
       const delayMs = Math.min(...settingsDuring(seen, holder.startedAt, from).map((each) => each.delayMs));
-      if (delayMs > 0 && holder.startedAt < holder.scheduledAt + delayMs)
+      if (delayMs > 0 && delayMs < Infinity && holder.startedAt < holder.scheduledAt + delayMs)
         yield `tick ${ledger.time(holder.scheduledAt)} did not wait for its delay of ${delayMs} ms`;
     }
   },

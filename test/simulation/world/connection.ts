@@ -212,6 +212,7 @@ export class Connection implements StoreConnection {
     life.bootId = bootId;
     return this.link.ask(() => {
       const { now } = this.world;
+      life.listedAt ??= now;
       if (Math.floor(now) < life.lapsesAt) life.lapsesAt = Math.floor(now) + forMs;
       this.world.log?.(life.name, `is live as ${bootId}`);
       return this.database.memory.heartbeat(instance, forMs);

@@ -11,6 +11,7 @@ import type {
 } from '../../../lib/core/row/task-row.js';
 import type { TaskHealth, TaskInfo } from '../../../lib/core/task.types.js';
 import type { Save } from './checkpoints.js';
+import type { BroadcastCall } from './broadcasts.js';
 import type { Call, TriggerCall } from './commands.js';
 import type { Plan } from './plan.js';
 import type { Definition, Scheduling } from './scheduling.js';
@@ -93,6 +94,8 @@ export interface Life {
   keepMs: number;
   maxRuns: number;
   declaredAt: number;
+  /** When its first heartbeat landed. */
+  listedAt?: number;
   /** When the store stopped, or will stop, counting it as live for the first time. */
   lapsesAt: number;
   stoppingAt: number;
@@ -253,6 +256,7 @@ export class Ledger {
   readonly unwritable: Span[] = [];
   readonly jumps: Jump[] = [];
   readonly probes: Probe[] = [];
+  readonly broadcasts: BroadcastCall[] = [];
   /** Renewals that went into a row which had changed since they read it. */
   renewalsInPlace = 0;
   quickReleases = 0;

@@ -60,6 +60,7 @@ export function makePlan(random: Random, theme: ReturnType<typeof themeOf>): Pla
     followers.map((key, index) => [key, random.pick(keys.slice(0, index + 1))]),
   );
   const declared = (key: string): TaskOptions => {
+    if (theme.name === 'keepRunning') return theme.options(leaseMs, random);
     if (upstreams[key]) return { ...withoutSchedule(task()), follows: upstreams[key] };
     if (theme.timed) return { ...task(), ...randomTiming(random, { startAt, leaseMs }) };
     if (!theme.shardCounts) return task();

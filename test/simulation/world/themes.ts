@@ -30,6 +30,7 @@ export type Action =
   | 'edit'
   | 'enqueue'
   | 'transact'
+  | 'broadcast'
   | 'retry'
   | 'retry-failed'
   | 'trigger-again';
@@ -162,6 +163,29 @@ const THEMES = {
       'trigger-and-wait',
     ],
     actionCounts: [4, 12, 24],
+  },
+  // Jobs mostly fail at once or go on until they are told to stop.
+  keepRunning: {
+    ...mixed,
+    faults: [...mixed.faults, 'shutdown', 'deploy'],
+    jobs: [...JOBS, 'long', 'long', ...Array<JobKind>(12).fill('failing')],
+    actions: ['call', 'trigger', 'cancel', 'pause', 'pause', 'retry', 'reschedule'],
+    leasesMs: [900, 1500, 3000, 30_000],
+    keyCounts: [1, 2],
+    probesPerLease: 1,
+    options: (leaseMs, random) => ({
+      keepRunning: true,
+      retryDelayMs: leaseMs / random.pick([4, 8]),
+      maxRetryDelayMs: leaseMs / random.pick([2, 4]),
+    }),
+  },
+  // The handlers also have stored tasks, with which the broadcasts share `maxPerInstance`.
+  broadcasts: {
+    ...mixed,
+    stored: true,
+    faults: [...mixed.faults, 'crash', 'deploy', 'flaky'],
+    actions: ['broadcast'],
+    actionCounts: [4, 12],
   },
   follows: { ...mixed, follows: true, keyCounts: [2, 2, 3] },
   waiting: {
@@ -310,6 +334,9 @@ const BY_MILLION: ThemeName[] = [
   'storedBounds',
   'checkpoints',
 ];
+
+BY_MILLION[16] = 'keepRunning';
+BY_MILLION[17] = 'broadcasts';
 
 export function firstSeedOf(theme?: string) {
   return Math.max(0, BY_MILLION.indexOf(theme as ThemeName)) * 1_000_000 + 1;

@@ -9,7 +9,8 @@ import { waitsToGoOn } from './checkpoints.js';
 /** The work that may start once its `notBefore` has come and the key is free, in order of preference. */
 export function pendingWork(draft: Draft): PendingRun[] {
   const { state, controls, catchUp } = draft;
-  const { trigger, retries = [] } = state;
+  const { trigger, retries = [], restart, holder } = state;
+  if (restart) return controls.paused || holder?.origin === 'keep-running' ? [] : [restart];
   const tick = oldestDueTick(draft);
   // Ticks run in order, so the next one waits until the retries of the last are over.
   const ticks = tick && !retries.some(isTick) && !waitsToGoOn(state) ? [tick] : [];
@@ -38,6 +39,7 @@ export function oldestDueTick(draft: Draft): PendingRun | undefined {
 
 /** Takes one of the `pendingWork` out of the row. */
 export function takeWork({ state }: Draft, work: PendingRun): void {
+  if (work === state.restart) return;
   if (work === state.trigger) state.trigger = undefined;
   else if (state.retries?.includes(work))
     state.retries = orNone(state.retries.filter((each) => each !== work));
