@@ -87,7 +87,9 @@ export class Workload {
     const starts = (key) => ledger.all({ event: 'start', key }, from);
     return (
       this.#keys.every((key) => starts(key).some(({ tick }) => tick >= fromTick)) &&
-      [LOCK, SHARDED, KEPT, EXPORT, ...this.#followers.map(([key]) => key)].every((key) => starts(key).length > 0) &&
+      [LOCK, SHARDED, KEPT, EXPORT, ...this.#followers.map(([key]) => key)].every(
+        (key) => starts(key).length > 0,
+      ) &&
       ['answer', 'broadcast'].every((event) => ledger.all({ event }, from).length > 0)
     );
   }
