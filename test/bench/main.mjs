@@ -49,7 +49,8 @@ const MEASURES = {
   bytes: () => printTable('What a finished one-time task takes in the store', bytes),
   'limit-cost': () => printTable('Limits that are never reached, against none', limitCost),
   'limit-use': () => printTable('A backlog under a limit, on 3 instances', limitUse),
-  'quiet-group': () => printTable("To the start of a quiet group's task, against nothing else that waits", quietGroup),
+  'quiet-group': () =>
+    printTable("To the start of a quiet group's task, against nothing else that waits", quietGroup),
   'many-groups': () => printTable('10,000 due tasks in groups', manyGroups),
   'wake-up': () => printTable('From schedule on one instance to the start on another', wakeUp),
   transactions: () => printTable('Transactions that insert a row and enqueue', transactions),

@@ -27,11 +27,14 @@ export const LIMIT_FAULTS = [
     '{ usage: budget.usage }',
     '{ usage: {} }',
   ]),
-  fault('a group that was served keeps its place', 'groups-take-turns', [
-    'core/limits/round.ts',
-    'if (isServed || at !== now)',
-    'if (at !== now)',
-  ]),
+  {
+    ...fault('a group that was served keeps its place', 'groups-take-turns', [
+      'core/limits/round.ts',
+      'if (isServed || at !== now)',
+      'if (at !== now)',
+    ]),
+    searchFrom: 12_000_287,
+  },
   fault('a round overwrites the call of a group', 'ticks-resume', [
     'stores/compare-and-set/take-round.ts',
     '...expecting(placeId(move.queue)), ',
