@@ -37,6 +37,7 @@ test.each([
   'limits',
   'bounds',
   'storedBounds',
+  'checkpoints',
 ])('the same goes for 120 seeds of the theme %s', (theme) => {
   const { status, stdout, stderr } = run('main.mjs', '--theme', theme, '--seeds', '120');
 

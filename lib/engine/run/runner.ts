@@ -24,6 +24,7 @@ import { Lease } from './lease.js';
 import { LogWriter } from './log-writer.js';
 import type { OpenLog } from './open-log.js';
 import { perform } from './perform.js';
+import { readCheckpoint } from './run-checkpoints.js';
 import type { Job, RunResult } from './run.js';
 import { UnreportedRuns } from './unreported-runs.js';
 
@@ -71,6 +72,7 @@ export class Runner {
     const { key, terms, direct } = attempt;
     const claimId = this.runtime.random.newId();
     let offered: Holder | undefined;
+    let pauseMs = 0;
     let givingBack: Promise<void> | undefined;
     const step = (draft: Draft): Grant | Refusal => {
       const answer = attempt.claim(draft, claimId, terms);
@@ -83,11 +85,12 @@ export class Runner {
       if (typeof reply === 'string') return reply;
       const { answer, now, sentAt } = reply;
       if (typeof answer !== 'object') return answer;
-      const lease = new Lease(this.runtime, this.batcher, key, answer.terms ?? terms, {
-        answer,
-        now,
-        sentAt,
-      });
+      // If the checkpoint cannot be read, the work must not be claimed and given back without a pause.
+      if (answer.checkpointId) pauseMs = this.runtime.settings.deadlineMs;
+      const checkpoint = answer.checkpointId && (await readCheckpoint(this.runtime, answer));
+      pauseMs = 0;
+      const granted = { answer, now, sentAt };
+      const lease = new Lease(this.runtime, this.batcher, key, answer.terms ?? terms, granted, checkpoint);
       if (lease.isHeld && !active.interruption && !this.runtime.closed)
         return await this.hold(lease, attempt, active);
       lease.end();
@@ -95,7 +98,8 @@ export class Runner {
     } catch (error) {
       // The claim may have landed. Giving it back frees the key and keeps the tick.
       const granted = offered;
-      if (granted) givingBack = this.submitWithRetry({ key, step: (draft) => abandon(draft, granted) });
+      if (granted)
+        givingBack = this.submitWithRetry({ key, step: (draft) => abandon(draft, granted, pauseMs) });
       throw error;
     } finally {
       // Shutdown waits until the claim has been given back, but the caller need not.
@@ -132,6 +136,7 @@ export class Runner {
     lease.onOver = onOver;
     run.notes.openLog = openLog;
     Object.assign(active, { run, onInterrupt, giveUp });
+    if (this.activeRuns.stopping) run.beginStopping(this.activeRuns.stopping);
     this.keeper.add(lease);
     this.unreported.add(holder.claimId, run);
     attempt.onStart?.();
@@ -149,6 +154,7 @@ export class Runner {
     const late = lease.findLoss();
     if (late) this.runtime.hooks.warn(late.message);
     outcome.input = lease.input;
+    outcome.mayHaveCheckpoint = lease.checkpoints?.wasInTransaction;
     outcome.cancelRequested = lease.holder.cancel && true;
     outcome.outlivedLease = Math.floor(this.runtime.storeClock.now()) > lease.holder.leaseUntil || undefined;
     // A write of its log may be slow, so the lease is renewed until that has ended.

@@ -10,6 +10,7 @@ import {
   lossesBefore,
   MAX_LOSSES,
   reruns,
+  savesBefore,
   wasRetriedByHand,
   worksOf,
 } from './work.js';
@@ -33,11 +34,16 @@ function isOwedRerun(seen: KeyLedger, tenure: Tenure) {
   const { holder, from, to } = tenure;
   const versions = seen.records.filter(({ id, status }) => id === holder.runId && status !== 'running');
   const isCutOff = versions.length > 0 && versions.every(({ status }) => /lost|interrupted/.test(status));
+  // A late release can replace the record of a timeout within the commit that reaps it.
+  const hasTimedOut = holder.timeoutAt <= to && holder.leaseUntil >= holder.timeoutAt && !holder.lostAt;
   return (
     isCutOff &&
+    !hasTimedOut &&
     !isWhole(tenure) &&
     holder.origin !== 'call' &&
-    settingsDuring(seen, from, to).every(reruns) &&
+    settingsDuring(seen, from, to).every((write) =>
+      reruns(write, savesBefore(seen, tenure, to).length > 0),
+    ) &&
     !mayBeWithdrawn(seen, from) &&
     doneAt(seen, attemptsAtWork(seen, tenure)) === Infinity
   );
@@ -82,6 +88,7 @@ export const secondChanceChecks: Record<string, Check> = {
       // Unless every tick is to run, a newer one takes the place of a rerun.
       const keepsItsPlace =
         tenure.holder.origin === 'trigger' ||
+        savesBefore(seen, tenure, tenure.to).length > 0 ||
         settingsDuring(seen, tenure.from, Infinity).every(
           ({ declaration }) => (declaration?.catchUp ?? 'all') === 'all',
         );

@@ -26,6 +26,7 @@ export class Layout {
   /** Does not look at the inbox, so that no lock on that table can cost a lease. */
   readonly lockForRenewal: (keys: string[]) => string;
   readonly lockFences: (keys: string[]) => string;
+  readonly lockCheckpoints: (ids: string[]) => string;
   readonly lockHandlers: (names: string[]) => string;
   readonly lockDue: (due: Pick<DueRows, 'queue' | 'limit' | 'except'>) => string;
 
@@ -59,6 +60,7 @@ export class Layout {
       `AND lock_data IS NOT NULL${except.length > 0 ? ` AND name NOT IN (${this.list(except)})` : ''} ` +
       `ORDER BY lock_wake_at LIMIT ${integer(limit)}${lock}`;
     this.lockFences = this.lockingSelect(source.dataSource, tables.fence, 'name');
+    this.lockCheckpoints = this.lockingSelect(source.dataSource, tables.checkpoint, 'id, record', 'id');
     this.lockHandlers = this.lockingSelect(source.dataSource, tables.limit, 'queue, used', 'queue');
   }
 
