@@ -8,7 +8,6 @@ import type { ChangeStatus, Decide, DueRows, RowWrite } from '../../core/store/t
 import type { Answer, Backend, Commit, Item } from './backend.js';
 import { readInboxes } from './inbox.js';
 import { aheadUnder, BY, callWrite, newCommit, placeId, placeWrite, toQueued, under } from './layout.js';
-import { readInboxes } from './inbox.js';
 import { runScans, toPlace, toRuns, usageId, usageWrite, waitingIn } from './limit-items.js';
 
 /** A generator, so that a backend which answers at once plays a whole round with nothing in between. */
