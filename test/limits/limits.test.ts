@@ -1,5 +1,6 @@
 import { jest } from '@jest/globals';
 import type { TaskManager } from 'nestjs-task-lock';
+import { shareOf } from '../../lib/core/machine/draft.js';
 import type { MemoryBackend } from '../../lib/stores/memory/memory.backend.js';
 import { boot, clock, logs, MINUTE, store } from '../nest/app.js';
 import { at, fail, runs, worker } from '../stored/workers.js';
@@ -90,6 +91,16 @@ test('enqueue takes a group, and a round sees what a transaction has just withdr
     ['a:0', 0],
     ['a:2', 1000],
   ]);
+});
+
+test("a transaction's tasks keep their group and their jitter", async () => {
+  const { manager } = await worker({ perGroup: { concurrency: 1 } }, second);
+  const tasks = manager.inTransaction(() => {});
+  for (const key of ['a:0', 'a:1']) await tasks.enqueue('report', {}, { key, group: 'a' });
+  await tasks.enqueue('report', {}, { key: 'b:0', group: 'b', delayMs: 5000, jitterMs: 30_000 });
+  await clock.advance(MINUTE);
+  expect(startsOf('a')).toEqual([0, 1000]);
+  expect(startsOf('b')).toEqual([5000 + Math.floor(shareOf('b:0') * 30_000)]);
 });
 
 test('groups take turns also while no time passes', async () => {

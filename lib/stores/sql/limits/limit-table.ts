@@ -46,7 +46,8 @@ export function toRuns(reply: Reply | undefined): Map<string, number> {
 
 /**
  * One statement, with its rows in order, so that two commits cannot deadlock. A call gives the row a new `stamp`, and has
- * no `used`. A move has the stamp that it read, and if that has changed, it leaves the group due.
+ * no `used`. A move leaves the group due if the stamp is not the one that it read. It counts that one up, because it can
+ * stand for a call of its own commit, which pruning must not miss.
  */
 export function writePlaces(layout: Layout, calls: GroupCall[], moves: StampedMove[], now: number): string[] {
   if (calls.length + moves.length === 0) return [];
@@ -60,7 +61,7 @@ export function writePlaces(layout: Layout, calls: GroupCall[], moves: StampedMo
     const calledAt = earliest.get(queue)?.at;
     const time = calledAt !== undefined && calledAt < (at ?? Infinity) ? calledAt : at;
     rows.set(queue, [
-      ...[time, turn, stamp].map(integer),
+      ...[time, turn, stamp + 1].map(integer),
       literal(JSON.stringify(usage)),
       integer(expiryOf(usage)),
     ]);
@@ -78,9 +79,9 @@ export function writePlaces(layout: Layout, calls: GroupCall[], moves: StampedMo
   const assignments = {
     turn: takeIf(`${isMove} OR ${isEarlier}`, 'turn'),
     turn_at:
-      `CASE WHEN ${isMove} AND ${old('stamp')} <> ${inserted('stamp')} THEN ${integer(now)} ` +
+      `CASE WHEN ${isMove} AND ${old('stamp')} + 1 <> ${inserted('stamp')} THEN ${integer(now)} ` +
       `ELSE ${takeIf(`${isMove} OR ${isEarlier}`, 'turn_at')} END`,
-    stamp: takeIf(`${inserted('used')} IS NULL`, 'stamp'),
+    stamp: inserted('stamp'),
     used: takeIf(isMove, 'used'),
     expires_at: takeIf(isMove, 'expires_at'),
   };

@@ -74,8 +74,9 @@ function* takeRound(change: RoundChange, due: DueRows, start: RoundStart): Scrip
   const round = due.round!;
   if (!start.handlerRow) {
     round.isLost = true;
-    // Releases must not wait for that round trip. The next try comes without them.
-    const statements = change.alongside.length > 0 ? [] : yield* addIfMissing(layout, due.queue);
+    // The handler's releases must not wait for that round trip, and they run out. Other writes may come with every try.
+    const hasRelease = change.alongside.some(({ row }) => row.state.holder?.handler === due.queue);
+    const statements = hasRelease ? [] : yield* addIfMissing(layout, due.queue);
     return { decisions: [], moves: [], statements };
   }
   const [line, runs] = start.replies;
