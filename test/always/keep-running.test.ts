@@ -189,6 +189,24 @@ describe('a task with keepRunning', () => {
     expect(logs).toEqual([expect.stringContaining('its job returned after 0 ms')]);
   });
 
+  test('hands its checkpoint on through a failure, a long pause and a deploy', async () => {
+    const options = { history: { keepDays: 0.001 } };
+    const feed = cluster(async (run) => {
+      await run.checkpoint(feed.runs.length);
+      await (feed.runs.length === 1 ? fail() : consume(run));
+    });
+    const { app, manager } = await feed.start('a', options);
+    await clock.advance(2000);
+    await manager.pause('feed');
+    await clock.advance(10 * MINUTE);
+    await manager.resume('feed');
+    await clock.advance(1000);
+    await feed.start('b', options);
+    await app.close();
+    await clock.advance(1000);
+    expect(feed.runs.map(({ lastCheckpoint }) => lastCheckpoint)).toEqual([undefined, 1, 2, 3]);
+  });
+
   test('starts again after it has lost its lease', async () => {
     const feed = cluster();
     const { manager } = await feed.start();
