@@ -67,6 +67,21 @@ describeOn(DATABASES, (server: SqlServerName) => {
     expect(last).toEqual({ [TEXT]: TEXT });
   });
 
+  test('the last shard goes on from its first one, and can still commit', async () => {
+    const { engine, scene } = await setUpJob(server);
+    const seen: unknown[] = [];
+    await engine.host(KEY, { shards: 1 }, async (run) => {
+      seen.push(run.lastCheckpoint);
+      await run.transaction((manager) => run.checkpoint(seen.length, manager));
+      if (seen.length > 1) return;
+      // It loses only its own lease. Without the checkpoint, that would end the whole run and move the key's fence.
+      await scene.sql(`UPDATE task_fence SET token = 0 WHERE name LIKE 'task-lock:shard:%'`);
+      await run.transaction(async () => {});
+    });
+    const { status } = await engine.waiting.triggerAndWait(KEY);
+    expect([status, seen]).toEqual(['succeeded', [undefined, 1]]);
+  });
+
   test('a refusal leaves the transaction usable', async () => {
     const { resumedFrom, app, charges } = await setUpJob(server);
     const last = await resumedFrom((run) =>

@@ -20,18 +20,18 @@ export function addCheckpoint(
 
 /**
  * Reads the checkpoints that the decisions ask for, and decides those rows again which have one. Their fences must be
- * locked already. Says whether each could be decided.
+ * locked already. Gives how many were decided again, or `undefined` if one could not be.
  */
 export function* takeOverCheckpoints(
   layout: Layout,
   decisions: Decision[],
   decide: Decide,
   now: number,
-): Script<boolean> {
+): Script<number | undefined> {
   const idsOf = ({ write }: Decision): string[] =>
     write === 'delete' ? [] : (write.checkpointsToRead ?? []);
   const ids = decisions.flatMap(idsOf);
-  if (ids.length === 0) return true;
+  if (ids.length === 0) return 0;
   // A transaction that never reached its fence may keep an entry locked, so only a plain read is sure to find it. Where
   // REPEATABLE READ is forced on us, only a locking read is sure to see the latest commit.
   const replies = yield [
@@ -41,6 +41,7 @@ export function* takeOverCheckpoints(
   const [seen, locked] = replies.map(
     ({ rows }) => new Map(rows.map((row) => [String(row.id), row.record as string])),
   );
+  let count = 0;
   for (const decision of decisions) {
     const committed = idsOf(decision).flatMap((id) => {
       const value = parseObject<Checkpoint>(locked!.get(id) ?? seen!.get(id) ?? '');
@@ -48,10 +49,11 @@ export function* takeOverCheckpoints(
     });
     if (committed.length === 0) continue;
     const write = decide({ ...decision.row, committed }, now);
-    if (!write) return false;
+    if (!write) return undefined;
     // A DELETE would wait for such an entry, which is therefore left to expire.
     if (write !== 'delete') write.dropped &&= write.dropped.filter((id) => locked!.has(id) || !seen!.has(id));
     decision.write = write;
+    count++;
   }
-  return true;
+  return count;
 }

@@ -109,14 +109,20 @@ function* changeStorable(
     return yield* changeStorable(layout, targets, decide, statuses, history, options, trial);
   }
 
-  const fences = yield* moveFences(layout, decisions);
+  let fences = yield* moveFences(layout, decisions);
   for (const { row } of decisions.filter((each) => fences.busy.has(each.row.key))) {
     statuses.set(row.key, 'busy');
     if (!damageOf(row) && staleFences(row, now).length > 0) options.onStaleFence?.(row.key);
   }
   const allowed = decisions.filter(({ row }) => !fences.busy.has(row.key));
   const startOver = (): Script<void> => writeNothing(allowed, searches, statuses);
-  if (!(yield* takeOverCheckpoints(layout, allowed, decide, now))) return yield* startOver();
+  const decidedAgain = yield* takeOverCheckpoints(layout, allowed, decide, now);
+  if (decidedAgain === undefined) return yield* startOver();
+  if (decidedAgain > 0) {
+    // A checkpoint can keep a sharded run going that would have ended, and its fence must then stay.
+    fences = yield* moveFences(layout, allowed);
+    if (fences.busy.size > 0) return yield* startOver();
+  }
 
   // Rounds come last, because they count on the slots that the other writes free. They are played once.
   options.due = undefined;
