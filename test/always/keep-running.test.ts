@@ -207,6 +207,22 @@ describe('a task with keepRunning', () => {
     expect(feed.runs.map(({ lastCheckpoint }) => lastCheckpoint)).toEqual([undefined, 1, 2, 3]);
   });
 
+  test('is not claimed without pause while its checkpoint cannot be read', async () => {
+    const feed = cluster((run) => (feed.runs.length === 1 ? run.checkpoint(5).then(fail) : consume(run)));
+    await feed.start();
+    await clock.advance(0);
+    const connection = (store as any).inner;
+    let reads = 0;
+    const findEntry = connection.findEntry.bind(connection);
+    connection.findEntry = (...args) =>
+      ++reads < 50 ? Promise.reject(new Error('The table is locked.')) : findEntry(...args);
+    await clock.advance(10_000);
+    expect(reads).toBeLessThan(10);
+    delete connection.findEntry;
+    await clock.advance(MINUTE);
+    expect(feed.runs.map(({ lastCheckpoint }) => lastCheckpoint)).toEqual([undefined, 5]);
+  });
+
   test('starts again after it has lost its lease', async () => {
     const feed = cluster();
     const { manager } = await feed.start();

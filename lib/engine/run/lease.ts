@@ -126,8 +126,8 @@ export class Lease implements RunGuard {
 
   async checkpoint(json: string, transaction?: unknown): Promise<boolean> {
     this.assertHeld();
-    // A direct call has no later attempt. Its job may also be that of a schedule, so this is no error.
-    if (this.holder.origin === 'call') return false;
+    // These have no later attempt. Their job may also be that of a schedule, so this is no error.
+    if (this.holder.origin === 'call' || this.holder.origin === 'broadcast') return false;
     const writer = (this.checkpoints ??= new CheckpointWriter(
       this.runtime,
       this.batcher,

@@ -80,7 +80,13 @@ export const RESTART_LEASE: LeaseKind = {
     state.restart = { ...firstAttempt(notBefore), failedAt: draft.now };
   },
 
-  queueRetry: () => false,
+  // Only a claim that is given back comes with a delay to keep. `giveUp` decides what follows a run.
+  queueRetry({ state, records }, lease, { delayMs }, endedAt) {
+    if (!state.restart || !records.get(lease.runId)?.neverStarted) return false;
+    const next = { workId: workIdOf(lease), retryOf: lease.runId, failedAt: endedAt };
+    state.restart = { ...state.restart, ...next, notBefore: endedAt + delayMs };
+    return true;
+  },
 
   giveUp(draft, lease, record, advice) {
     const { state } = draft;
@@ -89,7 +95,7 @@ export const RESTART_LEASE: LeaseKind = {
     const before = ranMs >= STEADY_MS ? firstAttempt(0) : state.restart;
     const endedAt = Math.min(draft.now, lease.leaseUntil);
     const next = { ...before, workId: workIdOf(lease), retryOf: lease.runId, failedAt: endedAt };
-    const isHandOver = record.status === 'cancelled' || lease.cancel || record.neverStarted;
+    const isHandOver = record.status === 'cancelled' || lease.cancel;
     if (isHandOver || (ranMs >= STEADY_MS && advice === undefined))
       state.restart = { ...next, notBefore: endedAt };
     else backOff(draft, next, record, advice);
