@@ -129,7 +129,7 @@ export class Runner {
       this.runtime.hooks.warn(loss.message);
     };
     // V8 puts a function literal that is assigned to a property in its old generation, where it would keep the whole run
-    // alive until the next full collection. That made a backlog a tenth slower.
+    // alive until the next full collection. That costs a backlog a tenth more CPU time.
     const openLog = (): OpenLog | undefined => this.logs.open(key, holder);
     const onInterrupt = (): unknown => lease.isHeld && this.report(lease, reportInterruption);
     const giveUp = (): void => lease.end();
