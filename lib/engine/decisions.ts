@@ -81,7 +81,7 @@ function onNotice(parts: DecisionListeners, key: string, notice: Notice, handler
     case 'stored':
       return undefined;
     case 'trim':
-      return parts.housekeeper.trimSoon(key, notice.keep);
+      return parts.housekeeper.trimSoon(key, notice);
     case 'removed':
       return void parts.membership.forget(key);
     case 'undeclared':

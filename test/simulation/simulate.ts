@@ -58,7 +58,7 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
     if (diedAt === Infinity) ledger.violate('clean-exit', `${name} never finished closing`);
   }
   for (const message of judgeBroadcasts(ledger)) ledger.violate('broadcast-is-answered', message);
-  const figures = { events: world.timeline.events, ...count(ledger), skippedTicks: 0 };
+  const figures = { events: world.timeline.events, skippedTicks: 0, ...count(ledger) };
   for (const [key, seen] of ledger.keys) {
     const records = historyOf(seen);
     const row = world.database.row(key);

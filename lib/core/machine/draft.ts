@@ -47,7 +47,8 @@ export type Notice =
   | { type: 'stored'; handler: string }
   /** A run of a stored task has ended, and no longer counts toward the limits of this queue. */
   | { type: 'slot-freed'; queue: string }
-  | { type: 'trim'; keep: number }
+  /** Of the records up to this sequence, only the last `keep` have to stay. */
+  | { type: 'trim'; keep: number; upTo: number }
   | { type: 'removed' }
   | { type: 'undeclared' };
 
@@ -109,15 +110,16 @@ export class Draft {
   /** Numbers a new record of the task's history, and now and then asks the engine to trim that. */
   nextSequence(): number {
     const { state, actor } = this;
+    const sequence = this.nextToken();
     if (actor.maxRuns !== undefined) {
       const keep = state.retention?.maxRuns ?? actor.maxRuns;
       state.untrimmed = (state.untrimmed ?? 0) + 1;
       if (state.untrimmed >= keep * TRIM_SHARE) {
         state.untrimmed = 0;
-        this.notices.push({ type: 'trim', keep });
+        this.notices.push({ type: 'trim', keep, upTo: sequence });
       }
     }
-    return this.nextToken();
+    return sequence;
   }
 
   record(record: StoredRecord): void {

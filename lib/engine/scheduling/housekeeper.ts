@@ -1,3 +1,4 @@
+import type { Notice } from '../../core/machine/draft.js';
 import { changesKey } from '../../core/row/entries.js';
 import type { EntryRange } from '../../core/store/task-store.js';
 import { Loop } from '../runtime/loop.js';
@@ -15,13 +16,14 @@ const AUDIT_EVERY_MS = 15_000;
 const SWEEP_EVERY_MS = 60_000;
 const HOUR_MS = 3_600_000;
 
+type Trim = Extract<Notice, { type: 'trim' }>;
+
 /** The slow chores: looking for what was done to the store by hand, and deleting what is old in bounded batches. */
 export class Housekeeper {
   private readonly chores: Loop[];
   /** These loops run their first round at boot. Otherwise an app that restarts often would never delete anything. */
   private readonly deletions: Loop[];
-  /** By key, how many of its runs to keep. */
-  private readonly toTrim = new Map<string, number>();
+  private readonly toTrim = new Map<string, Trim>();
   private trimming?: Promise<void>;
   private stopped = false;
 
@@ -58,8 +60,8 @@ export class Housekeeper {
     await Promise.all([...[...this.chores, ...this.deletions].map((loop) => loop.stop()), this.trimming]);
   }
 
-  trimSoon(key: string, keep: number): void {
-    this.toTrim.set(key, keep);
+  trimSoon(key: string, trim: Trim): void {
+    this.toTrim.set(key, trim);
     this.trimming ??= this.trimQueued().finally(() => (this.trimming = undefined));
   }
 
@@ -70,16 +72,18 @@ export class Housekeeper {
   }
 
   private async trimQueued(): Promise<void> {
-    for (const [key, keep] of this.toTrim) {
+    for (const [key, trim] of this.toTrim) {
       if (this.stopped) return;
       this.toTrim.delete(key);
-      await this.trim(key, keep).catch((error: unknown) => this.runtime.reportStoreError(error));
+      await this.trim(key, trim).catch((error: unknown) => this.runtime.reportStoreError(error));
     }
   }
 
-  private async trim(key: string, keep: number): Promise<void> {
+  /** Later records do not count. If this instance was held up, another app may have written them under a higher limit. */
+  private async trim(key: string, { keep, upTo }: Trim): Promise<void> {
     const firstKept = async (range: EntryRange): Promise<number | undefined> => {
-      const [last, surplus] = await this.runtime.store.readEntries({ ...range, offset: keep - 1, limit: 2 });
+      const page = { ...range, before: upTo + 1, offset: keep - 1, limit: 2 };
+      const [last, surplus] = await this.runtime.store.readEntries(page);
       return surplus && last!.sequence;
     };
     const firstRun = await firstKept({ kind: 'run', key });

@@ -36,7 +36,7 @@ const KEEP_RUNNING_FAULTS = [
   {
     name: 'a hand-over counts as a quick failure',
     check: 'hand-over-is-no-failure',
-    edits: [[KEEP, "record.status === 'cancelled' || lease.cancel || ", '']],
+    edits: [[KEEP, "record.status === 'cancelled' || lease.cancel", 'false']],
   },
   {
     name: 'each quick failure from the fifth on calls onFailure',

@@ -123,7 +123,7 @@ export const STORED_FAULTS = [
   {
     name: 'a search keeps the slots for which it found nothing',
     theme: 'stored',
-    check: 'stored-tasks-run',
+    check: 'free-key-is-claimed',
     edits: [['engine/scheduling/handler-queue.ts', 'this.slotsTaken -= unused;', '']],
   },
   {
