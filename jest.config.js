@@ -17,6 +17,8 @@ export default {
   testTimeout: 300_000,
   // The slow files mostly wait for ticks and leases, so they overlap well even on two cores.
   maxWorkers: 4,
+  // Node never frees the modules of a test file, so a worker that took many files would run out of memory.
+  workerIdleMemoryLimit: '1GB',
   // So that a test can run on all six stores at once.
   maxConcurrency: 6,
   // With nothing left open, a worker can still need more than jest's half second to free its heap and end. Real leaks

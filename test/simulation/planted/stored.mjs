@@ -129,7 +129,7 @@ export const STORED_FAULTS = [
   {
     name: 'a row that was passed over is never tried again',
     theme: 'stored',
-    check: 'stored-tasks-run',
+    check: 'every-tick-accounted',
     edits: [
       [
         'engine/scheduling/handler-queue.ts',
