@@ -94,7 +94,9 @@ describeOn(DATABASES, (server) => {
       'a builder rewrites its placeholders',
       'for a lock on two rows',
       () =>
-        replace(SelectQueryBuilder.prototype, 'getQuery', (_, getQuery) => getQuery().replace(':condition', '?')),
+        replace(SelectQueryBuilder.prototype, 'getQuery', (_, getQuery) =>
+          getQuery().replace(':condition', '?'),
+        ),
     ],
   ]);
 

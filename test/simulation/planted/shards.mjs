@@ -111,6 +111,8 @@ export const SHARD_FAULTS = [
     name: 'an instance takes every shard at once',
     theme: 'shards',
     check: 'max-per-instance',
-    edits: [['engine/scheduling/claimer.ts', 'maxShards - (this.shardsTaken.get(key)?.count ?? 0)', 'maxShards']],
+    edits: [
+      ['engine/scheduling/claimer.ts', 'maxShards - (this.shardsTaken.get(key)?.count ?? 0)', 'maxShards'],
+    ],
   },
 ];
