@@ -1,11 +1,15 @@
-// npm run simulate:faults -- [part of a fault's name, or its theme]
-// Plants each fault in a bundle, never in the source, and plays seeds until its check notices.
-import { readFileSync } from 'node:fs';
+// npm run simulate:faults -- [part of a fault's name, or its theme] [--pin]
+// Plants each fault in a bundle, never in the source, and plays seeds until its check notices. The search starts at the seed
+// that caught the fault last, which `--pin` notes.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
 import { loadSimulation } from './load.mjs';
 import { PLANTED_FAULTS } from './planted-faults.mjs';
 
 const MAX_SEEDS = 10_000;
+const SEEDS_FILE = new URL('planted/seeds.json', import.meta.url);
+const pinnedSeeds = JSON.parse(readFileSync(SEEDS_FILE, 'utf8'));
 
 /** The edited sources by path. */
 function applyEdits(edits) {
@@ -23,8 +27,8 @@ function applyEdits(edits) {
   return sources;
 }
 
-async function firstSeedToCatch({ check, edits, theme = 'mixed', searchFrom }, healthy) {
-  const from = searchFrom ?? healthy.firstSeedOf(theme);
+async function firstSeedToCatch({ name, check, edits, theme = 'mixed' }, healthy) {
+  const from = pinnedSeeds[name] ?? healthy.firstSeedOf(theme);
   const sources = applyEdits(edits);
   const load = ({ path }) => (sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined);
   const faulty = await loadSimulation([
@@ -41,16 +45,19 @@ async function firstSeedToCatch({ check, edits, theme = 'mixed', searchFrom }, h
 
 Error.stackTraceLimit = 0;
 const healthy = await loadSimulation();
-const [wanted = ''] = process.argv.slice(2);
+const { values, positionals } = parseArgs({ options: { pin: { type: 'boolean' } }, allowPositionals: true });
+const [wanted = ''] = positionals;
 const faults = PLANTED_FAULTS.filter(({ name, theme }) => theme === wanted || name.includes(wanted));
 let caught = 0;
 for (const fault of faults) {
   try {
-    console.log(`${fault.name}: caught by ${fault.check} at seed ${await firstSeedToCatch(fault, healthy)}`);
+    const seed = (pinnedSeeds[fault.name] = await firstSeedToCatch(fault, healthy));
+    console.log(`${fault.name}: caught by ${fault.check} at seed ${seed}`);
     caught++;
   } catch (error) {
     console.log(`${fault.name}: NOT CAUGHT by ${fault.check}. ${error.message}`);
     process.exitCode = 1;
   }
 }
+if (values.pin) writeFileSync(SEEDS_FILE, `${JSON.stringify(pinnedSeeds, null, 2)}\n`);
 console.log(`${caught} of ${faults.length} faults were caught.`);

@@ -1,7 +1,6 @@
 // Bugs that the simulation must notice. An edit is [file under lib/, text that occurs there once, its replacement].
 // Each fault names the check that has to catch it, so that every check is seen to fail.
 // Only the seeds of its `theme` are played, or those of 'mixed'.
-// `searchFrom` only saves time on a rare one: it is the first seed that caught it.
 import { ALERT_FAULTS } from './planted/alerts.mjs';
 import { CHECKPOINT_FAULTS } from './planted/checkpoints.mjs';
 import { ALWAYS_FAULTS } from './planted/always.mjs';

@@ -18,19 +18,16 @@ const FAULTS = [
   },
   {
     name: 'a failure is deleted before its call has ended',
-    searchFrom: 10_000_038,
     check: 'failure-is-heard',
     edits: [['engine/failures/stored-failures.ts', 'renewing.start();', 'await this.delete(id);']],
   },
   {
     name: 'a failure of a task that no instance with onFailure has is left alone',
-    searchFrom: 10_000_012,
     check: 'failure-is-heard',
     edits: [['engine/failures/stored-failures.ts', 'if (failures.length === 0) return [];', 'return [];']],
   },
   {
     name: 'an instance calls onFailure although another has taken the failure',
-    searchFrom: 10_000_128,
     check: 'alert-is-not-repeated',
     edits: [
       [
@@ -42,13 +39,11 @@ const FAULTS = [
   },
   {
     name: 'a long call of onFailure is not renewed',
-    searchFrom: 10_000_007,
     check: 'alert-is-not-repeated',
     edits: [['engine/failures/stored-failures.ts', 'renewing.start();', '']],
   },
   {
     name: 'a deletion of a failure that the store missed is not tried again',
-    searchFrom: 10_000_018,
     check: 'alert-is-not-repeated',
     edits: [['engine/failures/stored-failures.ts', '() => void this.delete(id)', '() => {}']],
   },

@@ -13,7 +13,6 @@ const KEEP_RUNNING_FAULTS = [
   },
   {
     name: 'a hand-over is followed by the longest back-off',
-    searchFrom: 16_000_035,
     check: 'starts-again',
     edits: [[KEEP, 'notBefore: endedAt }', 'notBefore: endedAt + DEFAULT_MAX_DELAY_MS }']],
   },
@@ -29,7 +28,6 @@ const KEEP_RUNNING_FAULTS = [
   },
   {
     name: 'a pause lets a task that keeps running go on',
-    searchFrom: 16_000_044,
     check: 'hands-over',
     edits: [[KEEP, 'if (controls.paused) askToStop(state, true);', '']],
   },

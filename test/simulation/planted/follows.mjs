@@ -14,14 +14,12 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a release that is sent again lists its success again',
-    searchFrom: 2_000_210,
     theme: 'follows',
     check: 'once-per-tick',
     edits: [['core/machine/leases/lease.ts', '  closeClaim(draft, granted.claimId);\n', '']],
   },
   {
     name: 'a late success is not passed on',
-    searchFrom: 2_000_008,
     theme: 'follows',
     check: 'every-success-accounted',
     edits: [
@@ -59,7 +57,6 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a follower gets the result of the newest success',
-    searchFrom: 2_000_008,
     theme: 'follows',
     check: 'follower-gets-result',
     edits: [
@@ -74,7 +71,6 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'the feed is trimmed of what a follower has no room for yet',
-    searchFrom: 2_000_279,
     theme: 'follows',
     check: 'feed-kept-until-taken',
     edits: [['core/machine/chains/following.ts', 'owed?.[0]?.[0] ?? Infinity, ', '']],
@@ -87,14 +83,12 @@ export const FOLLOW_FAULTS = [
   },
   {
     name: 'a follower forgets what it had no room for',
-    searchFrom: 2_000_070,
     theme: 'follows',
     check: 'every-success-accounted',
     edits: [['core/machine/chains/following.ts', 'next > last ? later : [[next, last], ...later]', 'later']],
   },
   {
     name: 'a follower takes a success from its backlog twice',
-    searchFrom: 2_000_070,
     theme: 'follows',
     check: 'once-per-tick',
     edits: [

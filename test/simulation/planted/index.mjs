@@ -2,14 +2,12 @@
 export const INDEX_FAULTS = [
   {
     name: 'the index leaves out a task that is overdue',
-    searchFrom: 36,
     theme: 'health',
     check: 'index-hides-nothing',
     edits: [['core/views/problems.ts', 'overdue || overrideProblem', 'overrideProblem']],
   },
   {
     name: 'the index leaves out how far the schedule has passed',
-    searchFrom: 7,
     theme: 'health',
     check: 'index-hides-nothing',
     edits: [['core/machine/index-row.ts', 'passedAt: schedule &&', 'passedAt: undefined &&']],
@@ -27,7 +25,6 @@ export const INDEX_FAULTS = [
   },
   {
     name: 'nobody wakes for successes that wait in the feed',
-    searchFrom: 2_000_070,
     theme: 'follows',
     check: 'index-hides-nothing',
     edits: [['core/machine/settle.ts', ', owedSince(draft.state)', '']],

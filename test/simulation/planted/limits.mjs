@@ -7,7 +7,7 @@ export const LIMIT_FAULTS = [
     '[...expected, ...commits.flatMap(',
     '[...commits.flatMap(',
   ]),
-  fault('a claim that is sent again keeps its permit', 'within-concurrency', [
+  fault('a claim that is sent again keeps its permit', 'within-rate', [
     'core/limits/round.ts',
     'this.isDeciding ? this.permits.get(key) : undefined',
     'this.permits.get(key)',
@@ -27,14 +27,11 @@ export const LIMIT_FAULTS = [
     '{ usage: budget.usage }',
     '{ usage: {} }',
   ]),
-  {
-    ...fault('a group that was served keeps its place', 'groups-take-turns', [
-      'core/limits/round.ts',
-      'if (isServed || at !== now)',
-      'if (at !== now)',
-    ]),
-    searchFrom: 12_000_287,
-  },
+  fault('a group that was served keeps its place', 'groups-take-turns', [
+    'core/limits/round.ts',
+    'if (isServed || at !== now)',
+    'if (at !== now)',
+  ]),
   fault('a round overwrites the call of a group', 'ticks-resume', [
     'stores/compare-and-set/take-round.ts',
     '...expecting(placeId(move.queue)), ',

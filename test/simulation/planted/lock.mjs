@@ -14,7 +14,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a trigger that is sent again acts again',
-    searchFrom: 3_000_277,
     theme: 'waiting',
     check: 'once-per-tick',
     edits: [
@@ -23,7 +22,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a late success keeps its retry',
-    searchFrom: 29,
     theme: 'lateSuccesses',
     check: 'once-per-tick',
     edits: [['core/machine/leases/end-run.ts', '(retry) => !isAt(workId)(retry)', '() => true']],
@@ -40,19 +38,16 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'the holder counts its lease from the reply',
-    searchFrom: 33,
     check: 'stale-holder-told',
     edits: [['engine/run/lease.ts', 'expiresAt = sentAt +', 'expiresAt = this.runtime.clock.monotonic() +']],
   },
   {
     name: 'the holder leaves no margin for a slow clock',
-    searchFrom: 33,
     check: 'stale-holder-told',
     edits: [['engine/run/lease.ts', ' - marginMs;', ';']],
   },
   {
     name: 'the signal trusts the timers after a freeze',
-    searchFrom: 22,
     check: 'stale-holder-told',
     edits: [['engine/run/run.ts', 'this.mayKnow = true;\n    this.guard.check();', 'this.mayKnow = true;']],
   },
@@ -69,7 +64,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'transactions are not fenced',
-    searchFrom: 33,
     check: 'stale-holder-fenced',
     edits: [
       ['core/row/fences.ts', ': [[key, token]]', ': []'],
@@ -78,7 +72,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'run.fenced succeeds though its work hid that the key is lost',
-    searchFrom: 33,
     check: 'fenced-success-is-true',
     edits: [['engine/run/fence-calls.ts', 'if (this.refusal) throw this.refusal;', '']],
   },
@@ -89,13 +82,11 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'tokens start over with a deleted row',
-    searchFrom: 21,
     check: 'tokens-grow',
     edits: [['core/machine/draft.ts', 'this.now * 1000', '0']],
   },
   {
     name: 'a claim that is answered too late is run',
-    searchFrom: 52,
     check: 'no-run-without-lock',
     edits: [['engine/run/runner.ts', 'lease.isHeld && !active.interruption', '!active.interruption']],
   },
@@ -117,7 +108,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'minHoldMs ends with the run',
-    searchFrom: 24,
     check: 'min-hold',
     edits: [['core/machine/leases/end-run.ts', 'state.minHoldUntil = lease.minHoldUntil;', '']],
   },
@@ -133,19 +123,16 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'the last instance to boot sets the schedule',
-    searchFrom: 15,
     check: 'deploy-stands',
     edits: [['core/machine/ticks/declare.ts', 'backers.length > 0', 'false']],
   },
   {
     name: 'an instance that was struck off stays off',
-    searchFrom: 572,
     check: 'deploy-completes',
     edits: [['engine/scheduling/membership.ts', 'wasLive ? this.disputes : this.tasks', 'this.disputes']],
   },
   {
     name: "a deploy drops the operator's override",
-    searchFrom: 63,
     check: 'commands-obeyed',
     edits: [
       [
@@ -157,7 +144,6 @@ export const LOCK_FAULTS = [
   },
   {
     name: 'a request is forgotten when its row stays locked',
-    searchFrom: 151,
     check: 'true-answers',
     edits: [
       [

@@ -2,7 +2,6 @@
 export const RELEASE_FAULTS = [
   {
     name: 'a quick release lands on a row that has changed',
-    searchFrom: 91,
     check: 'commands-obeyed',
     edits: [
       ['../test/simulation/world/database.ts', 'textOf(this.memory.row(row.key)) !== textOf(row)', 'false'],

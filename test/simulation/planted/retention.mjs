@@ -18,7 +18,6 @@ const FAULTS = [
   },
   {
     name: "a declaration shortens the life of another app's run",
-    searchFrom: 9_000_017,
     check: 'history-is-kept',
     edits: [['core/machine/retention.ts', 'isGuest || state.holder', 'isGuest']],
   },
@@ -41,7 +40,6 @@ const FAULTS = [
   },
   {
     name: "a direct call from another app lowers a task's retention",
-    searchFrom: 9_000_109,
     check: 'history-is-kept',
     edits: [
       [

@@ -4,14 +4,12 @@ const WORK = 'core/machine/work';
 export const SECOND_CHANCE_FAULTS = [
   {
     name: 'a lost one-time task is not rerun by default',
-    searchFrom: 6_000_009,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [[`${WORK}/next-attempt.ts`, 'stored?.at !== undefined', 'false']],
   },
   {
     name: 'an interrupted run is not rerun',
-    searchFrom: 6_000_088,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [
@@ -20,28 +18,24 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'reruns end at the fourth loss',
-    searchFrom: 6_000_009,
     theme: 'oneTime',
     check: 'cut-off-work-is-rerun',
     edits: [[`${WORK}/next-attempt.ts`, 'MAX_LOSSES = 5', 'MAX_LOSSES = 4']],
   },
   {
     name: 'reruns end at the sixth loss',
-    searchFrom: 6_000_032,
     theme: 'oneTime',
     check: 'reruns-end',
     edits: [[`${WORK}/next-attempt.ts`, 'MAX_LOSSES = 5', 'MAX_LOSSES = 6']],
   },
   {
     name: "a shard's reruns never end",
-    searchFrom: 8_000_010,
     theme: 'shardRetries',
     check: 'reruns-end',
     edits: [['core/machine/shards/claim-shard.ts', 'losses: retry?.losses,', '']],
   },
   {
     name: 'an instance reruns several suspects at once',
-    searchFrom: 6_000_893,
     theme: 'oneTime',
     check: 'suspects-run-alone',
     edits: [['engine/scheduling/rerun-gate.ts', 'losses < SUSPECT_LOSSES', 'true']],
@@ -60,7 +54,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a retry that was asked for and then dropped reports its failure again',
-    searchFrom: 6_000_032,
     theme: 'oneTime',
     check: 'failure-is-stored',
     edits: [[`${WORK}/failures.ts`, 'if (!retry.asked) ', '']],
@@ -79,14 +72,12 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a success whose release failed is not sent again',
-    searchFrom: 6_000_821,
     theme: 'oneTime',
     check: 'one-time-task-ends',
     edits: [['engine/run/runner.ts', "holder.origin !== 'call' ? Infinity", "holder.origin !== 'call' ? 0"]],
   },
   {
     name: 'a success leaves the trigger that had joined its work',
-    searchFrom: 7_000_038,
     theme: 'retries',
     check: 'nothing-after-success',
     edits: [
@@ -101,7 +92,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a cancelled run that is lost is rerun',
-    searchFrom: 6_000_020,
     theme: 'oneTime',
     check: 'cancelled-stays-cancelled',
     edits: [
@@ -111,7 +101,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a cancel leaves the rerun that waits',
-    searchFrom: 6_000_160,
     theme: 'oneTime',
     check: 'cancelled-stays-cancelled',
     edits: [
@@ -124,7 +113,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a run that is lost after unschedule is rerun',
-    searchFrom: 6_000_066,
     theme: 'oneTime',
     check: 'nothing-after-unschedule',
     edits: [
@@ -149,7 +137,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: "a shard's NonRetryableError is ignored once its lease is over",
-    searchFrom: 8_000_044,
     theme: 'shardRetries',
     check: 'retry-errors-obeyed',
     edits: [
@@ -162,7 +149,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a RetryAfterError gets the usual delay',
-    searchFrom: 7_000_016,
     theme: 'retries',
     check: 'retry-errors-obeyed',
     edits: [[`${WORK}/next-attempt.ts`, 'advice ?? Math.min(', 'Math.min(']],
@@ -193,7 +179,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'a trigger with its own input joins failed work',
-    searchFrom: 6_000_035,
     theme: 'oneTime',
     check: 'trigger-joins-failed-work',
     edits: [[`${WORK}/trigger-and-retry.ts`, 'if (input !== undefined) return false;', '']],
@@ -206,7 +191,6 @@ export const SECOND_CHANCE_FAULTS = [
   },
   {
     name: 'chosen shards start the follower although others are left',
-    searchFrom: 8_000_010,
     theme: 'shardRetries',
     check: 'follower-waits-for-all-shards',
     edits: [

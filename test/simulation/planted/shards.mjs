@@ -14,7 +14,6 @@ export const SHARD_FAULTS = [
   },
   {
     name: "a shard's transaction checks only the key's fence",
-    searchFrom: 4_000_582,
     theme: 'shards',
     check: 'stale-holder-fenced',
     edits: [['core/row/fences.ts', '[shardFenceKey(key, shard.index), shard.token],', '']],
@@ -33,7 +32,6 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a shard that succeeded late is retried',
-    searchFrom: 4_000_057,
     theme: 'shards',
     check: 'shard-runs-once',
     edits: [
@@ -58,7 +56,6 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a lost shard is not retried',
-    searchFrom: 4_000_036,
     theme: 'shards',
     check: 'no-shard-lost',
     edits: [
@@ -83,7 +80,6 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a late success does not correct its sharded run',
-    searchFrom: 4_000_014,
     theme: 'shards',
     check: 'whole-agrees-with-shards',
     edits: [
@@ -96,7 +92,6 @@ export const SHARD_FAULTS = [
   },
   {
     name: 'a shard does not hear of a cancel',
-    searchFrom: 4_000_034,
     theme: 'shards',
     check: 'commands-obeyed',
     edits: [

@@ -68,7 +68,6 @@ export const STORED_FAULTS = [
   },
   {
     name: 'a schedule that is sent again acts again',
-    searchFrom: 1_000_009,
     theme: 'stored',
     check: 'schedule-obeyed',
     edits: [
@@ -101,7 +100,6 @@ export const STORED_FAULTS = [
   },
   {
     name: 'a retry keeps the input of its first attempt',
-    searchFrom: 1_000_026,
     theme: 'stored',
     check: 'runs-as-stored',
     edits: [

@@ -49,7 +49,6 @@ export const TIMING_FAULTS = [
   {
     name: 'a task outside its bounds has problems',
     theme: 'bounds',
-    searchFrom: 13_000_883,
     check: 'no-problem-outside-bounds',
     edits: [['core/views/problems.ts', "code !== 'CLOCK_JUMP' && isDormant(draft)", 'false']],
   },

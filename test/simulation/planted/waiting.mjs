@@ -2,14 +2,12 @@
 export const WAITING_FAULTS = [
   {
     name: 'triggerAndWait does not wait for a retry',
-    searchFrom: 3_000_012,
     theme: 'waiting',
     check: 'wait-gives-last-attempt',
     edits: [['core/views/attempts.ts', '[holder, ...retries].some', '[holder].some']],
   },
   {
     name: 'triggerAndWait gives the first attempt',
-    searchFrom: 3_000_029,
     theme: 'waiting',
     check: 'wait-gives-last-attempt',
     edits: [
