@@ -1,12 +1,11 @@
 // Bugs in checkpoints and `run.stopping`.
 const MACHINE = 'core/machine/work/checkpoints.ts';
 
-const fault = (name, check, edit, searchFrom) => ({
+const fault = (name, check, edit) => ({
   name,
   theme: 'checkpoints',
   check,
   edits: [edit],
-  searchFrom,
 });
 
 export const CHECKPOINT_FAULTS = [
@@ -36,16 +35,11 @@ export const CHECKPOINT_FAULTS = [
     'note.isDone ||',
     'note.isDone || !isOpen(state, workId) ||',
   ]),
-  fault(
-    "a stale holder's checkpoint goes under its successor's lease",
-    'only-the-holder-checkpoints',
-    [
-      MACHINE,
-      'findLease(draft.state, claimId)',
-      'findLease(draft.state, claimId) ?? leasesOf(draft.state).at(-1)',
-    ],
-    15_000_125,
-  ),
+  fault("a stale holder's checkpoint goes under its successor's lease", 'only-the-holder-checkpoints', [
+    MACHINE,
+    'findLease(draft.state, claimId)',
+    'findLease(draft.state, claimId) ?? leasesOf(draft.state).at(-1)',
+  ]),
   fault('work with a checkpoint is not rerun', 'cut-off-work-is-rerun', [
     'core/machine/work/next-attempt.ts',
     '|| checkpointOf(state, holder)',
