@@ -81,9 +81,10 @@ export async function runScenario(project, store, servers) {
     await pair.until(() => pair.all('listening').length === 2, 'the boot');
     await checkDashboard(pair.instances);
     await checkPools(pair);
-    // A plain @Cron beside ours still fires on every instance.
-    const bothTicked = () => pair.instances.every((instance) => instance.all('unlocked tick').length >= 3);
-    await pair.until(() => bothTicked() && pair.all('tick').length >= 3, 'three ticks');
+    // Once is enough, since an old `cron` stops a job for good if a stall makes it miss the time of a tick.
+    const bothTicked = () => pair.instances.every((instance) => instance.all('unlocked tick').length > 0);
+    await pair.until(bothTicked, 'a plain @Cron beside ours to fire on every instance');
+    await pair.until(() => pair.all('tick').length >= 3, 'three ticks');
     await checkDrain(pair);
     await checkTicks(database);
     pair.assertSilent();
