@@ -44,7 +44,7 @@ export function handlerOf(queue: string): string {
 }
 
 /** The queue that the row's run came from. It counts toward those limits to its end, whatever becomes of its task. */
-export function slotOf({ holder }: TaskState): string | undefined {
+function slotOf({ holder }: TaskState): string | undefined {
   // A broadcast has to run on each instance, so it comes from no queue and counts toward no limit of the cluster.
   return holder?.handler === undefined || holder.origin === 'broadcast'
     ? undefined

@@ -2,8 +2,9 @@
 // row, some requests and the store's time to the next row. A store only has to apply that atomically.
 //
 // A transition first settles the row, which does what time alone has brought about: leases run out, and ticks come.
-// It then applies the row's entries in the inbox, and the requests, which are claims, releases and commands. Last it works out the row's index, from which
-// stores learn when the row next needs a look. No instance has a special role, so any of them may settle any row.
+// It then applies the row's entries in the inbox, and the requests, which are claims, releases and commands. Last it
+// works out the row's index, from which stores learn when the row next needs a look. No instance has a special role, so
+// any of them may settle any row.
 import { callsOf, freedSlot } from '../limits/queues.js';
 import { damageBehind, DamagedRowError, damageOf } from '../row/damage.js';
 import type { RowIndex } from '../row/row-index.js';

@@ -8,11 +8,15 @@ import {
   ROUTINE,
 } from '../../core/row/entries.js';
 import type { EntryPage, EntryRange } from '../../core/store/task-store.js';
-import { ENTRY_CHANGES, type EntryColumns } from './dialects/dialect.js';
 import type { Layout } from './rows/layout.js';
 import { ask, BEGIN, COMMIT, integer, isStorable, type Script, type SqlRow } from './script.js';
 
 export const ENTRY_COLUMNS = 'id, name, seq, status, recorded_at, expires_at, record';
+
+/** The columns of an entry that change when it is written again. */
+const ENTRY_CHANGES = ['seq', 'status', 'recorded_at', 'expires_at', 'record'] as const;
+
+type EntryColumns = Record<'id' | 'name' | (typeof ENTRY_CHANGES)[number], string>;
 
 /** An entry with its values as SQL. */
 export interface EntryRow {

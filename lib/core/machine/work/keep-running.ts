@@ -15,7 +15,7 @@ import { workIdOf } from './work.js';
 
 /** A run that fails sooner than this has failed quickly. */
 export const STEADY_MS = 60_000;
-export const MAX_QUICK_FAILURES = 5;
+const MAX_QUICK_FAILURES = 5;
 const DEFAULT_MAX_DELAY_MS = 60_000;
 /** Even with a `retryDelayMs` of 0, a job that ends at once must not keep the store busy. */
 const MIN_DELAY_MS = 100;

@@ -4,11 +4,6 @@ import type { Table } from '../tables.js';
 /** SQL values by column. A column that is left out keeps its value. */
 export type Assignments = Record<string, string>;
 
-/** The columns of an entry that change when it is written again. */
-export const ENTRY_CHANGES = ['seq', 'status', 'recorded_at', 'expires_at', 'record'] as const;
-
-export type EntryColumns = Record<'id' | 'name' | (typeof ENTRY_CHANGES)[number], string>;
-
 /** Statements to be sent one at a time. */
 export interface SessionChange {
   set: string[];

@@ -8,7 +8,7 @@ import type { Table, Tables } from '../tables.js';
 import { KeyRules } from './key-rules.js';
 import { type LegacyTime, legacyTime } from './legacy-time.js';
 
-export const IS_PAUSED = `CASE WHEN yn = '0' THEN 1 ELSE 0 END`;
+const IS_PAUSED = `CASE WHEN yn = '0' THEN 1 ELSE 0 END`;
 
 export const INPUT_COLUMNS = 'lock_input, lock_work_inputs';
 
