@@ -106,6 +106,7 @@ describeOn(['redis'], () => {
     proxy.dropConnections();
     await moreRuns(3);
     // The client and the listener for hints each connect once more, and no slow handshake is given up.
-    expect(proxy.attempts).toBeLessThanOrEqual(4);
+    await waitFor(() => proxy.attempts >= 4, 'the listener to connect again');
+    expect(proxy.attempts).toBe(4);
   });
 });

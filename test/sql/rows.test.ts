@@ -89,9 +89,9 @@ describeOn(SERVERS, (server) => {
     expect(await store.change(creating(['a', 'b']), () => write())).toEqual(['busy', 'done']);
   });
 
-  test('a change is two round trips, with as many statements for 50 keys as for one', async () => {
+  test('a change is two round trips, for 200 keys too, and has as many statements for 50 keys as for one', async () => {
     const store = await (await Scene.on(server)).connect();
-    const keys = range(50).map((index) => `job-${index}`);
+    const keys = range(200).map((index) => `job-${index}`);
     await store.change(creating(keys), () => write({ state: { sequence: 1 } }));
     const claim = (some: string[], token: number) =>
       tripsOf(server, () =>
@@ -99,9 +99,11 @@ describeOn(SERVERS, (server) => {
           write({ state: heldBy(token, { runId: key }), records: [record(key, token)] }),
         ),
       );
-    const [one, all] = [await claim(keys.slice(0, 1), 2), await claim(keys, 3)];
+    const [one, fifty] = [await claim(keys.slice(0, 1), 2), await claim(keys.slice(0, 50), 3)];
     expect(one).toHaveLength(2);
-    expect(all.map((trip) => trip.length)).toEqual(one.map((trip) => trip.length));
+    expect(fifty.map((trip) => trip.length)).toEqual(one.map((trip) => trip.length));
+    // Each further 50 rows take an UPDATE of their own.
+    expect((await claim(keys, 4)).map((trip) => trip.length)).toEqual([one[0].length, one[1].length + 3]);
     expect(one[0]).toContainEqual(expect.stringMatching(/FOR UPDATE SKIP LOCKED$/));
     expect(one.join()).not.toContain('task_fence');
   });
